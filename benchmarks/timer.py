@@ -61,7 +61,7 @@ class Timer:
     def __init__(self, rounds: int, *, peers: bool) -> None:
         self._rounds = rounds
         self._processes: dict[tuple[str, int], ProcessPoolExecutor] = {}
-        self._absent = set() if peers else {"stock"}
+        self._absent = set() if peers else {"stock", "stock_grids"}
         if not peers or importlib.util.find_spec("spconv") is None:
             self._absent.add("spconv")
 

@@ -39,6 +39,28 @@ def voxels(scan: str) -> np.ndarray:
     )
 
 
+def grid(scan: str, channels: int, shift: int = 0) -> dict[str, np.ndarray]:
+    """One bounded sample. Two with different shifts share about half of their sites."""
+    sites = voxels(scan) - voxels(scan).min(0) // 2 * 2
+    extent = sites.max(0) // 2 * 2 + 4
+    sites = np.unique(sites + np.arange(len(sites))[:, None] % 2 * shift, axis=0)
+    return _grid(sites, extent, channels)
+
+
+def top_view(scan: str, channels: int) -> dict[str, np.ndarray]:
+    """The scan from above at four times the voxel size, small enough to be dense."""
+    sites = np.unique((voxels(scan) - voxels(scan).min(0))[:, :2] // 4, axis=0)
+    return _grid(sites, sites.max(0) + 1, channels)
+
+
+def _grid(sites: np.ndarray, extent: np.ndarray, channels: int) -> dict[str, np.ndarray]:
+    return {
+        "features": random(len(sites), channels),
+        "coords": np.pad(sites, [(0, 0), (1, 0)]),
+        "shape": np.array([1, *extent], np.int32),
+    }
+
+
 def neighbour_pairs(sites: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Input and output rows for each tap of a 3x3x3 submanifold convolution on sorted sites."""
     pitch = np.array([2**40, 2**20, 1])

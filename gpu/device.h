@@ -2,28 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <new>
+
+#include "cc/core/scratch.h"
 
 namespace tfso::gpu {
 
-class Device {
+class Device : public ScratchLender {
  public:
   Device(void* stream, bool allows_tf32) : stream_(stream), allows_tf32_(allows_tf32) {}
-  virtual ~Device() = default;
 
   void* stream() const { return stream_; }
   bool allows_tf32() const { return allows_tf32_; }
-
-  // Uninitialised, aligned to 16 bytes, and alive for all work queued through this device.
-  template <class T>
-  T* Scratch(int64_t count, int64_t times = 1) {
-    int64_t bytes;
-    if (__builtin_mul_overflow(count, times, &bytes) ||
-        __builtin_mul_overflow(bytes, sizeof(T), &bytes)) {
-      throw std::bad_alloc();
-    }
-    return static_cast<T*>(Allocate(bytes));
-  }
 
   void Fill(void* data, int byte, int64_t bytes);
   void Zero(void* data, int64_t bytes) { Fill(data, 0, bytes); }
@@ -40,7 +29,6 @@ class Device {
   void Download(void* host, const void* data, int64_t bytes);
 
  private:
-  virtual void* Allocate(int64_t bytes) = 0;
   void CopyToDevice(void* data, const void* host, int64_t bytes);
 
   void* const stream_;

@@ -56,23 +56,6 @@ void ForEach([[maybe_unused]] Device& device, int64_t count, Body body) {
   Check(cudaGetLastError());
 }
 
-// Division is slow on a GPU, and several times slower again in 64 bits.
-struct Split {
-  int64_t high, low;
-
-  __device__ Split(int64_t index, int64_t divisor)
-      : high((index | divisor) >> 32 ? index / divisor : uint32_t(index) / uint32_t(divisor)),
-        low(index - high * divisor) {}
-};
-
-// The first index below `count` for which `is_before` is false.
-template <class IsBefore>
-__device__ int64_t PartitionPoint(int64_t count, IsBefore is_before) {
-  int64_t first = 0;
-  for (; count > 0; count /= 2) first += is_before(first + count / 2) ? (count + 1) / 2 : 0;
-  return first;
-}
-
 // Most callers cannot improve on the value, and so skip the atomic.
 __device__ inline void Lower(int64_t* target, int64_t value) {
   if (value < *static_cast<volatile int64_t*>(target))

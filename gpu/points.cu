@@ -39,18 +39,6 @@ Members Group(Device& device, PointMap map) {
 }
 
 template <class T>
-void Gather(Device& device, ToPointsArgs args, int64_t* bad_point) {
-  ForEach(device, args.map.points * args.map.channels, [=] __device__(int64_t i) {
-    const Split at(i, args.map.channels);
-    const int64_t site = args.map.site[at.high];
-    const bool present = site >= 0 && site < args.map.sites;
-    if (!present && site != -1) Lower(bad_point, at.high);
-    static_cast<T*>(args.output)[i] =
-        present ? static_cast<const T*>(args.features)[site * args.map.channels + at.low] : T(0.0f);
-  });
-}
-
-template <class T>
 void Merge(Device& device, ReducePointsArgs args) {
   const Members members = Group(device, args.map);
   const int64_t channels = args.map.channels;
@@ -94,11 +82,15 @@ void Distribute(Device& device, ReducePointsGradArgs args) {
 
 }  // namespace
 
-void ToPoints(Device& device, const ToPointsArgs& args) {
+void CheckPointSites(Device& device, const PointMap& given) {
+  const PointMap map = given;
+  if (map.points == 0) return;
   int64_t* bad_point = NewReport<int64_t>(device);
-  WithType(args.map.dtype, [&](auto zero) { Gather<decltype(zero)>(device, args, bad_point); });
+  ForEach(device, map.points, [=] __device__(int64_t point) {
+    if (map.site[point] < -1 || map.site[point] >= map.sites) Lower(bad_point, point);
+  });
   const int64_t point = Fetch(device, bad_point);
-  if (point != kNoFault) RefuseSite(point, Fetch(device, args.map.site + point), args.map.sites);
+  if (point != kNoFault) RefuseSite(point, Fetch(device, map.site + point), map.sites);
 }
 
 void ReducePoints(Device& device, const ReducePointsArgs& args) {

@@ -107,15 +107,19 @@ FineKeys KeysOf(Device& device, Sites fine, Report* report) {
 
 // A thread takes one coarse row and one column of taps along the last axis. Undilated, their keys
 // are consecutive and share one binary search.
-void FillTable(Device& device, Geometry geometry, FineKeys fine, Sites coarse, uint32_t* table) {
+void FillTable(Device& device, const RulebookArgs& args, FineKeys fine, Sites coarse,
+               uint32_t* table) {
+  const Geometry geometry = args.geometry;
   const int last = geometry.ndim - 1;
-  const int64_t run = geometry.axes[last].dilation == 1 ? geometry.axes[last].size : 1;
-  ForEach(device, geometry.taps / run * coarse.count, [=] __device__(int64_t i) {
+  const int64_t* chosen =
+      args.chosen_taps.empty() ? nullptr : device.Upload(args.chosen_taps.data(), args.taps());
+  const int64_t run = !chosen && geometry.axes[last].dilation == 1 ? geometry.axes[last].size : 1;
+  ForEach(device, args.taps() / run * coarse.count, [=] __device__(int64_t i) {
     const Split at(i, coarse.count);
     const int64_t row = at.low, first_tap = at.high * run;
     const SampleBox* box = fine.space.OfSample(coarse.Row(row)[0]);
     if (!box) return;
-    int64_t position[kMaxDims] = {}, rest = first_tap;
+    int64_t position[kMaxDims] = {}, rest = chosen ? chosen[first_tap] : first_tap;
     for (int a = last; a >= 0; --a) {
       const Split tap(rest, geometry.axes[a].size);
       position[a] = geometry.axes[a].Fine(coarse.Row(row)[1 + a], tap.low);
@@ -149,7 +153,7 @@ void OrderRows(Device& device, NewTable table, int64_t taps, int64_t rows) {
     masks[row] = mask;
     indices[row] = uint32_t(row);
   });
-  SortValues(device, masks, indices, rows, Min(taps, 32), table.order);
+  Sort(device, masks, indices, rows, Min(taps, 32), table.order);
 }
 
 void RefuseFaults(Device& device, const RulebookArgs& args, const Report& found) {
@@ -194,9 +198,9 @@ void Rulebook(Device& device, const RulebookArgs& args) {
   const NewTable table = args.allocate_table(output.count);
   if (output.count == 0) return;
   if (!fine_is_known) fine = KeysOf(device, output, report);
-  device.Fill(table.entries, 0xff, geometry.taps * output.count * sizeof(uint32_t));
-  FillTable(device, geometry, fine, geometry.transposed ? args.input : output, table.entries);
-  OrderRows(device, table, geometry.taps, output.count);
+  device.Fill(table.entries, 0xff, args.taps() * output.count * sizeof(uint32_t));
+  FillTable(device, args, fine, geometry.transposed ? args.input : output, table.entries);
+  OrderRows(device, table, args.taps(), output.count);
 }
 
 void ReverseTable(Device& device, const ReverseTableArgs& args) {

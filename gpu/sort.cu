@@ -18,17 +18,6 @@ void WithScratch(Device& device, int64_t count, Call call) {
   Check(call(device.Scratch<char>(Max(1, bytes)), bytes));
 }
 
-template <class Key, class Value>
-Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
-          Value* sorted_values) {
-  Key* sorted = device.Scratch<Key>(count);
-  WithScratch(device, count, [&](void* scratch, size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, sorted, values, sorted_values,
-                                           count, 0, Max(1, bits), StreamOf(device));
-  });
-  return sorted;
-}
-
 struct CappedSum {
   __host__ __device__ uint64_t operator()(uint64_t a, uint64_t b) const {
     return a + b < kMaxCells ? a + b : kMaxCells;
@@ -46,16 +35,19 @@ uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits
   return sorted;
 }
 
-Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys, const int64_t* values,
-                                    int64_t count, int bits) {
-  int64_t* sorted_values = device.Scratch<int64_t>(count);
-  return {Sort(device, keys, values, count, bits, sorted_values), sorted_values};
+template <class Key, class Value>
+Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
+          Value* sorted_values) {
+  Key* sorted = device.Scratch<Key>(count);
+  WithScratch(device, count, [&](void* scratch, size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, sorted, values, sorted_values,
+                                           count, 0, Max(1, bits), StreamOf(device));
+  });
+  return sorted;
 }
 
-void SortValues(Device& device, const uint32_t* keys, const uint32_t* values, int64_t count,
-                int bits, uint32_t* sorted_values) {
-  Sort(device, keys, values, count, bits, sorted_values);
-}
+template uint64_t* Sort(Device&, const uint64_t*, const int64_t*, int64_t, int, int64_t*);
+template uint32_t* Sort(Device&, const uint32_t*, const uint32_t*, int64_t, int, uint32_t*);
 
 void Accumulate(Device& device, uint64_t* values, int64_t count) {
   WithScratch(device, count, [&](void* scratch, size_t& bytes) {

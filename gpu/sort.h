@@ -13,12 +13,18 @@ struct Sorted {
   Value* values;
 };
 
-// Stable, on the low `bits` bits. The results are in scratch memory, or in `sorted_values`.
+// Stable, on the low `bits` bits. The sorted keys are in scratch memory.
 uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits);
-Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys, const int64_t* values,
-                                    int64_t count, int bits);
-void SortValues(Device& device, const uint32_t* keys, const uint32_t* values, int64_t count,
-                int bits, uint32_t* sorted_values);
+// For uint64_t keys with int64_t values, and uint32_t keys with uint32_t values.
+template <class Key, class Value>
+Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
+          Value* sorted_values);
+
+inline Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys,
+                                           const int64_t* values, int64_t count, int bits) {
+  int64_t* sorted_values = device.Scratch<int64_t>(count);
+  return {Sort(device, keys, values, count, bits, sorted_values), sorted_values};
+}
 
 // Running totals in place, each including its own entry. They stop growing at kMaxCells, which no
 // entry may exceed.

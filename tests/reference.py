@@ -75,6 +75,36 @@ def convolve(features, kernel, tap_pairs, grad, transposed=False):
     return output, to_features, to_kernel.reshape(kernel.shape)
 
 
+def pool(features, tap_pairs, grad, pooling):
+    """Returns the output, shaped like `grad`, and the gradient of `sum(output * grad)`."""
+    features, grad = features.astype(np.float64), grad.astype(np.float64)
+    members = [[] for _ in grad]
+    for rows, out_rows in tap_pairs:
+        for row, out_row in zip(rows, out_rows, strict=True):
+            members[out_row].append(row)
+    output, to_features, channels = np.zeros_like(grad), np.zeros_like(features), grad.shape[1]
+    for out_row, rows in enumerate(members):
+        if rows and pooling == "max":
+            winners = np.array(rows)[features[rows].argmax(0)], range(channels)
+            output[out_row] = features[winners]
+            to_features[winners] += grad[out_row]
+        elif rows:
+            divisor = {"sum": 1, "active": len(rows), "window": len(tap_pairs)}[pooling]
+            output[out_row] = features[rows].sum(0) / divisor
+            to_features[rows] += grad[out_row] / divisor
+    return output, to_features
+
+
+def sample_pairs(coords):
+    """Global pooling as taps: each site has one, which leads to its sample."""
+    return [([row], [sample]) for row, sample in enumerate(coords[:, 0])]
+
+
+def match(coords, other):
+    row_of = {tuple(site): row for row, site in enumerate(other.tolist())}
+    return np.array([row_of.get(tuple(site), -1) for site in coords.tolist()], np.int64)
+
+
 def overlaps(boxes1, boxes2, mode="iou", aligned=False, offset=0):
     a, b = np.asarray(boxes1, np.float64), np.asarray(boxes2, np.float64)
     if not aligned:

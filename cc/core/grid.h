@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "cc/core/errors.h"
-#include "cc/core/platform.h"
+#include "cc/core/integers.h"
 
 namespace tfso {
 
@@ -29,6 +29,13 @@ struct GridShape {
   }
 };
 
+// Negative, zero or positive, as site `a` sorts before, with or after site `b`.
+TFSO_SHARED int CompareSites(const int64_t* a, const int64_t* b, int ndim) {
+  int order = 0;
+  for (int c = 0; c <= ndim; ++c) order = 2 * order + (a[c] > b[c]) - (a[c] < b[c]);
+  return order;
+}
+
 struct Sites {
   const int64_t* coords;  // [count, 1 + ndim], not yet known to keep the rules.
   int64_t count;
@@ -38,15 +45,13 @@ struct Sites {
 
   // Whether a row lies in the shape and sorts strictly after the row above it.
   TFSO_SHARED bool KeepsRules(int64_t row) const {
-    const int64_t* here = Row(row);
-    bool after = row == 0;
-    if (row > 0) {
-      const int64_t* above = Row(row - 1);
-      for (int a = shape.ndim; a >= 0; --a) {
-        after = (here[a] > above[a]) | ((here[a] == above[a]) & after);
-      }
-    }
-    return after & shape.Holds(here);
+    const bool after = row == 0 || CompareSites(Row(row), Row(row - 1), shape.ndim) > 0;
+    return after & shape.Holds(Row(row));
+  }
+
+  TFSO_SHARED int64_t RowsBefore(const int64_t* site) const {
+    return PartitionPoint(
+        count, [&](int64_t row) { return CompareSites(Row(row), site, shape.ndim) < 0; });
   }
 };
 

@@ -25,6 +25,23 @@ TFSO_SHARED int BitWidth(uint64_t largest) {
   return bits;
 }
 
+// Division is slow, and on a GPU several times slower again in 64 bits.
+struct Split {
+  int64_t high, low;
+
+  TFSO_SHARED Split(int64_t index, int64_t divisor)
+      : high((index | divisor) >> 32 ? index / divisor : uint32_t(index) / uint32_t(divisor)),
+        low(index - high * divisor) {}
+};
+
+// The first index below `count` for which `is_before` is false.
+template <class IsBefore>
+TFSO_SHARED int64_t PartitionPoint(int64_t count, IsBefore is_before) {
+  int64_t first = 0;
+  for (; count > 0; count /= 2) first += is_before(first + count / 2) ? (count + 1) / 2 : 0;
+  return first;
+}
+
 // Calls `body` with `value`, which is from 1 to kMost, as a compile-time constant, so that loops
 // over it unroll.
 template <int kMost, class Body>

@@ -22,12 +22,6 @@ struct PointMap {
   const int64_t* site;  // [points]: a row, or -1. Not yet checked.
 };
 
-struct ToPointsArgs {
-  PointMap map;
-  const void* features;  // [sites, channels]
-  void* output;          // [points, channels]
-};
-
 struct ReducePointsArgs {
   PointMap map;
   Reduce reduce;
@@ -47,6 +41,17 @@ struct ReducePointsGradArgs {
 template <class Real>
 TFSO_SHARED bool Exceeds(Real value, Real best) {
   return (value > best) | ((value != value) & (best == best));
+}
+
+// Where a row's values exceed the best so far, it becomes the winner.
+template <class Real>
+void KeepLarger(const Real* __restrict values, uint32_t row, int64_t channels,
+                Real* __restrict best, uint32_t* __restrict winners) {
+  for (int64_t c = 0; c < channels; ++c) {
+    const bool wins = Exceeds(values[c], best[c]);
+    winners[c] = wins ? row : winners[c];
+    best[c] = wins ? values[c] : best[c];
+  }
 }
 
 [[noreturn]] inline void RefuseSite(int64_t point, int64_t site, int64_t sites) {

@@ -29,6 +29,9 @@ struct RulebookArgs {
   const Sites* target;  // Null when the output sites are to be found.
   AllocateCoords allocate_coords;
   std::function<NewTable(int64_t outputs)> allocate_table;
+  std::vector<int64_t> chosen_taps;  // The window's taps that the table has. Empty for all.
+
+  int64_t taps() const { return chosen_taps.empty() ? geometry.taps : chosen_taps.size(); }
 };
 
 struct ReverseTableArgs {

@@ -3,31 +3,17 @@
 
 #include <cstdint>
 #include <functional>
-#include <new>
 #include <string>
 
 #include "cc/core/integers.h"
+#include "cc/core/scratch.h"
 
 namespace tfso::cpu {
 
-class Device {
+class Device : public ScratchLender {
  public:
-  virtual ~Device() = default;
-
   virtual int threads() const = 0;
   virtual void Warn(const std::string& message) = 0;
-
-  // Uninitialised, aligned to 64 bytes, and alive as long as the device. Throws when memory runs
-  // out. Not for use inside a parallel loop.
-  template <class T>
-  T* Scratch(int64_t count, int64_t times = 1) {
-    int64_t bytes;
-    if (__builtin_mul_overflow(count, times, &bytes) ||
-        __builtin_mul_overflow(bytes, sizeof(T), &bytes)) {
-      throw std::bad_alloc();
-    }
-    return static_cast<T*>(Allocate(bytes));
-  }
 
   // Runs `body(task, worker)` for every task. `worker` is below Workers(tasks), and no two calls
   // that overlap share one. Of the tasks that throw, the first one's exception comes back.
@@ -45,7 +31,6 @@ class Device {
   }
 
  private:
-  virtual void* Allocate(int64_t bytes) = 0;
   virtual void Schedule(std::function<void()> work) = 0;
 };
 
@@ -54,5 +39,10 @@ constexpr int64_t kRowGrain = 4096;
 
 // The same for a loop that streams `row_bytes` a row.
 inline int64_t StreamGrain(int64_t row_bytes) { return Max(1, (256 << 10) / Max(1, row_bytes)); }
+
+// Fetches the start of a row. The hardware follows a long one by itself.
+inline void Prefetch(const char* row, int64_t bytes) {
+  for (int64_t line = 0; line < Min(bytes, 512); line += 64) __builtin_prefetch(row + line);
+}
 
 }  // namespace tfso::cpu

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "cc/cpu/kernels.h"
 #include "cc/cpu/precision.h"
@@ -138,13 +137,8 @@ void Distribute(Device& device, const ReducePointsGradArgs& args, Share share) {
 
 }  // namespace
 
-void ToPoints(Device& device, const ToPointsArgs& args) {
-  const int64_t bytes = args.map.channels * SizeOf(args.map.dtype);
-  ForPoints(device, args.map, [=](int64_t point, int64_t site) {
-    char* row = static_cast<char*>(args.output) + point * bytes;
-    site < 0 ? std::memset(row, 0, bytes)
-             : std::memcpy(row, static_cast<const char*>(args.features) + site * bytes, bytes);
-  });
+void CheckPointSites(Device& device, const PointMap& map) {
+  ForPoints(device, {map.dtype, map.points, map.sites, 1, map.site}, [](int64_t, int64_t) {});
 }
 
 void ReducePoints(Device& device, const ReducePointsArgs& args) {

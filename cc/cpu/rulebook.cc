@@ -159,12 +159,14 @@ class Walker {
 
 // Fills the table for coarse rows [begin, end), which are of one sample.
 template <int kDims>
-void FillRows(const Geometry& geometry, const FineKeys<kDims>& fine, const Sites& coarse,
+void FillRows(const RulebookArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
               int64_t begin, int64_t end, uint32_t* table) {
-  const int64_t rows = end - begin;
+  const Geometry& geometry = args.geometry;
+  const bool all_taps = args.chosen_taps.empty();
+  const int64_t rows = end - begin, taps = args.taps();
   const SampleBox* box = fine.space.OfSample(coarse.Row(begin)[0]);
   if (!box) {
-    for (int64_t tap = 0; !geometry.transposed && tap < geometry.taps; ++tap) {
+    for (int64_t tap = 0; !geometry.transposed && tap < taps; ++tap) {
       std::fill_n(table + tap * coarse.count + begin, rows, kAbsent);
     }
     return;
@@ -172,11 +174,12 @@ void FillRows(const Geometry& geometry, const FineKeys<kDims>& fine, const Sites
   const Walker<kDims> walker(geometry, fine, *box, coarse.Row(begin), rows);
   const WindowAxis& last = geometry.axes[kDims - 1];
   uint32_t found[kMaxRun * kWalkRows];
-  for (int64_t tap = 0, run; tap < geometry.taps; tap += run) {
+  for (int64_t tap = 0, run; tap < taps; tap += run) {
     uint32_t* out = geometry.transposed ? found : table + tap * coarse.count + begin;
     const int64_t pitch = geometry.transposed ? kWalkRows : coarse.count;
-    run = last.dilation == 1 ? Min(kMaxRun, last.size - tap % last.size) : 1;
-    WithCount<kMaxRun>(run, [&](auto length) { walker.template Walk<length>(tap, out, pitch); });
+    run = all_taps && last.dilation == 1 ? Min(kMaxRun, last.size - tap % last.size) : 1;
+    const int64_t first = all_taps ? tap : args.chosen_taps[tap];
+    WithCount<kMaxRun>(run, [&](auto length) { walker.template Walk<length>(first, out, pitch); });
     // One tap never joins two coarse rows to the same fine row, so threads cannot collide here.
     for (int64_t t = 0; geometry.transposed && t < run; ++t) {
       Invert(found + t * kWalkRows, begin, rows, table + (tap + t) * fine.count, fine.count);
@@ -195,7 +198,7 @@ void Rulebook(Device& device, const RulebookArgs& args) {
   if (output.count == 0) return;
   if (geometry.transposed) {
     device.ParallelRanges(
-        geometry.taps * output.count, StreamGrain(sizeof(uint32_t)),
+        args.taps() * output.count, StreamGrain(sizeof(uint32_t)),
         [&](int64_t begin, int64_t end) { std::fill(table + begin, table + end, kAbsent); });
   }
 
@@ -206,7 +209,7 @@ void Rulebook(Device& device, const RulebookArgs& args) {
       for (int64_t stop = begin; begin < end; begin = stop) {
         if (coarse.Row(end - 1)[0] == coarse.Row(begin)[0]) stop = end;
         while (stop < end && coarse.Row(stop)[0] == coarse.Row(begin)[0]) ++stop;
-        FillRows(geometry, fine, coarse, begin, stop, table);
+        FillRows(args, fine, coarse, begin, stop, table);
       }
     });
   });

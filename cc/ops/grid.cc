@@ -11,6 +11,7 @@ REGISTER_OP("SparseOps>CheckGrids")
     .Attr("N: int >= 1")
     .Attr("T: " TFSO_FEATURE_TYPES)
     .Attr("check_rules: bool = true")
+    .Attr("same_sites: bool = true")
     .SetShapeFn([](InferenceContext* c) {
       for (int i = 0; i < c->num_outputs(); ++i) {
         ShapeHandle features;
@@ -21,13 +22,16 @@ REGISTER_OP("SparseOps>CheckGrids")
     })
     .Doc(R"(Passes features on if each has a row per site and all grids have the same sites.
 
-check_rules: Also check that the sites are sorted, unique and inside the shape.)");
+check_rules: Also check that the sites are sorted, unique and inside the shape.
+same_sites: If false, only the shapes must agree.)");
 
 template <class Device>
 class CheckGridsOp : public Kernel<Device> {
  public:
   explicit CheckGridsOp(OpKernelConstruction* c)
-      : Kernel<Device>(c), check_rules_(Attr<bool>(c, "check_rules")) {}
+      : Kernel<Device>(c),
+        check_rules_(Attr<bool>(c, "check_rules")),
+        same_sites_(Attr<bool>(c, "same_sites")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
@@ -38,23 +42,24 @@ class CheckGridsOp : public Kernel<Device> {
     for (int i = 0; i < grids; ++i) {
       const Tensor &features = context->input(i), &shape = context->input(2 * grids + i);
       const Sites sites = ReadSites("coords", context->input(grids + i), shape);
-      RequireRank(features, "features", 2, "[sites, channels]");
-      TFSO_REQUIRE(features.dim_size(0) == sites.count,
-                   "`features` must have a row for each of the ", sites.count,
-                   " sites in `coords`, but has ", features.dim_size(0), " rows.");
+      RequireRowForEachSite(features, sites);
       TFSO_REQUIRE(shape.tensor_data() == first_shape.tensor_data(),
                    "The grids must have the same `shape`, but have ",
                    Tuple(Data<int32_t>(first_shape), 1 + first.shape.ndim), " and ",
                    Tuple(Data<int32_t>(shape), 1 + sites.shape.ndim), ".");
-      TFSO_REQUIRE(sites.count == first.count,
-                   "The grids must have the same sites, but `coords` has ", first.count,
-                   " rows in one and ", sites.count, " in another.");
-      if (sites.coords != first.coords) CheckSameSites(device, first, sites);
+      if (same_sites_) {
+        TFSO_REQUIRE(sites.count == first.count,
+                     "The grids must have the same sites, but `coords` has ", first.count,
+                     " rows in one and ", sites.count, " in another.");
+        if (sites.coords != first.coords) CheckSameSites(device, first, sites);
+      } else if (check_rules_ && i > 0) {
+        CheckSites(device, "coords", sites);
+      }
       context->set_output(i, features);
     }
   }
 
-  const bool check_rules_;
+  const bool check_rules_, same_sites_;
 };
 
 TFSO_REGISTER_KERNEL("SparseOps>CheckGrids", CheckGridsOp, .HostMemory("shapes"));

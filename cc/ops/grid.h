@@ -34,6 +34,12 @@ inline Sites ReadSites(const char* name, const Tensor& coords, const Tensor& sha
   return {Data<int64_t>(coords), coords.dim_size(0), ReadShape(shape, coords.dim_size(1) - 1)};
 }
 
+inline void RequireRowForEachSite(const Tensor& features, const Sites& sites) {
+  RequireRank(features, "features", 2, "[sites, channels]");
+  TFSO_REQUIRE(features.dim_size(0) == sites.count, "`features` must have a row for each of the ",
+               sites.count, " sites in `coords`, but has ", features.dim_size(0), " rows.");
+}
+
 template <class Device>
 AllocateCoords CoordsOutput(Device& device, int index, int ndim) {
   return [&device, index, ndim](int64_t count) {

@@ -1,5 +1,4 @@
-#include "cc/core/grid.h"
-#include "cc/ops/kernel.h"
+#include "cc/ops/rows.h"
 
 #define TFSO_REDUCE_ATTR "reduce: {'sum', 'mean', 'max', 'first', 'last'}"
 
@@ -64,16 +63,15 @@ class ToPointsOp : public Kernel<Device> {
     RequireRank(features, "features", 2, "[sites, channels]");
     const PointMap map{FeatureType(features), site.NumElements(), features.dim_size(0),
                        features.dim_size(1), Data<int64_t>(site)};
-    const Tensor& output = device.Output(0, PointShape(site, map.channels));
-    if (output.NumElements() > 0) ToPoints(device, {map, features.data(), output.data()});
+    CheckPointSites(device, map);
+    GatherOutput(device, features, map.site, 1, PointShape(site, map.channels));
   }
 };
 
 template <class Device>
 class ReductionOp : public Kernel<Device> {
  public:
-  explicit ReductionOp(OpKernelConstruction* c)
-      : Kernel<Device>(c), reduce_(Named(Attr<std::string>(c, "reduce"))) {}
+  explicit ReductionOp(OpKernelConstruction* c) : Kernel<Device>(c), reduce_(ReadReduce(c)) {}
 
  protected:
   static PointMap ReadMap(OpKernelContext* context, int64_t sites) {
@@ -88,15 +86,6 @@ class ReductionOp : public Kernel<Device> {
   }
 
   const Reduce reduce_;
-
- private:
-  static Reduce Named(const std::string& name) {
-    return name == "sum"     ? Reduce::kSum
-           : name == "mean"  ? Reduce::kMean
-           : name == "max"   ? Reduce::kMax
-           : name == "first" ? Reduce::kFirst
-                             : Reduce::kLast;
-  }
 };
 
 template <class Device>

@@ -22,6 +22,7 @@ REGISTER_OP("SparseOps>Rulebook")
     .Attr("explicit_padding: list(int) = []")
     .Attr("output_padding: list(int) = []")
     .Attr("transposed: bool = false")
+    .Attr("taps: list(int) = []")
     .SetShapeFn([](InferenceContext* c) {
       std::vector<int64_t> size;
       TF_RETURN_IF_ERROR(c->GetAttr("size", &size));
@@ -39,7 +40,8 @@ target's sites, or without a target every site that an input reaches.
 
 table: Opaque. Only ops of this library may read it.
 order: Opaque. The output rows in an order that is quick to compute in, or empty.
-transposed: The input is the coarse side.)");
+transposed: The input is the coarse side.
+taps: The window's taps that the table has, in its order. Empty for all. Needs a target.)");
 
 REGISTER_OP("SparseOps>ReverseRulebook")
     .Input("table: uint32")
@@ -78,7 +80,8 @@ NewTable TableOutputs(Device& device, int64_t taps, int64_t rows) {
 template <class Device>
 class RulebookOp : public Kernel<Device> {
  public:
-  explicit RulebookOp(OpKernelConstruction* c) : Kernel<Device>(c), window_(ReadWindow(c)) {}
+  explicit RulebookOp(OpKernelConstruction* c)
+      : Kernel<Device>(c), window_(ReadWindow(c)), taps_(Attr<std::vector<int64_t>>(c, "taps")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
@@ -95,15 +98,19 @@ class RulebookOp : public Kernel<Device> {
       context->set_output(2, *coords);
     }
     args.geometry = Resolve(window_, args.input.shape, args.target ? &args.target->shape : nullptr);
+    for (int64_t tap : args.chosen_taps = taps_) {
+      TFSO_REQUIRE(args.target && tap >= 0 && tap < args.geometry.taps && args.taps() <= kMaxTaps,
+                   "`taps` needs a target, and at most 4,096 values below the window's ",
+                   args.geometry.taps, " taps.");
+    }
     args.allocate_coords = CoordsOutput(device, 2, args.geometry.ndim);
-    args.allocate_table = [&](int64_t rows) {
-      return TableOutputs(device, args.geometry.taps, rows);
-    };
+    args.allocate_table = [&](int64_t rows) { return TableOutputs(device, args.taps(), rows); };
     Rulebook(device, args);
     WriteShape(device, 3, args.geometry.output);
   }
 
   const Window window_;
+  const std::vector<int64_t> taps_;
 };
 
 template <class Device>

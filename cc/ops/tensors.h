@@ -96,4 +96,10 @@ inline void RequireShape(const Tensor& tensor, const char* name, const TensorSha
                " to match ", reason, ", but has ", ShapeOf(tensor), ".");
 }
 
+// For a shape function. It is unknown where the input has no such axis, which the kernel refuses.
+inline DimensionHandle SizeOfInput(InferenceContext* c, int input, int axis) {
+  const int rank = c->Rank(c->input(input));
+  return axis >= -rank && axis < rank ? c->Dim(c->input(input), axis) : c->UnknownDim();
+}
+
 }  // namespace tfso::ops

@@ -63,22 +63,24 @@ Arrays Points(const Array& values, const Array& site, const Array& grad, int red
   const Arrays results{grad.Like(), values.Like(), values.Like()};
   ReducePoints(device, {map, Reduce(reduce), values.data(), results[0].data()});
   ReducePointsGrad(device, {map, Reduce(reduce), values.data(), grad.data(), results[1].data()});
-  ToPoints(device, {map, grad.data(), results[2].data()});
+  CheckPointSites(device, map);
+  GatherRows(device, {map.dtype, map.sites, map.points, map.channels, grad.data(), map.site, 1,
+                      results[2].data()});
   return results;
 }
 
 // Returns the table, the order and, without a target, the output's coords.
 Arrays MakeRulebook(const Grid& grid, const Sizes& size, const Sizes& strides,
                     const Sizes& dilations, const Sizes& padding, bool transposed,
-                    const std::optional<Grid>& target) {
+                    const std::optional<Grid>& target, const Sizes& taps) {
   CheckDevice device;
   Arrays results(3);
   const Sites other = SitesOf(target.value_or(grid));
-  RulebookArgs args{{}, SitesOf(grid), nullptr, Into(results[2], size.size()), {}};
+  RulebookArgs args{{}, SitesOf(grid), nullptr, Into(results[2], size.size()), {}, taps};
   if (target) args.target = other.coords == args.input.coords ? &args.input : &other;
   args.geometry = Resolve({size, strides, dilations, Padding::kExplicit, padding, {}, transposed},
                           args.input.shape, target ? &other.shape : nullptr);
-  args.allocate_table = [&](int64_t rows) { return NewTableIn(results, args.geometry.taps, rows); };
+  args.allocate_table = [&](int64_t rows) { return NewTableIn(results, args.taps(), rows); };
   Rulebook(device, args);
   return results;
 }

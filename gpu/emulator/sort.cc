@@ -8,7 +8,6 @@
 #include "cc/core/keys.h"
 
 namespace tfso::gpu {
-namespace {
 
 template <class Key, class Value>
 Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
@@ -24,21 +23,11 @@ Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, i
   return sorted;
 }
 
-}  // namespace
+template uint64_t* Sort(Device&, const uint64_t*, const int64_t*, int64_t, int, int64_t*);
+template uint32_t* Sort(Device&, const uint32_t*, const uint32_t*, int64_t, int, uint32_t*);
 
 uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits) {
   return Sort(device, keys, keys, count, bits, device.Scratch<uint64_t>(count));
-}
-
-Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys, const int64_t* values,
-                                    int64_t count, int bits) {
-  int64_t* sorted_values = device.Scratch<int64_t>(count);
-  return {Sort(device, keys, values, count, bits, sorted_values), sorted_values};
-}
-
-void SortValues(Device& device, const uint32_t* keys, const uint32_t* values, int64_t count,
-                int bits, uint32_t* sorted_values) {
-  Sort(device, keys, values, count, bits, sorted_values);
 }
 
 void Accumulate(Device&, uint64_t* values, int64_t count) {

@@ -54,6 +54,8 @@ def test_each_op_launches_and_waits_no_more_than_it_may(rng, traced):
         (lambda x: tso.submanifold_conv(x, KERNEL), grid, 1),
         (lambda x: tso.conv(x, KERNEL, strides=2), grid, 1),
         (lambda x: tso.conv_transpose(x, KERNEL, strides=2), grid, 1),
+        (lambda x: tso.max_pool(x, 2), grid, 1),
+        (lambda x: tso.from_dense(x[None]), boxes, 1),
         (lambda x: norm(x, training=True), grid, int(traced)),  # A traced grid is checked again.
         (lambda x: with_gradients(tso.bbox_overlaps, [x, x], np.ones), boxes, 0),
         (
@@ -77,6 +79,17 @@ def test_a_convolution_and_its_gradients_never_wait(rng):
     convolve(grid["features"], KERNEL)
     assert cost(lambda: convolve(grid["features"], KERNEL)) == (1, 0)
     assert cost(lambda: with_gradients(convolve, [grid["features"], KERNEL], np.ones))[1] == 0
+
+
+def test_poolings_and_their_gradients_never_wait(rng):
+    grid = random_grid(rng, (9, 9), 50, 8)
+
+    def pool(features):
+        coarse = tso.avg_pool(tso.max_pool({**grid, "features": features}, 2), 2)
+        return tso.broadcast(tso.global_pool(coarse), coarse)
+
+    pool(grid["features"])
+    assert cost(lambda: with_gradients(pool, [grid["features"]], np.ones))[1] == 0
 
 
 @pytest.mark.parametrize("count", [2, 500])

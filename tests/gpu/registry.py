@@ -9,13 +9,20 @@ from tests.ops.test_concat import EVERY_DTYPE
 HOST_MEMORY = {
     "BatchNorm": {"epsilon", "negative_slope"},
     "BatchNormGrad": {"epsilon", "negative_slope"},
+    "Broadcast": {"shape"},
     "CheckGrids": {"shapes"},
     "Concat": {"axis"},
     "FromCoords": {"given_shape", "shape"},
+    "FromDense": {"threshold", "offset", "given_shape", "shape"},
+    "GlobalPool": {"shape"},
+    "Match": {"shape", "other_shape"},
+    "Prune": {"shape"},
     "ReducePoints": {"num_sites"},
     "ReverseRulebook": {"num_inputs"},
     "Rulebook": {"shape", "target_shape", "output_shape"},
+    "ScatterRows": {"num_rows"},
     "Split": {"sizes", "axis"},
+    "ToDense": {"shape"},
     "Voxelize": {"voxel_size", "bounds", "row_splits", "shape"},
 }
 # Like the stock ops, these keep int32 data on the host.

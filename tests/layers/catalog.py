@@ -46,7 +46,38 @@ def _sequential_down(x):
     return L.SparseConvTranspose(4, 2, 2)(block(x), target=x)
 
 
+def _pooling(x):
+    x = L.PermutohedralConv(4, groups=2)(x)
+    y, starts = L.RandomizedStrideConv(4, 2, 2, seed=1, return_starts=True)(x)
+    z, more = L.RandomizedStrideMaxPool(2, padding="same", return_starts=True)(y)
+    y = L.Unpool(2, padding="same")(z, target=y, starts=more)
+    y = L.SparseConvTranspose(4, 2, 2)(y, target=x, starts=starts)
+    z = L.MaxPool(3, 2, 1)(x, target=L.Coarsen(2)(x))
+    z = L.Unpool(2)(L.AvgPool(2, 1, "same", divisor="window")(z), x)
+    context = L.Broadcast()(keras.layers.Dense(2)(L.GlobalPool("max")(x)), x)
+    return L.Concat()([x, y, z, context])
+
+
+def _dense_and_back(x):
+    x = L.SubmanifoldConv(4, 1)(x)
+    kept = L.Prune()(x, L.Match()(x, L.Prune()(x, x["coords"][:, 1] > 3)) < 0)
+    image = keras.layers.Conv3D(4, 1, use_bias=False)(L.ToDense(extent=(12, 12, 10))(kept))
+    both = L.Add()([L.FromDense()(image), L.FromSparseTensor()(L.ToSparseTensor((12, 12, 10))(x))])
+    return L.SparseConv(4, 1)(both, target=x)
+
+
+def _other_networks(x):
+    image = tso.models.SecondBackbone((12, 12, 10), [4, 4], blocks=1, filters=2)(x)
+    logits = tso.models.ResNet(2, [4, 4], blocks=1)(x)
+    summary = L.Concat()([keras.layers.GlobalAveragePooling2D()(image), logits])
+    return L.Concat()([x, L.Broadcast()(summary, x)])
+
+
+BOUNDED = ("unet", "dense and back", "other networks")
 BODIES = {
+    "pooling": _pooling,
+    "dense and back": _dense_and_back,
+    "other networks": _other_networks,
     "down and up": _down_and_up,
     "every option": _every_option,
     "sequential": lambda x: _sequential()(x),
@@ -92,7 +123,7 @@ def make_model(name):
     if name == "from coords":
         coords = keras.Input((None, 3), dtype="int32", name="points")
         return _functional(_down_and_up, L.FromCoords((None, 6, 6, 6), reduce="sum"), coords)
-    voxelize = L.Voxelize([0.5, 0.5, 0.6], bounds=(0, [6, 6, 6]) if name == "unet" else None)
+    voxelize = L.Voxelize([0.5, 0.5, 0.6], bounds=(0, [6, 6, 6]) if name in BOUNDED else None)
     return _functional(
         BODIES[name], voxelize, keras.Input((None, 3), dtype="float64", name="points")
     )

@@ -166,7 +166,6 @@ def test_equal_sites_from_different_sources_join():
 
 
 @pytest.mark.parametrize("traced", [False, True])
-@pytest.mark.parametrize("layer", [L.Concat, L.Add])
 @pytest.mark.parametrize(
     ("positions", "extent", "message"),
     [
@@ -175,8 +174,8 @@ def test_equal_sites_from_different_sources_join():
         ([[0], [1]], [5], r"same `shape`.*\(1, -1\) and \(1, 5\)"),
     ],
 )
-def test_rows_are_never_paired_by_number(layer, traced, positions, extent, message):
-    join = layer()
+def test_rows_are_never_paired_by_number(traced, positions, extent, message):
+    join = L.Concat()
     signature = [[grid_signature(1, 1)] * 2]
     function = tf.function(lambda x: join(x)["features"], signature) if traced else join
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):

@@ -1,27 +1,52 @@
 """Keras layers. Settings go to the constructor, and tensors and grids to the call."""
 
-from tf_sparse_ops.layers.add import Add
+from tf_sparse_ops.layers.algebra import Add, Append, Coarsen, Match, Prune
 from tf_sparse_ops.layers.base import GridInput
 from tf_sparse_ops.layers.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.bbox_overlaps import BboxOverlaps
 from tf_sparse_ops.layers.concat import Concat, Unpack
+from tf_sparse_ops.layers.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
+from tf_sparse_ops.layers.global_pool import Broadcast, GlobalPool
 from tf_sparse_ops.layers.points import ToPoints
 from tf_sparse_ops.layers.pointwise import Pointwise
-from tf_sparse_ops.layers.sparse_conv import SparseConv, SparseConvTranspose, SubmanifoldConv
+from tf_sparse_ops.layers.pool import AvgPool, MaxPool, Unpool
+from tf_sparse_ops.layers.random_strides import RandomizedStrideConv, RandomizedStrideMaxPool
+from tf_sparse_ops.layers.sparse_conv import (
+    PermutohedralConv,
+    SparseConv,
+    SparseConvTranspose,
+    SubmanifoldConv,
+)
 from tf_sparse_ops.layers.voxelize import FromCoords, Voxelize
 
 __all__ = [
     "Add",
+    "Append",
+    "AvgPool",
     "BatchNormalization",
     "BboxOverlaps",
+    "Broadcast",
+    "Coarsen",
     "Concat",
     "FromCoords",
+    "FromDense",
+    "FromSparseTensor",
+    "GlobalPool",
     "GridInput",
+    "Match",
+    "MaxPool",
+    "PermutohedralConv",
     "Pointwise",
+    "Prune",
+    "RandomizedStrideConv",
+    "RandomizedStrideMaxPool",
     "SparseConv",
     "SparseConvTranspose",
     "SubmanifoldConv",
+    "ToDense",
     "ToPoints",
+    "ToSparseTensor",
     "Unpack",
+    "Unpool",
     "Voxelize",
 ]

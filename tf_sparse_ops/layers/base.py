@@ -1,6 +1,6 @@
 """Grids as Keras sees them, and what every layer on grids shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -30,6 +30,13 @@ def grid_spec(shapes: GridShapes, dtype: str) -> GridSpec:
 
 def shapes_of(inputs: Any) -> Any:
     return keras.tree.map_structure(lambda tensor: tuple(tensor.shape), inputs)
+
+
+def checked_shape(shape: Sequence[int | None] | None) -> Shape | None:
+    """A grid's `shape` as a setting."""
+    if shape is None:
+        return None
+    return tuple(None if size is None else checked_int(size, "shape", -1) for size in shape)
 
 
 def known_channels(shapes: GridShapes, layer: keras.Layer) -> int:
@@ -86,6 +93,8 @@ def GridInput(
 class SparseLayer(keras.Layer):
     """A layer whose ops have no XLA kernel: their sizes depend on the data."""
 
+    settings: tuple[str, ...] = ()  # Constructor arguments that are kept as plain attributes.
+
     def __init__(self, **kwargs: Any) -> None:
         if kwargs.get("activity_regularizer") is not None:
             raise ValueError(
@@ -94,6 +103,24 @@ class SparseLayer(keras.Layer):
             )
         super().__init__(**kwargs)
         self.supports_jit = False
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.settings}
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **self.arguments()}
+
+    def output_spec(self, shape: Any) -> Any:
+        """A grid or a tensor of the compute dtype."""
+        if isinstance(shape, Mapping):
+            return grid_spec(dict(shape), self.compute_dtype)
+        return keras.KerasTensor(shape, self.compute_dtype)
+
+    def compute_output_spec(self, *args: Any, training: Any = None, **kwargs: Any) -> Any:
+        shapes = {f"{name}_shape": shapes_of(value) for name, value in kwargs.items()}
+        if not args and len(kwargs) == 1:
+            args, shapes = tuple(kwargs.values()), {}
+        return self.output_spec(self.compute_output_shape(*map(shapes_of, args), **shapes))
 
 
 class GridLayer(SparseLayer):
@@ -111,7 +138,7 @@ class GridLayer(SparseLayer):
         # Sequential asks this of layers that it has not built, and passes `training`.
         if not self.built:
             self.build(shapes_of(grid))
-        return grid_spec(self.compute_output_shape(shapes_of(grid)), self.compute_dtype)
+        return self.output_spec(self.compute_output_shape(shapes_of(grid)))
 
 
 class ExactLayer(keras.Layer):

@@ -16,7 +16,7 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.ops.concat import concat, unpack
 from tf_sparse_ops.ops.geometry import checked_int
-from tf_sparse_ops.ops.grid import SparseGrid, as_grids_on_same_sites, require_grid, with_features
+from tf_sparse_ops.ops.grid import SparseGrid, as_grids, require_grid, with_features
 
 
 @serializable
@@ -68,7 +68,7 @@ class Concat(ExactLayer):
         if not self._joins_grids(inputs):
             return concat(self._alike(inputs), self.axis)
         features = self._alike([grid["features"] for grid in inputs])
-        grids = as_grids_on_same_sites(list(map(with_features, inputs, features)), "inputs")
+        grids = as_grids(list(map(with_features, inputs, features)), "inputs")
         return with_features(grids[0], concat([grid["features"] for grid in grids], 1))
 
     def get_config(self) -> dict[str, Any]:

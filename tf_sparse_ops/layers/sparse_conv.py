@@ -15,7 +15,8 @@ from tf_sparse_ops.ops.geometry import (
     per_axis,
 )
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.sparse_conv import conv, conv_transpose, submanifold_conv
+from tf_sparse_ops.ops.random_strides import Starts
+from tf_sparse_ops.ops.sparse_conv import conv, conv_transpose, permutohedral_conv, submanifold_conv
 
 # Settings that Keras resolves from a name or a config, and the module that does so.
 _RESOLVED = {
@@ -29,7 +30,17 @@ _RESOLVED = {
 }
 
 
-class _Conv(GridLayer):
+class ConvBase(GridLayer):
+    settings: tuple[str, ...] = (
+        "filters",
+        "groups",
+        "use_bias",
+        "kernel_size",
+        "padding",
+        "dilation_rate",
+        "strides",
+    )
+
     def __init__(
         self,
         filters: int,
@@ -70,8 +81,12 @@ class _Conv(GridLayer):
     def _kernel_channels(self, channels: int) -> tuple[int, int]:
         return channels // self.groups, self.filters
 
+    def _kernel_size(self, ndim: int) -> tuple[int, ...]:
+        size = per_axis(self.kernel_size, "kernel_size", ndim)
+        return make_window(size, self.strides, self.padding, self.dilation_rate).size
+
     def build(self, input_shape: GridShapes) -> None:
-        channels = self._channels = known_channels(input_shape, self)
+        channels = self.input_channels = known_channels(input_shape, self)
         if channels % self.groups:
             raise ValueError(
                 f"`groups` must divide the {channels} channels of `features`, but is {self.groups}."
@@ -79,11 +94,9 @@ class _Conv(GridLayer):
         columns = input_shape["coords"][-1]
         if columns is None:
             raise ValueError(f"{self.name} needs `coords` with a known number of columns.")
-        size = per_axis(self.kernel_size, "kernel_size", columns - 1)
-        make_window(size, self.strides, self.padding, self.dilation_rate)
         self.kernel = self.add_weight(
             name="kernel",
-            shape=(*size, *self._kernel_channels(channels)),
+            shape=(*self._kernel_size(columns - 1), *self._kernel_channels(channels)),
             initializer=self.kernel_initializer,
             regularizer=self.kernel_regularizer,
             constraint=self.kernel_constraint,
@@ -102,44 +115,32 @@ class _Conv(GridLayer):
 
     def output_channels(self, channels: int | None) -> int:
         # The op would read a multiple of the channels as more groups.
-        if self.built and channels not in (None, self._channels):
+        if self.built and channels not in (None, self.input_channels):
             raise ValueError(
-                f"{self.name} was built for `features` with {self._channels} channels, "
+                f"{self.name} was built for `features` with {self.input_channels} channels, "
                 f"but got {channels}."
             )
         return self.filters
 
     def _apply(self, function: Any, grid: GridLike, **arguments: Any) -> SparseGrid:
         self.output_channels(grid["features"].shape[-1])
-        output = function(
-            grid,
-            self.kernel,
-            bias=self.bias,
-            padding=self.padding,
-            dilation_rate=self.dilation_rate,
-            **arguments,
-        )
+        window = {
+            name: value
+            for name, value in self.arguments().items()
+            if name in ("strides", "padding", "dilation_rate")
+        }
+        output = function(grid, self.kernel, bias=self.bias, **window, **arguments)
         return with_features(output, self.activation(output["features"]))
 
     def get_config(self) -> dict[str, Any]:
-        plain = (
-            "filters",
-            "kernel_size",
-            "strides",
-            "padding",
-            "dilation_rate",
-            "groups",
-            "use_bias",
-        )
         return {
             **super().get_config(),
-            **{name: getattr(self, name) for name in plain},
             **{name: kind.serialize(getattr(self, name)) for name, kind in _RESOLVED.items()},
         }
 
 
 @serializable
-class SubmanifoldConv(_Conv):
+class SubmanifoldConv(ConvBase):
     """`tso.submanifold_conv` as a layer: features `[N, Cin]` to `[N, filters]` on the same sites.
 
     It takes the arguments of `SparseConv`, but its padding is `"same"` and its stride is 1.
@@ -148,6 +149,8 @@ class SubmanifoldConv(_Conv):
     >>> layer(tso.layers.GridInput(4, 3))["features"].shape
     (None, 32)
     """
+
+    settings = ConvBase.settings[:-1]
 
     def __init__(
         self, filters: int, kernel_size: Sizes, *, padding: Padding = "same", **kwargs: Any
@@ -161,12 +164,34 @@ class SubmanifoldConv(_Conv):
     def call(self, grid: GridLike) -> SparseGrid:
         return self._apply(submanifold_conv, grid)
 
-    def get_config(self) -> dict[str, Any]:
-        return {name: value for name, value in super().get_config().items() if name != "strides"}
+
+@serializable
+class PermutohedralConv(ConvBase):
+    """`tso.permutohedral_conv` as a layer: features `[N, Cin]` to `[N, filters]` on the same sites.
+
+    It takes the arguments of `SparseConv`, but for those of the window.
+
+    >>> layer = tso.layers.PermutohedralConv(32, activation="relu")
+    >>> layer(tso.layers.GridInput(4, 3))["features"].shape, layer.kernel.shape
+    ((None, 32), TensorShape([13, 4, 32]))
+    """
+
+    settings = ConvBase.settings[:3]
+
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        if window := set(kwargs) & set(ConvBase.settings[3:]):
+            raise ValueError(f"PermutohedralConv has a fixed window, and so no {sorted(window)}.")
+        super().__init__(filters, 3, **kwargs)
+
+    def _kernel_size(self, ndim: int) -> tuple[int, ...]:
+        return (ndim * ndim + ndim + 1,)
+
+    def call(self, grid: GridLike) -> SparseGrid:
+        return self._apply(permutohedral_conv, grid)
 
 
 @serializable
-class SparseConv(_Conv):
+class SparseConv(ConvBase):
     """`tso.conv` as a layer: features `[N, Cin]` to `[M, filters]`.
 
     It takes the arguments of `keras.layers.Conv3D`, and has the same `kernel` and `bias`. The
@@ -179,11 +204,11 @@ class SparseConv(_Conv):
     """
 
     def call(self, grid: GridLike, target: GridLike | None = None) -> SparseGrid:
-        return self._apply(conv, grid, strides=self.strides, target=target)
+        return self._apply(conv, grid, target=target)
 
 
 @serializable
-class SparseConvTranspose(_Conv):
+class SparseConvTranspose(ConvBase):
     """`tso.conv_transpose` as a layer: features `[N, Cin]` to `[M, filters]`.
 
     It takes the arguments of `SparseConv` and `output_padding`, and has the weights of
@@ -213,12 +238,14 @@ class SparseConvTranspose(_Conv):
     def _kernel_channels(self, channels: int) -> tuple[int, int]:
         return self.filters // self.groups, channels
 
-    def call(self, grid: GridLike, target: GridLike | None = None) -> SparseGrid:
+    def call(
+        self, grid: GridLike, target: GridLike | None = None, starts: Starts | None = None
+    ) -> SparseGrid:
         return self._apply(
             conv_transpose,
             grid,
-            strides=self.strides,
             target=target,
+            starts=starts,
             groups=self.groups,
             output_padding=self.output_padding,
         )

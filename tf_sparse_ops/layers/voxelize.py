@@ -14,11 +14,11 @@ from tf_sparse_ops.layers.base import (
     GridSpec,
     Shape,
     SparseLayer,
+    checked_shape,
     grid_shapes,
     grid_spec,
     serializable,
 )
-from tf_sparse_ops.ops.geometry import checked_int
 from tf_sparse_ops.ops.grid import SparseGrid, with_features
 from tf_sparse_ops.ops.voxelize import checked_reduce, from_coords, voxelize
 
@@ -140,11 +140,7 @@ class FromCoords(_PointsToGrid):
         self, shape: Sequence[int | None] | None = None, *, reduce: str = "mean", **kwargs: Any
     ) -> None:
         super().__init__(reduce, **kwargs)
-        self.shape = None
-        if shape is not None:
-            self.shape = tuple(
-                None if size is None else checked_int(size, "shape", -1) for size in shape
-            )
+        self.shape = checked_shape(shape)
 
     def build(self, coords_shape: Shape, features_shape: Shape | None = None) -> None:
         self._output_shapes(coords_shape, features_shape)

@@ -1,5 +1,6 @@
 """The units that networks are stacked from."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_shapes, grid_spec, known_channels
-from tf_sparse_ops.ops.geometry import Sizes
+from tf_sparse_ops.ops.geometry import Sizes, checked_sizes
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, with_features
 
 
@@ -25,7 +26,7 @@ class Composite(GridLayer):
 
 
 class Network(Composite, keras.Model):
-    """A model from a grid to a grid, whose constructor makes its layers."""
+    """A model on a grid, whose constructor makes its layers."""
 
     def build(self, input_shape: GridShapes) -> None:
         super().build(input_shape)
@@ -47,7 +48,7 @@ class Network(Composite, keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         frozen = [layer.name for layer in self.layers if not layer.trainable]
-        return {**keras.Layer.get_config(self), "frozen_layers": frozen}
+        return {**keras.Layer.get_config(self), **self.arguments(), "frozen_layers": frozen}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Network":
@@ -57,6 +58,40 @@ class Network(Composite, keras.Model):
         for layer in network.layers:
             layer.trainable = layer.name not in frozen
         return network
+
+
+class Stages(Network):
+    """A network with a stack of blocks on each of several levels."""
+
+    def __init__(
+        self, channels: Sequence[int], blocks: Sizes, momentum: float, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.channels = checked_sizes(channels, "channels")
+        if not isinstance(self.channels, tuple) or not self.channels:
+            raise ValueError(f"`channels` must list a width for each level, but is {channels!r}.")
+        self.blocks = checked_sizes(blocks, "blocks")
+        counts = (self.blocks,) * len(channels) if isinstance(self.blocks, int) else self.blocks
+        if len(counts) != len(channels):
+            raise ValueError(
+                f"`blocks` must be an int or fit the {len(channels)} levels, but is {blocks}."
+            )
+        self._counts = counts
+        self.momentum = momentum
+
+    def keep(self, name: str, kind: Any, *arguments: Any) -> None:
+        """Checkpoints and `.keras` files find weights by attribute. The former overlook lists."""
+        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
+        setattr(self, name, kind(*arguments, name=name, **shared))
+
+    def keep_stack(self, name: str, level: int, kind: Any, *arguments: Any) -> None:
+        for i in range(self._counts[level]):
+            self.keep(f"{name}_{level}_{i}", kind, *arguments)
+
+    def run_stack(self, name: str, level: int, grid: Any, training: bool | None) -> SparseGrid:
+        for i in range(self._counts[level]):
+            grid = getattr(self, f"{name}_{level}_{i}")(grid, training=training)
+        return grid
 
 
 class ConvBlock(Composite):

@@ -5,13 +5,13 @@ from typing import Any
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.models.blocks import Network, ResidualBlock, resampling_block, submanifold_block
+from tf_sparse_ops.models.blocks import ResidualBlock, Stages, resampling_block, submanifold_block
 from tf_sparse_ops.ops.geometry import Sizes, checked_sizes
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid
 
 
 @serializable
-class UNet(Network):
+class UNet(Stages):
     """A U-Net from a grid's features `[N, C]` to `[N, channels[0]]` on the same sites.
 
     A level has `blocks` blocks on the way down and, except the last, as many on the way up, after
@@ -30,6 +30,8 @@ class UNet(Network):
     (None, 16)
     """
 
+    settings = ("channels", "blocks", "residual", "kernel_size", "momentum")
+
     def __init__(
         self,
         channels: Sequence[int] = (32, 64, 96, 128, 160),
@@ -40,58 +42,30 @@ class UNet(Network):
         momentum: float = 0.9,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.channels = checked_sizes(channels, "channels")
-        if not isinstance(self.channels, tuple) or not self.channels:
-            raise ValueError(f"`channels` must list a width for each level, but is {channels!r}.")
-        self.blocks = checked_sizes(blocks, "blocks")
-        counts = (self.blocks,) * len(channels) if isinstance(self.blocks, int) else self.blocks
-        if len(counts) != len(channels):
-            raise ValueError(
-                f"`blocks` must be an int or fit the {len(channels)} levels, but is {blocks}."
-            )
+        super().__init__(channels, blocks, momentum, **kwargs)
         self.residual = residual
         self.kernel_size = checked_sizes(kernel_size, "kernel_size")
-        self.momentum = momentum
         self.filters = self.channels[0]
 
-        self._counts = counts
-
         block: Any = ResidualBlock if residual else submanifold_block
-        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-
-        # Checkpoints and `.keras` files find weights by attribute. The former overlook lists.
-        def keep(name: str, kind: Any, *arguments: Any) -> None:
-            setattr(self, name, kind(*arguments, name=name, **shared))
-
         for level, width in enumerate(self.channels):
             if level > 0:
-                keep(f"down_{level}", resampling_block, layers.SparseConv, width, momentum)
-            for i in range(counts[level]):
-                keep(f"encoder_{level}_{i}", block, width, self.kernel_size, momentum)
+                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, momentum)
+            self.keep_stack("encoder", level, block, width, self.kernel_size, momentum)
         for level, width in reversed(list(enumerate(self.channels[:-1]))):
-            keep(f"up_{level}", resampling_block, layers.SparseConvTranspose, width, momentum)
-            keep(f"join_{level}", layers.Concat)
-            for i in range(counts[level]):
-                keep(f"decoder_{level}_{i}", block, width, self.kernel_size, momentum)
+            self.keep(f"up_{level}", resampling_block, layers.SparseConvTranspose, width, momentum)
+            self.keep(f"join_{level}", layers.Concat)
+            self.keep_stack("decoder", level, block, width, self.kernel_size, momentum)
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
-        def stack(name: str, level: int, x: Any) -> SparseGrid:
-            for i in range(self._counts[level]):
-                x = getattr(self, f"{name}_{level}_{i}")(x, training=training)
-            return x
-
-        levels = [stack("encoder", 0, grid)]
+        levels = [self.run_stack("encoder", 0, grid, training)]
         for level in range(1, len(self.channels)):
             x = getattr(self, f"down_{level}")(levels[-1], training=training)
-            levels.append(stack("encoder", level, x))
+            levels.append(self.run_stack("encoder", level, x, training))
         x = levels.pop()
         for level in reversed(range(len(levels))):
             skip = levels.pop()
             x = getattr(self, f"up_{level}")(x, target=skip, training=training)
-            x = stack("decoder", level, getattr(self, f"join_{level}")([x, skip]))
+            x = getattr(self, f"join_{level}")([x, skip])
+            x = self.run_stack("decoder", level, x, training)
         return x
-
-    def get_config(self) -> dict[str, Any]:
-        settings = ("channels", "blocks", "residual", "kernel_size", "momentum")
-        return {**super().get_config(), **{name: getattr(self, name) for name in settings}}

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.library import raw_ops
-from tf_sparse_ops.ops.tensors import TensorLike, as_floats
+from tf_sparse_ops.ops.tensors import TensorLike, as_floats, real_of
 
 
 def batch_norm(
@@ -23,7 +23,7 @@ def batch_norm(
         The output, and the mean and variance that were used: the batch's own when training on at
         least one row, and otherwise the given ones. No gradient flows back through those two.
     """
-    real = tf.float64 if features.dtype == tf.float64 else tf.float32
+    real = real_of(features.dtype)
     vectors = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
     return raw_ops.sparse_ops_batch_norm(
         features,

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.geometry import checked_choice
 from tf_sparse_ops.ops.library import raw_ops
 from tf_sparse_ops.ops.tensors import TensorLike, as_floats, as_tensor, has_dtype, unneeded_inputs
 
@@ -56,8 +57,7 @@ def bbox_overlaps(
 
 
 def check_overlap_settings(mode: str, offset: int) -> None:
-    if mode not in _MODES:
-        raise ValueError(f"`mode` must be one of {_MODES}, but is {mode!r}.")
+    checked_choice(mode, "mode", _MODES)
     if offset not in (0, 1):
         raise ValueError(f"`offset` must be 0 or 1, but is {offset!r}.")
 

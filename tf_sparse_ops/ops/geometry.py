@@ -1,8 +1,10 @@
-"""Checks a window's arguments and spells them out for each axis. The op does the arithmetic."""
+"""Checks a window's arguments and spells them out for each axis."""
 
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 Sizes = int | Sequence[int]
 Padding = str | int | Sequence[int | Sequence[int]]
@@ -18,6 +20,29 @@ class Window(NamedTuple):
     explicit_padding: tuple[int, ...]
     output_padding: tuple[int, ...] = ()
     transposed: bool = False
+    taps: tuple[int, ...] = ()
+
+    def spans(self) -> np.ndarray:
+        return np.array(self.dilations, np.int64) * (np.array(self.size, np.int64) - 1) + 1
+
+    def pads(self) -> np.ndarray:
+        """Before and after for each axis, as far as they do not depend on the extent."""
+        return np.array(self.explicit_padding or (0, 0) * len(self.size), np.int64).reshape(-1, 2)
+
+    def fitted(self, fine: Any, math: Any = np) -> tuple[Any, Any]:
+        """From int64 fine extents, the padding before each axis and the coarse extents.
+
+        The op decides these. This is for code that must know them without it. `math` is NumPy or
+        TensorFlow.
+        """
+        strides = np.array(self.strides, np.int64)
+        if self.padding == "same":
+            last_step = math.where(fine < 0, strides, (fine - 1) % strides + 1)
+            before, coarse = math.maximum(-last_step + self.spans(), 0) // 2, -(-fine // strides)
+        else:
+            before = self.pads()[:, 0]
+            coarse = (fine + (self.pads().sum(1) - self.spans())) // strides + 1
+        return before, math.where(fine < 0, fine, coarse)
 
     def is_centered(self) -> bool:
         """Whether the offsets are their own mirror image, at stride 1."""
@@ -36,6 +61,12 @@ def checked_int(value: Any, name: str, least: int = 1) -> int:
     if number < least:
         raise ValueError(f"`{name}` must be at least {least}, but is {number}.")
     return number
+
+
+def checked_choice(value: str, name: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"`{name}` must be one of {choices}, but is {value!r}.")
+    return value
 
 
 def _is_sequence(value: Any) -> bool:
@@ -105,3 +136,16 @@ def make_window(
         () if output_padding is None else spelled_out(output_padding, "output_padding", 0),
         transposed,
     )
+
+
+def pooling_window(
+    ndim: int,
+    size: Sizes,
+    strides: Sizes | None,
+    padding: Padding,
+    dilation_rate: Sizes,
+    name: str = "pool_size",
+) -> Window:
+    """For a size that comes from an argument, not from a kernel. Strides default to it."""
+    sizes = per_axis(checked_sizes(size, name), name, ndim)
+    return make_window(sizes, sizes if strides is None else strides, padding, dilation_rate)

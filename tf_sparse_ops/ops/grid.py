@@ -31,6 +31,7 @@ class SparseGrid(TypedDict):
 
 
 GridLike = Mapping[str, Any]
+GRID_KEYS = ("features", "coords", "shape")
 
 
 def new_grid(features: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor) -> SparseGrid:
@@ -39,19 +40,47 @@ def new_grid(features: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor) -> Sparse
     return {"features": features, "coords": coords, "shape": shape}
 
 
-def with_features(grid: SparseGrid, features: tf.Tensor) -> SparseGrid:
+def with_features(grid: GridLike, features: tf.Tensor) -> SparseGrid:
     return {"features": features, "coords": grid["coords"], "shape": grid["shape"]}
 
 
-def require_grid(
-    value: Any, name: str, keys: Sequence[str] = ("features", "coords", "shape")
-) -> None:
+def require_grid(value: Any, name: str, keys: Sequence[str] = GRID_KEYS) -> None:
     if not isinstance(value, Mapping) or any(key not in value for key in keys):
         found = f"the keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
         raise TypeError(
             f"`{name}` must be a grid, a dict of features, coords and shape, but got {found}. "
             "`voxelize` and `from_coords` return a pair: `grid, site`."
         )
+
+
+def require_list(grids: Any, name: str) -> None:
+    if not isinstance(grids, list | tuple) or not grids:
+        raise TypeError(f"`{name}` must be a list of at least one grid, but is {grids!r}.")
+
+
+def require_alike(grids: Sequence[SparseGrid], name: str) -> None:
+    """As far as is known statically, they have the same dtype, channels and number of axes."""
+    _require_one_dtype([grid["features"] for grid in grids], name)
+    for key, what in (("features", "channel counts"), ("coords", "numbers of `coords` columns")):
+        sizes = [grid[key].shape[1] for grid in grids]
+        if len(set(sizes) - {None}) > 1:
+            raise ValueError(f"`{name}` must have equal {what}, but have {sizes}.")
+
+
+def _require_one_dtype(features: Sequence[tf.Tensor], name: str) -> None:
+    dtypes = [part.dtype.name for part in features]
+    if len(set(dtypes)) != 1:
+        raise TypeError(f"`{name}` must be grids with one dtype of features, but has {dtypes}.")
+
+
+def ndim_of(coords: tf.Tensor) -> int:
+    columns = coords.shape[1]
+    if columns is None or not 2 <= columns <= 7:
+        raise ValueError(
+            "`coords` must have a statically known number of columns, for the sample and 1 to 6 "
+            f"spatial axes, but has shape {coords.shape}."
+        )
+    return columns - 1
 
 
 def as_shape(shape: TensorLike) -> tf.Tensor:
@@ -80,16 +109,17 @@ def as_sites(grid: GridLike, name: str) -> tuple[tf.Tensor, tf.Tensor]:
 
 def as_grid(grid: GridLike, name: str = "grid", *, check_rules: bool = True) -> SparseGrid:
     """Converts and checks a grid. `check_rules=False` is for callers whose op checks the sites."""
-    return as_grids_on_same_sites([grid], name, check_rules=check_rules)[0]
+    return as_grids([grid], name, check_rules=check_rules)[0]
 
 
-def as_grids_on_same_sites(
-    grids: Sequence[GridLike], name: str, *, check_rules: bool = True
+def as_grids(
+    grids: Sequence[GridLike], name: str, *, check_rules: bool = True, same_sites: bool = True
 ) -> list[SparseGrid]:
-    """Converts and checks grids whose rows are to be paired. They come back sharing `coords`.
+    """Converts and checks grids of one shape. With `same_sites` they come back sharing `coords`.
 
     A check that must wait for run time lies on the path of `features`, where it cannot be pruned.
     """
+    require_list(grids, name)
     features, coords, shapes = [], [], []
     for grid in grids:
         require_grid(grid, name)
@@ -98,19 +128,24 @@ def as_grids_on_same_sites(
         require_rank(features[-1], "features", [2], "[sites, channels]")
         coords.append(sites)
         shapes.append(shape)
-    dtypes = [part.dtype.name for part in features]
-    if len(set(dtypes)) != 1:
-        raise TypeError(f"`{name}` must be grids with one dtype of features, but has {dtypes}.")
+    _require_one_dtype(features, name)
 
+    distinct = coords[:1] if same_sites else coords
     rule_key = ("keeps rules", shape_key(shapes[0]))
-    check_rules = check_rules and rule_key not in memo_of(coords[0])
+    check_rules = check_rules and any(rule_key not in memo_of(sites) for sites in distinct)
     rows = {part.shape[0] for part in features + coords}
     shared = all(c is coords[0] and s is shapes[0] for c, s in zip(coords, shapes, strict=True))
     if check_rules or not shared or len(rows) > 1 or None in rows:
-        features = raw_ops.sparse_ops_check_grids(features, coords, shapes, check_rules=check_rules)
+        features = raw_ops.sparse_ops_check_grids(
+            features, coords, shapes, check_rules=check_rules, same_sites=same_sites
+        )
     if check_rules and tf.executing_eagerly():  # In a graph, this one check might be pruned.
-        memo_of(coords[0])[rule_key] = True
-    return [{"features": part, "coords": coords[0], "shape": shapes[0]} for part in features]
+        for sites in distinct:
+            memo_of(sites)[rule_key] = True
+    return [
+        {"features": part, "coords": coords[0] if same_sites else own, "shape": shapes[0]}
+        for part, own in zip(features, coords, strict=True)
+    ]
 
 
 @tf.RegisterGradient("SparseOps>CheckGrids")

@@ -1,13 +1,18 @@
-"""The three convolutions. They differ only in how their table is made."""
+"""The convolutions. They differ only in how their table is made."""
 
+import functools
+import itertools
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.geometry import Padding, Sizes, Window, checked_int, make_window
-from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_grid, as_sites, new_grid
+from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_grid, ndim_of, new_grid
 from tf_sparse_ops.ops.library import raw_ops
-from tf_sparse_ops.ops.rulebook import Rulebook, reverse, rulebook_to_new_sites, rulebook_to_target
+from tf_sparse_ops.ops.random_strides import Starts
+from tf_sparse_ops.ops.rulebook import Rulebook, reverse
+from tf_sparse_ops.ops.tables import find_table
 from tf_sparse_ops.ops.tensors import TensorLike, as_floats, row_count, unneeded_inputs
 
 
@@ -49,6 +54,7 @@ def conv(
     dilation_rate: Sizes = 1,
     target: GridLike | None = None,
     bias: TensorLike | None = None,
+    starts: Starts | None = None,
 ) -> SparseGrid:
     """Convolves as a dense layer would, at every site whose window holds an input.
 
@@ -61,6 +67,7 @@ def conv(
         dilation_rate: An int, or one for each axis.
         target: A grid whose sites and shape the output takes instead.
         bias: `[Cout]`, added at every output site.
+        starts: Randomized strides, from `random_starts`.
 
     Returns:
         A grid with features `[M, Cout]`.
@@ -72,7 +79,7 @@ def conv(
     """
     grid, kernel = _operands(grid, kernel)
     window = make_window(kernel.shape[:-2], strides, padding, dilation_rate)
-    return _convolve(grid, kernel, bias, window, target)
+    return _convolve(grid, kernel, bias, window, target, starts)
 
 
 def conv_transpose(
@@ -86,6 +93,7 @@ def conv_transpose(
     groups: int = 1,
     output_padding: Sizes | None = None,
     bias: TensorLike | None = None,
+    starts: Starts | None = None,
 ) -> SparseGrid:
     """The adjoint of `conv` with the same kernel and window.
 
@@ -100,6 +108,7 @@ def conv_transpose(
         groups: The number of channel groups.
         output_padding: Cells added to the high end of each extent. A `target` overrides it.
         bias: `[Cout]`, added at every output site.
+        starts: The randomized strides to undo. They need a `target`.
 
     Returns:
         A grid with features `[M, Cout]`.
@@ -112,7 +121,52 @@ def conv_transpose(
     window = make_window(
         kernel.shape[:-2], strides, padding, dilation_rate, output_padding, transposed=True
     )
-    return _convolve(grid, kernel, bias, window, target, groups=checked_int(groups, "groups"))
+    groups = checked_int(groups, "groups")
+    return _convolve(grid, kernel, bias, window, target, starts, groups=groups)
+
+
+def permutohedral_conv(
+    grid: GridLike, kernel: TensorLike, *, bias: TensorLike | None = None
+) -> SparseGrid:
+    """A submanifold convolution on the permutohedral lattice: in 2-D, the hexagonal one.
+
+    Its taps are the centre, a step either way along each axis, and a step up one axis and down
+    another. They come in SparseConvNet's order: the centre, and then the rest ascending with the
+    last axis most significant. In 2-D the centre is tap 3, in its sorted place.
+
+    Args:
+        grid: Has features `[N, Cin]`, on D axes.
+        kernel: `[D * D + D + 1, Cin / groups, Cout]`.
+        bias: `[Cout]`.
+
+    Returns:
+        A grid with the same sites and features `[N, Cout]`.
+
+    >>> grid, _ = tso.from_coords([[0, 0, 0], [0, 1, -1], [0, 1, 1]], None)
+    >>> tso.permutohedral_conv(grid, tf.ones([7, 1, 1]))["features"].numpy().tolist()
+    [[2.0], [2.0], [1.0]]
+    """
+    grid = as_grid(grid, check_rules=False)
+    kernel, ndim = as_floats(kernel, "kernel", grid["features"].dtype), ndim_of(grid["coords"])
+    taps = _permutohedral_taps(ndim)
+    if not kernel.shape.is_compatible_with([len(taps), None, None]):
+        raise ValueError(
+            f"`kernel` must have shape [{len(taps)}, channels, channels] for a grid with {ndim} "
+            f"axes, but has {kernel.shape}."
+        )
+    window = make_window((3,) * ndim, 1, "same", 1)._replace(taps=taps)
+    return _convolve(grid, kernel, bias, window, grid)
+
+
+@functools.cache
+def _permutohedral_taps(ndim: int) -> tuple[int, ...]:
+    """As taps of a centred window of size 3."""
+    steps = np.eye(ndim + 1, ndim, dtype=int)  # Each axis, and none.
+    distinct = {tuple(up - down) for up, down in itertools.product(steps, steps)}
+    offsets = sorted(distinct, key=lambda step: step[::-1])
+    if ndim != 2:
+        offsets.sort(key=any)
+    return tuple(int(np.ravel_multi_index(np.add(step, 1), (3,) * ndim)) for step in offsets)
 
 
 def _operands(grid: GridLike, kernel: TensorLike) -> tuple[SparseGrid, tf.Tensor]:
@@ -138,14 +192,11 @@ def _convolve(
     bias: TensorLike | None,
     window: Window,
     target: GridLike | None,
+    starts: Starts | None = None,
     **attrs: Any,
 ) -> SparseGrid:
-    features, sites = grid["features"], (grid["coords"], grid["shape"])
-    if target is None:
-        rulebook, output_sites = rulebook_to_new_sites(sites, window)
-    else:
-        output_sites = as_sites(target, "target")
-        rulebook = rulebook_to_target(sites, window, output_sites)
+    features = grid["features"]
+    rulebook, output_sites = find_table(grid, window, target, starts)
     biases = [] if bias is None else [as_floats(bias, "bias", features.dtype)]
     output = raw_ops.sparse_ops_sparse_conv(
         features, kernel, *rulebook, biases, transposed=window.transposed, **attrs

@@ -61,6 +61,17 @@ def require_rank(tensor: tf.Tensor, name: str, ranks: Sequence[int], form: str) 
         raise ValueError(f"`{name}` must have shape {form}, but has {tensor.shape}.")
 
 
+def guarded(tensor: tf.Tensor, condition: tf.Tensor, message: str, *values: Any) -> tf.Tensor:
+    """`tensor`, behind a check that raises InvalidArgumentError and that a graph cannot prune."""
+    with tf.control_dependencies([tf.Assert(condition, [message, *values], summarize=32)]):
+        return tf.identity(tensor)
+
+
+def real_of(dtype: tf.DType) -> tf.DType:
+    """The type that features of this type are summed in."""
+    return tf.float64 if dtype == tf.float64 else tf.float32
+
+
 def row_count(tensor: tf.Tensor) -> tf.Tensor:
     rows = tensor.shape[0]
     return tf.shape(tensor, tf.int64)[0] if rows is None else tf.constant(rows, tf.int64)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.geometry import checked_choice
 from tf_sparse_ops.ops.grid import SparseGrid, as_shape, new_grid
 from tf_sparse_ops.ops.library import raw_ops
 from tf_sparse_ops.ops.points import reduce_points
@@ -107,9 +108,7 @@ def from_coords(
 
 
 def checked_reduce(reduce: str) -> str:
-    if reduce not in _REDUCTIONS:
-        raise ValueError(f"`reduce` must be one of {_REDUCTIONS}, but is {reduce!r}.")
-    return reduce
+    return checked_choice(reduce, "reduce", _REDUCTIONS)
 
 
 def _as_bounds(bounds: TensorLike) -> tf.Tensor:

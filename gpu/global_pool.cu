@@ -1,0 +1,40 @@
+#include "gpu/kernels.h"
+#include "gpu/launch.cuh"
+
+namespace tfso::gpu {
+namespace {
+
+template <class T, class Real = RealOf<T>>
+void PoolSamples(Device& device, const GlobalPoolArgs& args) {
+  const SampleRuns<Real> runs(device, args);
+  const int64_t batch = args.sites.shape.batch, channels = args.channels;
+  const bool selects = args.reduce == Reduce::kMax;
+  const T* features = static_cast<const T*>(args.features);
+  ForEach(device, batch + 1, [=] __device__(int64_t sample) { runs.FindStart(sample); });
+  ForEach(device, runs.slots * channels, [=] __device__(int64_t i) {
+    const Split at(i, channels);
+    int64_t row, end;
+    if (!runs.RowsOf(at.high, row, end)) return;
+    Real result(features[row * channels + at.low]);
+    int64_t winner = row;
+    while (++row < end) {
+      const Real value(features[row * channels + at.low]);
+      if (!selects) result += value;
+      if (selects && Exceeds(value, result)) result = value, winner = row;
+    }
+    runs.values[i] = result;
+    if (selects) runs.winners[i] = uint32_t(winner);
+  });
+  ForEach(device, batch * channels, [=] __device__(int64_t i) {
+    const Split at(i, channels);
+    runs.template Finish<T>(at.high, at.low);
+  });
+}
+
+}  // namespace
+
+void GlobalPool(Device& device, const GlobalPoolArgs& args) {
+  WithType(args.dtype, [&](auto zero) { PoolSamples<decltype(zero)>(device, args); });
+}
+
+}  // namespace tfso::gpu

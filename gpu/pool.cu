@@ -1,0 +1,84 @@
+// A thread owns one output value, and merges its inputs in tap order.
+#include "gpu/kernels.h"
+#include "gpu/launch.cuh"
+
+namespace tfso::gpu {
+namespace {
+
+// Calls `body(input row)` for the inputs of one output row, and returns how many there were.
+template <class Body>
+__device__ int64_t ForMembers(const Table& table, int64_t output, Body body) {
+  int64_t active = 0;
+  for (int64_t tap = 0; tap < table.taps; ++tap) {
+    const uint32_t row = table.entries[tap * table.outputs + output];
+    if (row < table.inputs) body(row), ++active;
+  }
+  return active;
+}
+
+// The input row of the first maximum, or kAbsent.
+template <class T>
+__device__ uint32_t Winner(const Windows& windows, const T* values, const Split& at) {
+  uint32_t winner = kAbsent;
+  RealOf<T> best = 0;
+  ForMembers(windows.table, at.high, [&](uint32_t row) {
+    const RealOf<T> value(values[row * windows.channels + at.low]);
+    if (winner == kAbsent || Exceeds(value, best)) winner = row, best = value;
+  });
+  return winner;
+}
+
+template <class T, class Real = RealOf<T>>
+void Merge(Device& device, PoolArgs args) {
+  const Windows windows = args.windows;
+  const T* features = static_cast<const T*>(args.features);
+  const T* ranked_by = args.ranked_by ? static_cast<const T*>(args.ranked_by) : features;
+  ForEach(device, windows.table.outputs * windows.channels, [=] __device__(int64_t i) {
+    const Split at(i, windows.channels);
+    T& output = static_cast<T*>(args.output)[i];
+    if (windows.pooling == Pooling::kMax) {
+      const uint32_t row = Winner(windows, ranked_by, at);
+      output = row == kAbsent ? T(0.0f) : features[row * windows.channels + at.low];
+      return;
+    }
+    Real sum = 0;
+    const int64_t active = ForMembers(windows.table, at.high, [&](uint32_t row) {
+      sum += Real(features[row * windows.channels + at.low]);
+    });
+    output = T(sum / windows.Divisor(active));
+  });
+}
+
+template <class T, class Real = RealOf<T>>
+void Distribute(Device& device, PoolGradArgs args) {
+  const Windows windows = args.windows;
+  const bool selects = windows.pooling == Pooling::kMax;
+  // A winner for each output value, or a divisor for each output row.
+  const int64_t width = selects ? windows.channels : 1;
+  uint32_t* notes = device.Scratch<uint32_t>(windows.table.outputs, width);
+  ForEach(device, windows.table.outputs * width, [=] __device__(int64_t i) {
+    notes[i] = selects ? Winner(windows, static_cast<const T*>(args.features), Split(i, width))
+                       : windows.Divisor(ForMembers(windows.table, i, [](uint32_t) {}));
+  });
+  ForEach(device, windows.table.inputs * windows.channels, [=] __device__(int64_t i) {
+    const Split at(i, windows.channels);
+    Real sum = 0;
+    ForMembers(args.reversed(), at.high, [&](uint32_t row) {
+      const Real grad(static_cast<const T*>(args.grad)[row * windows.channels + at.low]);
+      sum += !selects ? grad / notes[row] : notes[row * width + at.low] == at.high ? grad : 0;
+    });
+    static_cast<T*>(args.output)[i] = T(sum);
+  });
+}
+
+}  // namespace
+
+void Pool(Device& device, const PoolArgs& args) {
+  WithType(args.windows.dtype, [&](auto zero) { Merge<decltype(zero)>(device, args); });
+}
+
+void PoolGrad(Device& device, const PoolGradArgs& args) {
+  WithType(args.windows.dtype, [&](auto zero) { Distribute<decltype(zero)>(device, args); });
+}
+
+}  // namespace tfso::gpu

@@ -1,0 +1,53 @@
+#include "gpu/kernels.h"
+#include "gpu/launch.cuh"
+
+namespace tfso::gpu {
+namespace {
+
+// Moves words as wide as the rows and both buffers allow.
+template <class Word>
+bool Gather(Device& device, GatherRowsArgs args) {
+  const int64_t bytes = args.channels * SizeOf(args.dtype), words = bytes / sizeof(Word);
+  if ((bytes | uintptr_t(args.values) | uintptr_t(args.output)) % sizeof(Word)) return false;
+  ForEach(device, args.outputs * words, [=] __device__(int64_t i) {
+    const Split at(i, words);
+    const int64_t row = args.rows[at.high * args.row_step];
+    Word word{};
+    if (row >= 0 && row < args.inputs)
+      word = static_cast<const Word*>(args.values)[row * words + at.low];
+    static_cast<Word*>(args.output)[i] = word;
+  });
+  return true;
+}
+
+template <class T>
+void Scatter(Device& device, const ScatterRowsArgs& args) {
+  const int64_t outputs = args.outputs, channels = args.channels;
+  T* output = static_cast<T*>(args.output);
+  device.Zero(output, outputs * channels * sizeof(T));
+  bool adds = false;
+  for (const PlacedRows source : args.sources) {
+    ForEach(device, source.count * channels, [=] __device__(int64_t i) {
+      const Split at(i, channels);
+      const int64_t row = source.rows[at.high];
+      if (row < 0 || row >= outputs) return;
+      const T value = static_cast<const T*>(source.values)[i];
+      T& sum = output[row * channels + at.low];
+      sum = adds ? T(RealOf<T>(sum) + RealOf<T>(value)) : value;
+    });
+    adds = true;
+  }
+}
+
+}  // namespace
+
+void GatherRows(Device& device, const GatherRowsArgs& args) {
+  if (!Gather<uint4>(device, args) && !Gather<uint32_t>(device, args))
+    Gather<uint16_t>(device, args);
+}
+
+void ScatterRows(Device& device, const ScatterRowsArgs& args) {
+  WithType(args.dtype, [&](auto zero) { Scatter<decltype(zero)>(device, args); });
+}
+
+}  // namespace tfso::gpu

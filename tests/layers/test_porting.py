@@ -1,0 +1,133 @@
+"""Each layout is checked by doing the other library's arithmetic on its own array."""
+
+import keras
+import numpy as np
+import pytest
+
+import tf_sparse_ops as tso
+from tests.helpers import assert_close, assert_equal, grid_at, run_python
+
+L = tso.layers
+SIZE = (2, 3, 1)
+
+
+def built(layer, channels=4, ndim=3):
+    layer(L.GridInput(channels, ndim))
+    return layer
+
+
+def response(layer, tap, channel):
+    """The output for a single 1 that `tap` reads."""
+    features = np.eye(4, dtype=np.float32)[channel, None]
+    origin, there = ([[0, *position]] for position in ((0, 0, 0), tap))
+    transposed = isinstance(layer, L.SparseConvTranspose)
+    grid, _ = tso.from_coords(origin if transposed else there, features)
+    return layer(grid, target=tso.from_coords(there if transposed else origin, None)[0])["features"]
+
+
+@pytest.mark.parametrize("kind", [L.SparseConv, L.SparseConvTranspose])
+@pytest.mark.parametrize(
+    ("library", "groups", "name", "shape", "row"),
+    [
+        ("spconv", 1, "weight", (6, *SIZE, 4), lambda w, t, c: w[:, t[0], t[1], t[2], c]),
+        ("MinkowskiEngine", 1, "kernel", (6, 4, 6), lambda w, t, c: w[t[0] + 2 * t[1], c]),
+        (
+            "sparseconvnet",
+            2,
+            "weight",
+            (6, 2, 2, 3),
+            lambda w, t, c: np.kron(np.eye(2)[c // 2], w[3 * t[0] + t[1], c // 2, c % 2]),
+        ),
+    ],
+)
+def test_kernels_that_are_not_cubes(rng, kind, library, groups, name, shape, row):
+    layer, weights = built(kind(6, SIZE, 2, groups=groups, use_bias=False)), rng.random(shape)
+    tso.load_state_dict(layer, {name: weights}, library)
+    for tap in np.ndindex(SIZE):
+        for channel in (0, 3):
+            assert_close(response(layer, tap, channel), [row(weights, tap, channel)])
+
+
+def test_spconv_reads_a_pointwise_kernel_as_a_matrix_only_at_stride_1(rng):
+    weights = rng.random((6, 1, 1, 1, 4), np.float32)
+    for stride, matrix in ((1, weights.reshape(4, 6)), (2, weights.reshape(6, 4).T)):
+        layer = built(L.SparseConv(6, 1, stride, use_bias=False))
+        tso.load_state_dict(layer, {"weight": weights}, "spconv")
+        assert_equal(layer.kernel[0, 0, 0], matrix)
+
+
+def test_the_second_centre_of_a_hexagonal_kernel_is_kept():
+    layer = built(L.PermutohedralConv(1, use_bias=False), 1, 2)
+    tso.load_state_dict(layer, {"weight": 2.0 ** np.arange(7)[:, None, None]}, "sparseconvnet")
+    assert_equal(layer(grid_at([[0, -1], [0, 0]], [0, 1]))["features"], [[64], [1 + 8]])
+
+
+def test_dense_layers_and_nested_modules(rng):
+    head = built(L.Pointwise(keras.layers.Dense(3)))
+    image = keras.Sequential(
+        [
+            keras.Input((5, 5, 4)),
+            keras.layers.Conv2D(3, (1, 2), use_bias=False),
+            keras.layers.Conv2DTranspose(2, (2, 1), use_bias=False),
+            keras.layers.BatchNormalization(scale=False, center=False),
+        ]
+    )
+    shapes = {
+        "bev.0.weight": (3, 4, 1, 2),
+        "bev.1.weight": (3, 2, 2, 1),
+        "bev.2.running_mean": (2,),
+        "bev.2.running_var": (2,),
+        "head.linear.weight": (3, 4),
+        "head.linear.bias": (3,),
+    }
+    state = {key: rng.random(shape, np.float32) for key, shape in shapes.items()}
+    tso.load_state_dict({"head": head, "bev": image}, state, "minkowskiengine")
+    assert_equal(head.layer.kernel.numpy(), state["head.linear.weight"].T)
+    assert_equal(image.layers[0].kernel[0, 1], state["bev.0.weight"][..., 0, 1].T)
+    assert_equal(image.layers[1].kernel[1, 0], state["bev.1.weight"][..., 1, 0].T)
+    assert_equal(image.layers[2].moving_variance.numpy(), state["bev.2.running_var"])
+
+
+def test_our_networks_list_their_layers_in_the_order_of_their_use():
+    backbone = built(tso.models.SecondBackbone(8, [2, 3], blocks=1, filters=5))
+    kernels = [(2, 3, 3, 3, 4), (3, 3, 3, 3, 2), (3, 3, 3, 3, 3), (5, 1, 1, 3, 3)]
+    state = {}
+    for index, shape in enumerate(kernels):
+        state[f"{index}.0.weight"] = np.full(shape, index)
+        for name in ("weight", "bias", "running_mean", "running_var"):
+            state[f"{index}.1.{name}"] = np.full(shape[0], index)
+    tso.load_state_dict(backbone, state, "spconv")
+    assert_equal(backbone.level_1_0.norm.beta.numpy(), [2] * 3)
+    assert np.all(backbone.squash.conv.kernel.numpy() == 3)
+
+
+GOOD = {"a.weight": np.ones((2, 3, 3, 3, 4)), "a.bias": np.ones(2)}
+
+
+@pytest.mark.parametrize(
+    ("state", "library", "message"),
+    [
+        ({**GOOD, "a.bias": np.ones(3)}, "spconv", r"'a.bias'.*\(2,\).*\(3,\)"),
+        (GOOD, "sparseconvnet", r"'a.weight'.*\(27, 1, 4, 2\).*\(2, 3, 3, 3, 4\)"),
+        (GOOD, "minkowskiengine", "'a.kernel'"),
+        ({"a.weight": GOOD["a.weight"]}, "spconv", "'a.bias'.*lacks"),
+        ({**GOOD, "b.weight": np.ones(1)}, "spconv", r"No layer takes \['b.weight'\]"),
+        ({}, "spconv", "0 modules"),
+        (GOOD, "torchsparse", "`library`.*torchsparse"),
+    ],
+)
+def test_a_misfit_names_its_key_and_changes_nothing(state, library, message):
+    layer = built(L.SubmanifoldConv(2, 3))
+    before = layer.kernel.numpy()
+    with pytest.raises(ValueError, match=message):
+        tso.load_state_dict(layer, state, library)
+    assert_equal(layer.kernel.numpy(), before)
+
+
+def test_a_layer_must_be_built():
+    with pytest.raises(ValueError, match="no weights yet"):
+        tso.load_state_dict(L.SubmanifoldConv(2, 3), GOOD, "spconv")
+
+
+def test_pytorch_is_not_imported():
+    assert run_python("-c", "import sys, tf_sparse_ops; print('torch' in sys.modules)") == "False\n"

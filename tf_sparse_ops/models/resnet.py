@@ -1,0 +1,63 @@
+"""The sparse ResNet classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_sparse_ops import layers
+from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
+from tf_sparse_ops.models.blocks import ResidualBlock, Stages, resampling_block, submanifold_block
+from tf_sparse_ops.ops.geometry import Sizes, checked_int
+from tf_sparse_ops.ops.grid import GridLike
+
+
+@serializable
+class ResNet(Stages):
+    """From a grid's features `[N, C]` to each sample's logits `[B, classes]`.
+
+    A submanifold convolution leads into levels of residual blocks, joined by convolutions of size
+    and stride 2. The mean of the last level's sites goes to a dense layer.
+
+    Args:
+        classes: How many logits.
+        channels: The width of each level, finest first.
+        blocks: Residual blocks in a level: an int, or one for each level.
+        momentum: Of batch norm's moving statistics.
+
+    >>> tso.models.ResNet(40, [16, 32], blocks=1)(tso.layers.GridInput(1, 3)).shape
+    (None, 40)
+    """
+
+    settings = ("classes", "channels", "blocks", "momentum")
+
+    def __init__(
+        self,
+        classes: int,
+        channels: Sequence[int] = (32, 64, 128, 256),
+        *,
+        blocks: Sizes = 2,
+        momentum: float = 0.9,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(channels, blocks, momentum, **kwargs)
+        self.classes = checked_int(classes, "classes")
+        self.keep("stem", submanifold_block, self.channels[0], 3, momentum)
+        for level, width in enumerate(self.channels):
+            if level > 0:
+                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, momentum)
+            self.keep_stack("level", level, ResidualBlock, width, 3, momentum)
+        self.keep("pool", layers.GlobalPool)
+        self.keep("head", keras.layers.Dense, self.classes)
+
+    def compute_output_shape(self, input_shape: GridShapes) -> Shape:  # type: ignore[override]
+        return None, self.classes
+
+    def call(self, grid: GridLike, training: bool | None = None) -> tf.Tensor:
+        x = self.stem(grid, training=training)
+        for level in range(len(self.channels)):
+            if level > 0:
+                x = getattr(self, f"down_{level}")(x, training=training)
+            x = self.run_stack("level", level, x, training)
+        return self.head(self.pool(x))

@@ -1,0 +1,83 @@
+"""A LiDAR backbone in the style of SECOND (Yan, Mao and Li, 2018)."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_sparse_ops import layers
+from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
+from tf_sparse_ops.models.blocks import ConvBlock, Stages, submanifold_block
+from tf_sparse_ops.ops.geometry import Sizes, checked_int, checked_sizes, per_axis
+from tf_sparse_ops.ops.grid import GridLike
+
+
+@serializable
+class SecondBackbone(Stages):
+    """From a 3-D grid's features `[N, C]` to a bird's-eye-view map `[B, X, Y, Z * filters]`.
+
+    Each level has `blocks` submanifold convolutions. A 3x3x3 convolution of stride 2 and padding 1
+    leads to the next, and a last one of size 3 and stride 2 along the height alone to the map.
+    Batch norm and ReLU follow each. Four levels divide the width and length by 8.
+
+    Args:
+        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it.
+        channels: The width of each level, finest first.
+        blocks: An int, or one for each level.
+        filters: Of the last convolution.
+        momentum: Of batch norm's moving statistics.
+
+    >>> backbone = tso.models.SecondBackbone((1408, 1600, 40))
+    >>> backbone(tso.layers.GridInput(4, 3)).shape
+    (None, 176, 200, 256)
+    """
+
+    settings = ("extent", "channels", "blocks", "filters", "momentum")
+
+    def __init__(
+        self,
+        extent: Sizes,
+        channels: Sequence[int] = (16, 32, 64, 64),
+        *,
+        blocks: Sizes = 2,
+        filters: int = 128,
+        momentum: float = 0.9,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(channels, blocks, momentum, **kwargs)
+        self.extent = per_axis(checked_sizes(extent, "extent"), "extent", 3)
+        self.filters = checked_int(filters, "filters")
+        x, y, z = (-(-size // 2 ** (len(self.channels) - 1)) for size in self.extent)
+        if z < 3:
+            raise ValueError(
+                f"The last level must be at least 3 cells high, but `extent` {self.extent} leaves "
+                f"it {z} after {len(self.channels)} levels."
+            )
+        z = (z - 1) // 2
+        self._map_shape = x, y, z * filters
+
+        for level, width in enumerate(self.channels):
+            if level > 0:
+                down = partial(layers.SparseConv, width, 3, 2, 1)
+                self.keep(f"down_{level}", ConvBlock, down, momentum, "relu")
+            self.keep_stack("level", level, submanifold_block, width, 3, momentum)
+        squash = partial(layers.SparseConv, filters, (1, 1, 3), (1, 1, 2))
+        self.keep("squash", ConvBlock, squash, momentum, "relu")
+        self.keep("to_dense", layers.ToDense, (x, y, z))
+        self.keep("fold_height", keras.layers.Reshape, self._map_shape)
+
+    def compute_output_shape(self, input_shape: GridShapes) -> Shape:  # type: ignore[override]
+        return None, *self._map_shape
+
+    def call(self, grid: GridLike, training: bool | None = None) -> tf.Tensor:
+        # Bounds keep the strided convolutions from making sites beyond the map's edge.
+        bounded = np.array([0, *self.extent], np.int32)
+        x: Any = {**grid, "shape": keras.ops.where(bounded > 0, bounded, grid["shape"])}
+        for level in range(len(self.channels)):
+            if level > 0:
+                x = getattr(self, f"down_{level}")(x, training=training)
+            x = self.run_stack("level", level, x, training)
+        return self.fold_height(self.to_dense(self.squash(x, training=training)))

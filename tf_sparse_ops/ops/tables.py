@@ -1,0 +1,19 @@
+"""Chooses how the table of a convolution or a pooling is made."""
+
+from tf_sparse_ops.ops.geometry import Window
+from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_sites
+from tf_sparse_ops.ops.random_strides import Starts, rulebook_from_starts
+from tf_sparse_ops.ops.rulebook import Rulebook, Sites, rulebook_to_new_sites, rulebook_to_target
+
+
+def find_table(
+    grid: SparseGrid, window: Window, target: GridLike | None, starts: Starts | None = None
+) -> tuple[Rulebook, Sites]:
+    """The table from `grid`, and the sites of its output."""
+    sites = grid["coords"], grid["shape"]
+    target_sites = None if target is None else as_sites(target, "target")
+    if starts is not None and (uneven := rulebook_from_starts(sites, window, target_sites, starts)):
+        return uneven
+    if target_sites is None:
+        return rulebook_to_new_sites(sites, window)
+    return rulebook_to_target(sites, window, target_sites), target_sites
