@@ -13,6 +13,13 @@ void Match(Device& device, const Sites& given, const Sites& given_other, int64_t
   });
 }
 
+void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64_t* coords) {
+  const int64_t columns = 1 + sites.shape.ndim, *from = sites.coords;
+  ForEach(device, sites.count * columns, [=] __device__(int64_t i) {
+    coords[i] = from[i] + uint64_t(Split(i, columns).low == 0 ? first_sample : 0);
+  });
+}
+
 KeptSites Prune(Device& device, const Sites& given, const bool* keep,
                 const AllocateKept& allocate) {
   const Sites sites = given;

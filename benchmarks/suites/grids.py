@@ -1,8 +1,13 @@
 """Pooling and grid operations on a LiDAR sweep with 64 channels, against stock ops."""
 
+import math
+
+import numpy as np
+
 from benchmarks import workloads
 from benchmarks.timer import Case, Timer, print_header, print_row
 
+CHANNELS = 64
 OPERATIONS = (
     "max_pool k2s2",
     "max_pool k2s2 and its table",
@@ -21,13 +26,33 @@ OPERATIONS = (
 )
 
 
+def _bytes_moved(name: str, scan: str) -> int:
+    """The features that must be read or written at least once."""
+    sites, flat = len(workloads.voxels(scan)), workloads.top_view(scan, CHANNELS)
+    coarse = len(np.unique(workloads.voxels(scan) // 2, axis=0))
+    rows = {
+        "unpool k2s2": sites + coarse,
+        "global mean": sites,
+        "global max": sites,
+        "broadcast": sites,
+        "to_dense": int(flat["shape"].prod()) + len(flat["coords"]),
+        "from_dense": int(flat["shape"].prod()) + len(flat["coords"]),
+        "prune": sites,
+        "append": 4 * sites,
+    }
+    return rows.get(name, 0) * 4 * CHANNELS
+
+
 def run(timer: Timer) -> None:
     for scan in workloads.available_scans()[:1]:
-        print_header(f"Grid operations on {scan}", ["op", "ours, ms", "stock, ms", "speed-up"])
+        columns = ["op", "ours, ms", "stock, ms", "speed-up", "memcpy, ms"]
+        print_header(f"Grid operations on {scan}", columns)
         for name in OPERATIONS:
-            arguments = name, scan, 64
-            ours, stock = timer.milliseconds(
+            arguments, moved = (name, scan, CHANNELS), _bytes_moved(name, scan)
+            times = timer.milliseconds(
                 ours=Case("our_grids", "operation", arguments),
                 stock=Case("stock_grids", "operation", arguments),
-            ).values()
-            print_row([name, ours, stock, stock / ours])
+                **({"memcpy": Case("ceilings", "memcpy", (moved // 2,))} if moved else {}),
+            )
+            ours, stock = times["ours"], times["stock"]
+            print_row([name, ours, stock, stock / ours, times.get("memcpy", math.nan)])

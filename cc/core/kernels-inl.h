@@ -5,6 +5,8 @@ void CheckSites(Device& device, const char* name, const Sites& sites);
 void CheckSameSites(Device& device, const Sites& first, const Sites& other);
 // For each row of `first`, the row of `other` with that site, or -1.
 void Match(Device& device, const Sites& first, const Sites& other, int64_t* rows);
+// Copies the sites, with `first_sample` added to each sample index.
+void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64_t* coords);
 KeptSites Prune(Device& device, const Sites& sites, const bool* keep, const AllocateKept& allocate);
 
 void Voxelize(Device& device, const VoxelizeArgs& args);

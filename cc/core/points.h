@@ -43,17 +43,6 @@ TFSO_SHARED bool Exceeds(Real value, Real best) {
   return (value > best) | ((value != value) & (best == best));
 }
 
-// Where a row's values exceed the best so far, it becomes the winner.
-template <class Real>
-void KeepLarger(const Real* __restrict values, uint32_t row, int64_t channels,
-                Real* __restrict best, uint32_t* __restrict winners) {
-  for (int64_t c = 0; c < channels; ++c) {
-    const bool wins = Exceeds(values[c], best[c]);
-    winners[c] = wins ? row : winners[c];
-    best[c] = wins ? values[c] : best[c];
-  }
-}
-
 [[noreturn]] inline void RefuseSite(int64_t point, int64_t site, int64_t sites) {
   Refuse("`site` must hold -1 or a row of the grid, which has ", sites, " rows, but entry ", point,
          " is ", site, ".");

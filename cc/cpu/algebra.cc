@@ -19,6 +19,14 @@ void Match(Device& device, const Sites& first, const Sites& other, int64_t* rows
   });
 }
 
+void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64_t* coords) {
+  const int columns = 1 + sites.shape.ndim;
+  device.ParallelRanges(sites.count, kRowGrain, [=](int64_t begin, int64_t end) {
+    std::copy(sites.Row(begin), sites.Row(end), coords + begin * columns);
+    for (; begin < end; ++begin) coords[begin * columns] += uint64_t(first_sample);
+  });
+}
+
 KeptSites Prune(Device& device, const Sites& sites, const bool* keep,
                 const AllocateKept& allocate) {
   KeptSites kept;

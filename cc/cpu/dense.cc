@@ -22,6 +22,7 @@ KeptSites FromDense(Device& device, const FromDenseArgs& args, const AllocateKep
       int64_t site[1 + kMaxDims];
       for (int64_t cell = begin; cell < end; ++cell) {
         const T* values = static_cast<const T*>(args.values) + cell * args.channels;
+        Prefetch(reinterpret_cast<const char*>(values) + 2048, args.channels * sizeof(T));
         keep[cell] = threshold.IsExceeded(values, args.channels) && args.Locate(cell, site);
       }
     });

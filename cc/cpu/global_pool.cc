@@ -12,26 +12,23 @@ void PoolSamples(Device& device, const GlobalPoolArgs& args) {
     for (; begin < end; ++begin) runs.FindStart(begin);
   });
 
+  const Real* features =
+      Padded<Real>(device, args.dtype, args.features, args.sites.count, channels, channels);
   const int64_t grain = StreamGrain(runs.kRunRows * channels * sizeof(T));
-  const int64_t tasks = CeilDiv(runs.slots, grain), room = RoundUp(channels, 32);
-  Real* buffers = device.Scratch<Real>(device.Workers(tasks), room);
-  device.ParallelFor(tasks, [&](int64_t task, int worker) {
-    const auto read = [&](int64_t row) {
-      return Read(args.dtype, args.features, row * channels, channels, buffers + worker * room);
-    };
-    for (int64_t slot = task * grain; slot < Min(runs.slots, (task + 1) * grain); ++slot) {
-      int64_t row, end;
-      if (!runs.RowsOf(slot, row, end)) continue;
-      Real* __restrict result = runs.values + slot * channels;
-      std::copy_n(read(row), channels, result);
+  device.ParallelRanges(runs.slots, grain, [&](int64_t slot, int64_t last_slot) {
+    for (int64_t begin, end; slot < last_slot; ++slot) {
+      if (!runs.RowsOf(slot, begin, end)) continue;
+      uint32_t rows[runs.kRunRows + kMemberLookahead];
+      for (int64_t i = 0; i < end - begin + kMemberLookahead; ++i)
+        rows[i] = Min(begin + i, args.sites.count - 1);
+      const int32_t starts[] = {0, int32_t(end - begin)};
+      Real* result = runs.values + slot * channels;
       if (args.reduce == Reduce::kMax) {
-        uint32_t* winners = runs.winners + slot * channels;
-        std::fill_n(winners, channels, uint32_t(row));
-        while (++row < end) KeepLarger(read(row), uint32_t(row), channels, result, winners);
-      }
-      while (++row < end) {
-        const Real* value = read(row);
-        for (int64_t c = 0; c < channels; ++c) result[c] += value[c];
+        Simd().of<Real>().rank({rows, starts, 1}, features, channels, result,
+                               runs.winners + slot * channels);
+      } else {
+        Simd().of<Real>().merge({rows, starts, 1}, features, {{}, Pooling::kSum, {}, channels},
+                                result);
       }
     }
   });

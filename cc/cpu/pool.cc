@@ -5,147 +5,85 @@
 namespace tfso::cpu {
 namespace {
 
-// The input rows of one output row.
-struct Members {
-  const uint32_t* rows;
-  int64_t count;
-};
+constexpr int64_t kMostBlockRows = 512;
 
-// Reads rows of `values` through a table.
 template <class Real>
-class WindowReader {
- public:
-  // One worker's view. It has room for converting a row, and for the row that it builds.
-  struct Row {
-    const WindowReader& reader;
-    int64_t index;
-    Members members;
-    Real* buffers;
+const Real* AsReal(Device& device, const Windows& windows, const void* tensor, int64_t rows) {
+  return Padded<Real>(device, windows.dtype, tensor, rows, windows.channels, windows.channels);
+}
 
-    const Real* Input(int64_t member) const {
-      return Read(reader.dtype_, reader.values_, members.rows[member] * reader.channels_,
-                  reader.channels_, buffers);
-    }
-    Real* spare() const { return buffers + reader.channels_; }
-    template <class Fill>
-    void Output(void* tensor, Fill&& fill) const {
-      Real* result = Destination(reader.dtype_, tensor, index * reader.channels_, spare());
-      fill(result);
-      Write(reader.dtype_, result, reader.channels_, tensor, index * reader.channels_);
-    }
-  };
-
-  WindowReader(const Windows& windows, const Table& table, const void* values)
-      : dtype_(windows.dtype), channels_(windows.channels), table_(table), values_(values) {}
-
-  template <class Body>
-  void ForRows(Device& device, Body body) const {
-    const Table table = table_;
-    const int64_t block = Min(kMaxTaps / table.taps, kMostRows), bytes = channels_ * SizeOf(dtype_);
-    const int64_t grain = RoundUp(StreamGrain(2 * bytes + 8 * table.taps), block);
-    const int64_t tasks = CeilDiv(table.outputs, grain), room = RoundUp(2 * channels_, 32);
-    Real* buffers = device.Scratch<Real>(device.Workers(tasks), room);
-    device.ParallelFor(tasks, [&](int64_t task, int worker) {
-      const int64_t end = Min(table.outputs, (task + 1) * grain);
-      for (int64_t first = task * grain; first < end; first += block) {
-        // Listing a block's members takes no branch, and shows what to prefetch.
-        uint32_t members[kMaxTaps + 1];
-        int starts[kMostRows + 1], total = 0;
-        const int64_t rows = Min(block, end - first);
-        for (int64_t r = 0; r < rows; ++r) {
-          starts[r] = total;
-          for (int64_t tap = 0; tap < table.taps; ++tap) {
-            members[total] = table.entries[tap * table.outputs + first + r];
-            total += members[total] < table.inputs;
-          }
-        }
-        starts[rows] = total;
-        for (int64_t r = 0, fetched = 0; r < rows; ++r) {
-          for (; fetched < Min(total, starts[r + 1] + kMembersAhead); ++fetched)
-            Prefetch(static_cast<const char*>(values_) + members[fetched] * bytes, bytes);
-          body(Row{*this,
-                   first + r,
-                   {members + starts[r], starts[r + 1] - starts[r]},
-                   buffers + worker * room});
+// Calls `fill(members, first row, result)` for blocks of the table's output rows. `result` is
+// those rows of `output`, or stands in for them if that is of a half type. Both may be null.
+template <class Real, class Fill>
+void ForBlocks(Device& device, const Windows& windows, Table table, void* output, Fill fill) {
+  const int64_t channels = windows.channels, grain = StreamGrain(8 * (channels + table.taps));
+  const int64_t block = Min(Min(kMaxTaps / table.taps, kMostBlockRows), grain);
+  const int64_t task_rows = RoundUp(grain, block), tasks = CeilDiv(table.outputs, task_rows);
+  Real* buffers = device.Scratch<Real>(device.Workers(tasks) * block, channels);
+  device.ParallelFor(tasks, [&](int64_t task, int worker) {
+    const int64_t end = Min(table.outputs, (task + 1) * task_rows);
+    for (int64_t first = task * task_rows; first < end; first += block) {
+      uint32_t members[kMaxTaps + kMemberLookahead];
+      int32_t starts[kMostBlockRows + 1] = {0};
+      const int64_t rows = Min(block, end - first), taps = table.taps, pitch = table.outputs;
+      const uint32_t *entries = table.entries + first, inputs = table.inputs;
+      int64_t total = 0;
+      for (int64_t r = 0; r < rows; starts[++r] = total) {
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const uint32_t entry = members[total] = entries[tap * pitch + r];
+          total += entry < inputs;
         }
       }
-    });
-  }
-
- private:
-  static constexpr int64_t kMostRows = 512, kMembersAhead = 8;
-
-  const DType dtype_;
-  const int64_t channels_;
-  const Table table_;
-  const void* const values_;
-};
+      std::fill_n(members + total, kMemberLookahead, 0);
+      Real* result = output ? Destination(windows.dtype, output, first * channels,
+                                          buffers + worker * block * channels)
+                            : nullptr;
+      fill(Members{members, starts, rows}, first, result);
+      if (output) Write(windows.dtype, result, rows * channels, output, first * channels);
+    }
+  });
+}
 
 // For each output value, the input row of the first maximum, or kAbsent.
 template <class Real>
-const uint32_t* FindWinners(Device& device, const Windows& windows, const void* values) {
-  const int64_t channels = windows.channels;
-  uint32_t* winners = device.Scratch<uint32_t>(windows.table.outputs, channels);
-  WindowReader<Real>(windows, windows.table, values).ForRows(device, [=](const auto& row) {
-    uint32_t* winner = winners + row.index * channels;
-    std::fill_n(winner, channels, row.members.count ? row.members.rows[0] : kAbsent);
-    if (row.members.count < 2) return;
-    std::copy_n(row.Input(0), channels, row.spare());
-    for (int64_t m = 1; m < row.members.count; ++m)
-      KeepLarger(row.Input(m), row.members.rows[m], channels, row.spare(), winner);
+const uint32_t* FindWinners(Device& device, const Windows& windows, const void* ranked_by) {
+  const Real* values = AsReal<Real>(device, windows, ranked_by, windows.table.inputs);
+  uint32_t* winners = device.Scratch<uint32_t>(windows.table.outputs, windows.channels);
+  ForBlocks<Real>(device, windows, windows.table, nullptr, [&](Members members, int64_t at, Real*) {
+    Simd().of<Real>().rank(members, values, windows.channels, nullptr,
+                           winners + at * windows.channels);
   });
   return winners;
 }
 
 template <class T>
 void TakeWinners(Device& device, const PoolArgs& args) {
-  const int64_t channels = args.windows.channels;
+  const int64_t channels = args.windows.channels, size = args.windows.table.outputs * channels;
   const uint32_t* winners = FindWinners<RealOf<T>>(device, args.windows, args.ranked_by);
   const T* features = static_cast<const T*>(args.features);
-  device.ParallelRanges(
-      args.windows.table.outputs * channels, StreamGrain(16), [=](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          static_cast<T*>(args.output)[i] =
-              winners[i] == kAbsent ? T{} : features[winners[i] * channels + i % channels];
-        }
-      });
-}
-
-template <class Real>
-void Merge(Device& device, const PoolArgs& args) {
-  const Windows windows = args.windows;
-  const int64_t channels = windows.channels;
-  WindowReader<Real>(windows, windows.table, args.features).ForRows(device, [=](const auto& row) {
-    row.Output(args.output, [&](Real* __restrict result) {
-      if (row.members.count == 0) return void(std::fill_n(result, channels, Real{0}));
-      std::copy_n(row.Input(0), channels, result);
-      for (int64_t m = 1; m < row.members.count; ++m) {
-        const Real* value = row.Input(m);
-        if (windows.pooling == Pooling::kMax) {
-          for (int64_t c = 0; c < channels; ++c)
-            result[c] = Exceeds(value[c], result[c]) ? value[c] : result[c];
-        } else {
-          for (int64_t c = 0; c < channels; ++c) result[c] += value[c];
-        }
-      }
-      const Real divisor = windows.Divisor(row.members.count);
-      if (divisor == 1) return;
-      for (int64_t c = 0; c < channels; ++c) result[c] /= divisor;
-    });
+  T* output = static_cast<T*>(args.output);
+  device.ParallelRanges(size, StreamGrain(16), [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      output[i] = winners[i] == kAbsent ? T{} : features[winners[i] * channels + i % channels];
   });
 }
 
 template <class Real>
+void Merge(Device& device, const PoolArgs& args) {
+  const Windows& windows = args.windows;
+  const Real* features = AsReal<Real>(device, windows, args.features, windows.table.inputs);
+  ForBlocks<Real>(device, windows, windows.table, args.output,
+                  [&](Members members, int64_t, Real* result) {
+                    Simd().of<Real>().merge(members, features, windows, result);
+                  });
+}
+
+template <class Real>
 const Real* Divisors(Device& device, const Windows& windows) {
-  const Table table = windows.table;
-  Real* divisors = device.Scratch<Real>(table.outputs);
-  device.ParallelRanges(table.outputs, kRowGrain, [=](int64_t begin, int64_t end) {
-    uint32_t active[kRowGrain] = {};
-    for (int64_t tap = 0; tap < table.taps; ++tap) {
-      const uint32_t* entries = table.entries + tap * table.outputs + begin;
-      for (int64_t i = 0; i < end - begin; ++i) active[i] += entries[i] < uint32_t(table.inputs);
-    }
-    for (int64_t i = begin; i < end; ++i) divisors[i] = windows.Divisor(active[i - begin]);
+  Real* divisors = device.Scratch<Real>(windows.table.outputs);
+  ForBlocks<Real>(device, windows, windows.table, nullptr, [&](Members members, int64_t at, Real*) {
+    for (int64_t r = 0; r < members.outputs; ++r)
+      divisors[at + r] = windows.Divisor(members.starts[r + 1] - members.starts[r]);
   });
   return divisors;
 }
@@ -153,28 +91,15 @@ const Real* Divisors(Device& device, const Windows& windows) {
 template <class Real>
 void Distribute(Device& device, const PoolGradArgs& args) {
   const Windows& windows = args.windows;
-  const int64_t channels = windows.channels;
-  const bool selects = windows.pooling == Pooling::kMax;
-  const uint32_t* winners = selects ? FindWinners<Real>(device, windows, args.features) : nullptr;
-  const Real* divisors = selects ? nullptr : Divisors<Real>(device, windows);
-  WindowReader<Real>(windows, args.reversed(), args.grad).ForRows(device, [=](const auto& row) {
-    row.Output(args.output, [&](Real* __restrict sum) {
-      std::fill_n(sum, channels, Real{0});
-      for (int64_t m = 0; m < row.members.count; ++m) {
-        const Real* grad = row.Input(m);
-        if (selects) {
-          const uint32_t* winner = winners + row.members.rows[m] * channels;
-          for (int64_t c = 0; c < channels; ++c) {
-            const Real share = grad[c];
-            sum[c] += winner[c] == uint32_t(row.index) ? share : 0;
-          }
-        } else {
-          const Real divisor = divisors[row.members.rows[m]];
-          for (int64_t c = 0; c < channels; ++c) sum[c] += grad[c] / divisor;
-        }
-      }
-    });
-  });
+  const Shares<Real> shares =
+      windows.pooling == Pooling::kMax
+          ? Shares<Real>{FindWinners<Real>(device, windows, args.features), nullptr}
+          : Shares<Real>{nullptr, Divisors<Real>(device, windows)};
+  const Real* grad = AsReal<Real>(device, windows, args.grad, windows.table.outputs);
+  ForBlocks<Real>(device, windows, args.reversed(), args.output,
+                  [&](Members members, int64_t first, Real* result) {
+                    Simd().of<Real>().share(members, grad, windows.channels, shares, first, result);
+                  });
 }
 
 }  // namespace

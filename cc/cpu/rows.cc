@@ -6,7 +6,7 @@ namespace tfso::cpu {
 namespace {
 
 // Rows that are picked out follow no pattern that the hardware could predict.
-constexpr int64_t kRowsAhead = 8;
+constexpr int64_t kRowsAhead = 16;
 
 // Calls `body(source row, output row)` for the rows that rise through [begin, end).
 template <class Body>
@@ -58,6 +58,7 @@ void GatherRows(Device& device, const GatherRowsArgs& args) {
     for (int64_t i = begin; i < end; ++i) {
       if (const char* next = source(Min(i + kRowsAhead, end - 1))) Prefetch(next, bytes);
       char* to = static_cast<char*>(args.output) + i * bytes;
+      Prefetch(to + kRowsAhead * bytes, bytes);
       const char* from = source(i);
       from ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
     }

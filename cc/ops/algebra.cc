@@ -35,6 +35,53 @@ REGISTER_OP("SparseOps>Match")
     })
     .Doc("For each site of the first grid, its row in the other, or -1.");
 
+REGISTER_OP("SparseOps>AppendSites")
+    .Input("coords: N * int64")
+    .Input("shapes: N * int32")
+    .Output("output_coords: int64")
+    .Output("output_shape: int32")
+    .Attr("N: int >= 1")
+    .SetShapeFn([](InferenceContext* c) {
+      InferSites(c, 0, c->UnknownDim(), SizeOfInput(c, 0, 1));
+      return absl::OkStatus();
+    })
+    .Doc("Lists the sites of several grids, with each one's samples after those of the last.");
+
+void RequireExtents(bool agree, const GridShape& first, const GridShape& other) {
+  TFSO_REQUIRE(agree, "The grids must have the same extents in `shape`, but have ",
+               Tuple(first.extent, first.ndim), " and ", Tuple(other.extent, other.ndim), ".");
+}
+
+template <class Device>
+class AppendSitesOp : public Kernel<Device> {
+  using Kernel<Device>::Kernel;
+
+  void Run(OpKernelContext* context, Device& device) const override {
+    std::vector<Sites> grids;
+    int64_t rows = 0, samples = 0;
+    for (int i = 0, count = context->num_inputs() / 2; i < count; ++i) {
+      const Sites sites =
+          grids.emplace_back(ReadSites("coords", context->input(i), context->input(count + i)));
+      const GridShape &first = grids[0].shape, &own = sites.shape;
+      RequireExtents(
+          std::equal(first.extent, first.extent + first.ndim, own.extent, own.extent + own.ndim),
+          first, own);
+      rows += sites.count, samples += own.batch;
+    }
+    RequireSiteCount(rows);
+    TFSO_REQUIRE(samples <= INT32_MAX, "The batch size must be within int32, but is ", samples,
+                 ".");
+    GridShape shape = grids[0].shape;
+    shape.batch = 0;
+    int64_t* coords = CoordsOutput(device, 0, shape.ndim)(rows);
+    for (const Sites& sites : grids) {
+      MoveSamples(device, sites, shape.batch, coords);
+      coords += sites.count * (1 + shape.ndim), shape.batch += sites.shape.batch;
+    }
+    WriteShape(device, 1, shape);
+  }
+};
+
 template <class Device>
 class PruneOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
@@ -63,15 +110,15 @@ class MatchOp : public Kernel<Device> {
       const int64_t mine = first.shape.extent[a], theirs = other.shape.extent[a];
       agree = mine == theirs || mine == kUnbounded || theirs == kUnbounded;
     }
-    TFSO_REQUIRE(agree, "The grids must have the same extents in `shape`, but have ",
-                 Tuple(first.shape.extent, first.shape.ndim), " and ",
-                 Tuple(other.shape.extent, other.shape.ndim), ".");
+    RequireExtents(agree, first.shape, other.shape);
     CheckSites(device, "a", first);
     CheckSites(device, "b", other);
     Match(device, first, other, Data<int64_t>(device.Output(0, {first.count})));
   }
 };
 
+TFSO_REGISTER_KERNEL("SparseOps>AppendSites", AppendSitesOp,
+                     .HostMemory("shapes").HostMemory("output_shape"));
 TFSO_REGISTER_KERNEL("SparseOps>Prune", PruneOp, .HostMemory("shape"));
 TFSO_REGISTER_KERNEL("SparseOps>Match", MatchOp, .HostMemory("shape").HostMemory("other_shape"));
 

@@ -91,7 +91,7 @@ def time_convolution(coords, pairs, channels, dtype):
     grid = put(coords), (coords.max(0) + 1).tolist()
 
     def make_rulebook():
-        return gpu.rulebook(grid, [3] * 3, [1] * 3, [1] * 3, [1] * 6, False, grid)[:2]
+        return gpu.rulebook(grid, [3] * 3, [1] * 3, [1] * 3, [1] * 6, False, grid, [])[:2]
 
     host = [
         workloads.random(*shape).astype(dtype)

@@ -121,6 +121,65 @@ Array Correlate(const Array& features, const Array& kernel, const Array& table, 
   return output;
 }
 
+// Returns the output and the gradient.
+Arrays PoolWindows(const Array& features, const Array& table, const Array& grad, int pooling) {
+  CheckDevice device;
+  const Windows windows{features.type(), Pooling(pooling), TableOf(table, features.shape[0]),
+                        features.shape[1]};
+  const Arrays results{grad.Like(), features.Like()}, reversed = Reverse(table, features.shape[0]);
+  Pool(device, {windows, features.data(), nullptr, results[0].data()});
+  PoolGrad(device, {windows, reversed[0].data<uint32_t>(), features.data(), grad.data(),
+                    results[1].data()});
+  return results;
+}
+
+// Returns the output, the counts and the winners.
+Arrays PoolSamples(const Array& features, const Grid& grid, int reduce) {
+  CheckDevice device;
+  const Sizes shape{grid.second[0], features.shape[1]};
+  const Arrays results{{shape, features.dtype}, {{shape[0]}, "int64"}, {shape, "int64"}};
+  GlobalPool(device, {features.type(), Reduce(reduce), SitesOf(grid), shape[1], features.data(),
+                      results[0].data(), results[1].data<int64_t>(), results[2].data<int64_t>()});
+  return results;
+}
+
+AllocateKept KeptIn(Arrays& results, int ndim) {
+  return [&results, ndim](int64_t count) {
+    results[1] = Array({count}, "int64");
+    return KeptSites{count, Into(results[0], ndim)(count), results[1].data<int64_t>()};
+  };
+}
+
+// Places the features twice over in a dense array, and thresholds that at 0. Returns the coords
+// and cells that were found, and the array as a matrix.
+Arrays ThroughDense(const Array& features, const Grid& grid, int64_t volume) {
+  CheckDevice device;
+  const Sites sites = SitesOf(grid);
+  const int64_t channels = features.shape[1], zero = 0;
+  const Array cells({sites.count}, "int64");
+  Arrays results{{}, {}, {{volume, channels}, features.dtype}};
+  FindCells(device, sites, cells.data<int64_t>());
+  const PlacedRows rows{features.data(), cells.data<int64_t>(), sites.count};
+  ScatterRows(device, {features.type(), volume, channels, {rows, rows}, results[2].data()});
+  FromDense(
+      device,
+      {features.type(), results[2].data(), volume, channels, sites.shape, sites.shape, {}, &zero},
+      KeptIn(results, sites.shape.ndim));
+  return results;
+}
+
+// Returns the coords and rows that were kept, each site's row among them, and the coords moved by
+// one sample.
+Arrays Sift(const Grid& grid, const Array& keep) {
+  CheckDevice device;
+  const Sites sites = SitesOf(grid);
+  Arrays results{{}, {}, {{sites.count}, "int64"}, grid.first.Like()};
+  const KeptSites kept = Prune(device, sites, keep.data<bool>(), KeptIn(results, sites.shape.ndim));
+  Match(device, sites, {kept.coords, kept.count, sites.shape}, results[2].data<int64_t>());
+  MoveSamples(device, sites, 1, results[3].data<int64_t>());
+  return results;
+}
+
 // In training, with ReLU. Returns the output, its three gradients, and the sums of `grad`.
 Arrays Normalize(const Array& x, const Array& scale, const Array& offset, const Array& grad) {
   CheckDevice device;
@@ -198,6 +257,10 @@ PYBIND11_MODULE(tfso_gpu, m) {
       .def("reverse", Reverse)
       .def("convolve", Convolve)
       .def("correlate", Correlate);
+  m.def("pool", PoolWindows)
+      .def("global_pool", PoolSamples)
+      .def("through_dense", ThroughDense)
+      .def("sift", Sift);
   m.def("normalize", Normalize).def("move_pieces", MovePieces).def("overlaps", Overlaps);
   m.def("stop_poisoning", [] { poisons = false; });
   m.attr("emulated") = CUDART_VERSION == 0;

@@ -74,7 +74,7 @@ def test_grid_checks():
     with pytest.raises(RuntimeError, match=r"same sites.*row 1"):
         gpu.check_grids(grid(1, 2, 4), grid(1, 3, 5))
     with pytest.raises(RuntimeError, match="row 1"):
-        gpu.rulebook(grid(1, -(2**62), 2**62), [3], [2], [1], [1, 1], False, None)
+        gpu.rulebook(grid(1, -(2**62), 2**62), [3], [2], [1], [1, 1], False, None, [])
 
 
 @every_dtype
@@ -110,12 +110,15 @@ def test_rulebooks(seed):
     if has_target := seed % 4 > 1:
         out_coords = np.unique(np.vstack([out_coords[::2], coords]), axis=0)
     target = (put(out_coords), shape) if has_target else None
+    taps = rng.permutation(size.prod())[:5].tolist() if seed % 8 > 5 else []
+    padding = np.repeat(size // 2, 2)
     table, order, found = gpu.rulebook(
-        (put(coords), shape), size, stride, dilation, np.repeat(size // 2, 2), transposed, target
+        (put(coords), shape), size, stride, dilation, padding, transposed, target, taps
     )
     if not has_target:
         assert_equal(found, out_coords)
     pairs = reference.pairs(coords, out_coords, *window, transposed)
+    pairs = [pairs[tap] for tap in taps] or pairs
     assert_equal(table, table_of(pairs, len(out_coords)))
     masks = 2 ** np.arange(len(pairs)) @ (get(table) != ABSENT)
     assert_equal(order, np.argsort(masks, kind="stable"))
@@ -130,7 +133,7 @@ def test_a_rulebook_with_one_empty_side(inputs, outputs, transposed):
     grid, target = (
         (put(np.array([[0, 1], [2, 1]])[:count]), [3, 9]) for count in (inputs, outputs)
     )
-    table, _, _ = gpu.rulebook(grid, [3], [1], [1], [1, 1], transposed, target)
+    table, _, _ = gpu.rulebook(grid, [3], [1], [1], [1, 1], transposed, target, [])
     assert_equal(table, np.full((3, outputs), ABSENT))
 
 
@@ -264,3 +267,59 @@ def test_boxes(rng, mode, first, second, aligned, dtype):
         assert np.sum(grad * step) == pytest.approx(
             slope, abs=max(TOLERANCE[dtype], 1e-6) * np.abs(grad * step).sum()
         )
+
+
+def random_sites(rng, count, shape):
+    return np.unique(rng.integers(0, shape, (count, len(shape))), axis=0)
+
+
+@every_dtype
+@pytest.mark.parametrize("pooling", range(4))
+def test_pool(rng, pooling, dtype):
+    coords, window = random_sites(rng, 300, (2, 20, 20)), ((3, 3), 2, 1, 1)
+    sites = reference.reached_sites(coords, *window, (11, 11))
+    pairs = reference.pairs(coords, sites, *window)
+    features, grad = (rng.standard_normal((len(x), 5)).astype(dtype) for x in (coords, sites))
+    results = gpu.pool(put(features), put(table_of(pairs, len(sites))), put(grad), pooling)
+    expected = reference.pool(features, pairs, grad, ["max", "sum", "active", "window"][pooling])
+    for actual, values in zip(results, expected, strict=True):
+        assert_close(actual, values, dtype)
+
+
+@every_dtype
+@pytest.mark.parametrize("reduce", range(3))
+def test_global_pool(rng, reduce, dtype):
+    counts = [0, 127, 128, 129, 0, 1, 300, 0]
+    coords = np.array([(sample, p) for sample, count in enumerate(counts) for p in range(count)])
+    features = rng.standard_normal((len(coords), 3)).astype(dtype)
+    output, found, winners = gpu.global_pool(put(features), (put(coords), [8, -1]), reduce)
+    pooling, pairs = ["sum", "active", "max"][reduce], reference.sample_pairs(coords)
+    expected, grad = reference.pool(features, pairs, np.ones((8, 3)), pooling)
+    assert_close(output, expected, dtype)
+    assert_equal(found, counts)
+    if pooling == "max":
+        assert get(winners).T[get(winners).T >= 0].tolist() == np.nonzero(grad.T)[1].tolist()
+
+
+@every_dtype
+@pytest.mark.parametrize("count", [0, 1, 700])
+def test_through_dense(rng, count, dtype):
+    shape = (3, 17, 19)
+    coords = random_sites(rng, count, shape)
+    features, cells = rng.uniform(1, 2, (len(coords), 3)).astype(dtype), coords @ (17 * 19, 19, 1)
+    found, found_cells, dense = gpu.through_dense(put(features), (put(coords), shape), 3 * 17 * 19)
+    expected = np.zeros(dense.shape)
+    expected[cells] = 2 * features.astype(np.float64)
+    assert_close(dense, expected, dtype)
+    assert_equal(found, coords)
+    assert_equal(found_cells, cells)
+
+
+@pytest.mark.parametrize(("count", "share"), [(0, 1), (9, 0), (9, 1), (700, 0.5)])
+def test_prune_match_and_move(rng, count, share):
+    coords = random_sites(rng, count, (3, 17, 19))
+    keep = rng.random(len(coords)) < share
+    expected = coords[keep], np.flatnonzero(keep), reference.match(coords, coords[keep])
+    results = gpu.sift((put(coords), (3, 17, 19)), put(keep))
+    for actual, values in zip(results, [*expected, np.add(coords, (1, 0, 0))], strict=True):
+        assert_equal(actual, values)

@@ -7,6 +7,7 @@ from tests.ops.test_concat import EVERY_DTYPE
 
 # The arguments that must lie in host memory, and no others.
 HOST_MEMORY = {
+    "AppendSites": {"shapes", "output_shape"},
     "BatchNorm": {"epsilon", "negative_slope"},
     "BatchNormGrad": {"epsilon", "negative_slope"},
     "Broadcast": {"shape"},

@@ -175,7 +175,9 @@ def test_fit_on_batched_grids(per_site):
     model = keras.Model(grid, x["features"] if per_site else L.GlobalPool()(x))
     model.compile(keras.optimizers.Adam(0.03), keras.losses.SparseCategoricalCrossentropy(True))
     dataset = tso.batch(clouds()[1].map(labelled), 2).repeat()
-    losses = model.fit(dataset, epochs=4, steps_per_epoch=9, shuffle=False, verbose=0).history["loss"]
+    losses = model.fit(dataset, epochs=4, steps_per_epoch=9, shuffle=False, verbose=0).history[
+        "loss"
+    ]
     assert losses[-1] < losses[0]
 
 

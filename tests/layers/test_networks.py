@@ -21,14 +21,19 @@ def test_a_second_backbone_feeds_a_dense_detection_head(rng):
 
     cells = rng.integers(0, (8, 6), (32, 2))
     clouds = rng.uniform(0, (8, 6, 0.2), (32, 200, 3))
-    clouds[:, :40] = np.pad(cells, [(0, 0), (0, 1)])[:, None] + rng.uniform(0, (0.3, 0.3, 3), (40, 3))
+    clouds[:, :40] = np.pad(cells, [(0, 0), (0, 1)])[:, None] + rng.uniform(
+        0, (0.3, 0.3, 3), (40, 3)
+    )
     model.compile(keras.optimizers.Adam(0.02), keras.losses.SparseCategoricalCrossentropy(True))
     model.fit(clouds, cells @ (6, 1), batch_size=8, epochs=20, verbose=0)
     assert np.mean(model.predict(clouds, verbose=0).argmax(1) == cells @ (6, 1)) > 0.9
 
 
 def test_a_second_backbone_is_the_same_on_an_unbounded_grid(rng):
-    grid, backbone = random_grid(rng, (9, 8, 7), 99, 2), tso.models.SecondBackbone((9, 8, 7), [2, 3])
+    grid, backbone = (
+        random_grid(rng, (9, 8, 7), 99, 2),
+        tso.models.SecondBackbone((9, 8, 7), [2, 3]),
+    )
     assert_equal(backbone({**grid, "shape": tf.constant([2, -1, -1, -1])}), backbone(grid))
     with pytest.raises(ValueError, match="3 cells high"):
         tso.models.SecondBackbone((64, 64, 16))
@@ -36,7 +41,9 @@ def test_a_second_backbone_is_the_same_on_an_unbounded_grid(rng):
 
 def test_a_resnet_tells_rods_from_plates(rng):
     labels = np.arange(48) % 2
-    clouds = rng.uniform(0, 1, (48, 80, 3)) * np.array([[1, 0.05, 0.05], [1, 1, 0.05]])[labels, None]
+    clouds = (
+        rng.uniform(0, 1, (48, 80, 3)) * np.array([[1, 0.05, 0.05], [1, 1, 0.05]])[labels, None]
+    )
     points = keras.Input((None, 3))
     model = keras.Model(points, tso.models.ResNet(2, [4, 8], blocks=1)(L.Voxelize(0.1)(points)[0]))
     model.compile(keras.optimizers.Adam(0.01), keras.losses.SparseCategoricalCrossentropy(True))

@@ -81,7 +81,9 @@ def test_the_threshold_is_strict_and_on_magnitudes(dtype):
         (-1, range(8)),
         (np.inf, []),
     ]:
-        assert tso.from_dense(dense, threshold=threshold)["coords"][:, 1].numpy().tolist() == [*kept]
+        assert tso.from_dense(dense, threshold=threshold)["coords"][:, 1].numpy().tolist() == [
+            *kept
+        ]
 
 
 def test_a_subnormal_is_above_zero():

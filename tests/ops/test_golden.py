@@ -7,7 +7,14 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests import reference
-from tests.helpers import assert_close, assert_equal, data_path, golden_cases, needs_data, with_gradients
+from tests.helpers import (
+    assert_close,
+    assert_equal,
+    data_path,
+    golden_cases,
+    needs_data,
+    with_gradients,
+)
 from tests.ops import test_bbox_overlaps
 
 
@@ -108,7 +115,9 @@ def test_permutohedral(case):
     def convolve(features, kernel, bias):
         if case["coords"].shape[1] == 3:
             # The peer's tap 0 reads the centre, our tap 3, where ours reads the sixth neighbour.
-            kernel = tf.concat([0 * kernel[:1], kernel[1:3], kernel[3:4] + kernel[:1], kernel[4:]], 0)
+            kernel = tf.concat(
+                [0 * kernel[:1], kernel[1:3], kernel[3:4] + kernel[:1], kernel[4:]], 0
+            )
         return tso.permutohedral_conv(_grid(case, features), kernel, bias=bias)
 
     names = ("features", "kernel", "bias")

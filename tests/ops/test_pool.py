@@ -49,7 +49,9 @@ def test_any_window(seed, pooling):
     grid = random_grid(rng, (9,) * ndim, 200, [1, 5, 67][seed // 4], dtype, bounded=seed % 2)
     window = {"strides": stride, "padding": pad, "dilation_rate": dilation}
     coarse, coords = pool(grid, pooling, size, **window), grid["coords"].numpy()
-    sites = reference.reached_sites(coords, size, stride, dilation, pad, coarse["shape"][1:].numpy())
+    sites = reference.reached_sites(
+        coords, size, stride, dilation, pad, coarse["shape"][1:].numpy()
+    )
     assert_equal(coarse["coords"], sites)
     pairs = reference.pairs(coords, sites, size, stride, dilation, pad)
     check(rng, grid, lambda x: pool(x, pooling, size, **window), pooling, pairs)
@@ -174,7 +176,10 @@ def test_poolings_share_a_table_with_convolutions():
 @pytest.mark.parametrize(("count", "batch"), [(3000, 1), (3000, 7), (300, 5000)])
 def test_global_pool(rng, reduce, dtype, count, batch):
     grid = random_grid(rng, (99, 99), count, 5, dtype, batch)
-    pairs, pooling = reference.sample_pairs(grid["coords"].numpy()), reduce.replace("mean", "active")
+    pairs, pooling = (
+        reference.sample_pairs(grid["coords"].numpy()),
+        reduce.replace("mean", "active"),
+    )
     check(rng, grid, lambda x: tso.global_pool(x, reduce=reduce), pooling, pairs)
 
 

@@ -12,7 +12,6 @@ from tf_sparse_ops.ops.grid import (
     SparseGrid,
     as_grid,
     as_grids,
-    as_shape,
     as_sites,
     new_grid,
     require_alike,
@@ -21,7 +20,7 @@ from tf_sparse_ops.ops.grid import (
 )
 from tf_sparse_ops.ops.library import raw_ops
 from tf_sparse_ops.ops.rows import scatter_rows
-from tf_sparse_ops.ops.tensors import TensorLike, as_tensor, guarded, row_count
+from tf_sparse_ops.ops.tensors import TensorLike, as_tensor, row_count
 
 
 def prune(grid: GridLike, keep: TensorLike) -> SparseGrid:
@@ -34,7 +33,8 @@ def prune(grid: GridLike, keep: TensorLike) -> SparseGrid:
     grid, keep = as_grid(grid), as_tensor(keep, "keep")
     if keep.dtype != tf.bool and keep.shape.num_elements() != 0:
         raise TypeError(f"`keep` must be bool, such as `scores > 0`, but is {keep.dtype.name}.")
-    features, coords, _ = raw_ops.sparse_ops_prune(**grid, keep=tf.cast(keep, tf.bool))
+    keep = keep if keep.dtype == tf.bool else tf.cast(keep, tf.bool)
+    features, coords, _ = raw_ops.sparse_ops_prune(**grid, keep=keep)
     return new_grid(features, coords, grid["shape"])
 
 
@@ -65,20 +65,10 @@ def append(grids: Sequence[GridLike]) -> SparseGrid:
     require_list(grids, "grids")
     checked = [as_grid(grid, "grids") for grid in grids]
     require_alike(checked, "grids")
-    shape, firsts = appended_shape(tf.stack([grid["shape"] for grid in checked]))
-    moves = tf.pad(firsts[:, None], [[0, 0], [0, tf.size(shape) - 1]])
-    coords = [grid["coords"] + moves[i] if i else grid["coords"] for i, grid in enumerate(checked)]
-    return new_grid(concat([grid["features"] for grid in checked], 0), concat(coords, 0), shape)
-
-
-def appended_shape(shapes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """From a row for each grid: their joint `shape`, and the index of each one's first sample."""
-    shapes = tf.cast(shapes, tf.int64)
-    agree = tf.reduce_all(shapes[:, 1:] == shapes[0, 1:])
-    message = "Grids to be joined must have the same extents in `shape`, but have:"
-    shapes = guarded(shapes, agree, message, shapes)
-    total = tf.concat([tf.reduce_sum(shapes[:, :1], 0), shapes[0, 1:]], 0)
-    return as_shape(total), tf.cumsum(shapes[:, 0], exclusive=True)
+    sites = raw_ops.sparse_ops_append_sites(
+        [grid["coords"] for grid in checked], [grid["shape"] for grid in checked]
+    )
+    return new_grid(concat([grid["features"] for grid in checked], 0), *sites)
 
 
 def add(grids: Sequence[GridLike]) -> SparseGrid:
@@ -112,4 +102,5 @@ def _prune_grad(op: tf.Operation, grad: tf.Tensor, *_: tf.Tensor) -> list[tf.Ten
     return [scatter_rows(grad, op.outputs[2], op.inputs[0]), None, None, None]
 
 
+tf.no_gradient("SparseOps>AppendSites")
 tf.no_gradient("SparseOps>Match")

@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.algebra import appended_shape
 from tf_sparse_ops.ops.geometry import checked_int
-from tf_sparse_ops.ops.grid import GRID_KEYS, as_grid
+from tf_sparse_ops.ops.grid import GRID_KEYS, as_grid, as_shape
+from tf_sparse_ops.ops.tensors import guarded
 
 
 def batch(
@@ -82,7 +82,12 @@ def _joined(part: Any) -> Any:
 
 
 def _join_grid(grid: Any) -> Any:
-    shape, firsts = appended_shape(grid["shape"])
+    shapes = tf.cast(grid["shape"], tf.int64)
+    agree = tf.reduce_all(shapes[:, 1:] == shapes[0, 1:])
+    message = "The grids of a batch must have the same extents in `shape`, but have:"
+    shapes = guarded(shapes, agree, message, shapes)
+    shape = as_shape(tf.concat([tf.reduce_sum(shapes[:, :1], 0), shapes[0, 1:]], 0))
+    firsts = tf.cumsum(shapes[:, 0], exclusive=True)
     coords = grid["coords"].rows.values
     moves = tf.gather(firsts, coords.value_rowids())[:, None]
     joined = {**tf.nest.map_structure(_joined, grid), "shape": shape}

@@ -9,6 +9,7 @@ namespace {
 #include "cc/cpu/simd/bbox_overlaps-inl.h"
 #include "cc/cpu/simd/convert-inl.h"
 #include "cc/cpu/simd/kernel_grad-inl.h"
+#include "cc/cpu/simd/pool-inl.h"
 #include "cc/cpu/simd/sparse_conv-inl.h"
 
 template <class Real>
@@ -19,6 +20,9 @@ constexpr RealKernels<Real> kRealKernels = {
     Correlate<Real>,
     AccumulateDepthwise<Real>,
     CorrelateDepthwise<Real>,
+    Merge<Real>,
+    Rank<Real>,
+    Share<Real>,
     Moments<Real>,
     Normalize<Real>,
     GradMoments<Real>,

@@ -14,6 +14,7 @@
 #include "cc/core/box_arithmetic.h"
 #include "cc/core/dtype.h"
 #include "cc/core/integers.h"
+#include "cc/core/pool.h"
 
 namespace tfso::cpu {
 
@@ -31,6 +32,21 @@ template <class T>
 struct Rows {
   T* data;
   int64_t stride;
+};
+
+// The input rows that each of a block of output rows is pooled from.
+struct Members {
+  const uint32_t* rows;   // Followed by kMemberLookahead valid entries.
+  const int32_t* starts;  // [outputs + 1]
+  int64_t outputs;
+};
+constexpr int kMemberLookahead = 16;
+
+// How a pooled row's gradient is handed back. One of the two is null.
+template <class Real>
+struct Shares {
+  const uint32_t* winners;  // The input row that gets each value.
+  const Real* divisors;     // Each input gets the row over this.
 };
 
 // Vectors over the columns of a block, for batch norm.
@@ -72,6 +88,13 @@ struct RealKernels {
                                Real* out);
   void (*correlate_depthwise)(Pairs pairs, const Real* in, const Real* grad, int64_t width,
                               Real* sums);
+
+  void (*merge)(Members members, const Real* in, Windows windows, Real* out);
+  // The row of each output's first maximum, or kAbsent. `maxima` may be null.
+  void (*rank)(Members members, const Real* in, int64_t channels, Real* maxima, uint32_t* winners);
+  // Pooling's gradient to the inputs from `first_row` on, whose members are pooled rows.
+  void (*share)(Members members, const Real* grad, int64_t channels, Shares<Real> shares,
+                int64_t first_row, Real* out);
 
   // With d = x - shift: sums[0, width) += d, and sums[width, 2 * width) += d * d.
   void (*moments)(const Real* x, int64_t rows, int64_t width, const Real* shift, double* sums);

@@ -1,0 +1,121 @@
+// Pooling's loops. An output's columns are held in registers while its members pass.
+
+// A few vectors of adjacent columns. A single column is a vector of one lane.
+template <class Real, int kVectorCount, int kLaneCount>
+struct Strip {
+  static constexpr int kVectors = kVectorCount, kWidth = kLaneCount;
+  typedef Real Values __attribute__((vector_size(kWidth * sizeof(Real))));
+  typedef int32_t RowNumbers __attribute__((vector_size(kWidth * sizeof(int32_t))));
+  using Mask = decltype(Values{} < Values{});
+
+  const Real* in;  // At the strip's first column.
+  int64_t column, channels;
+
+  // Calls `body(vector, values)` for the member that `row` points to.
+  template <class Body>
+  TFSO_INLINE void Read(const uint32_t* row, Body&& body) const {
+    const Real *here = in + row[0] * channels, *ahead = in + row[kMemberLookahead] * channels;
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if (v * kWidth % kLine<Real> == 0) __builtin_prefetch(ahead + v * kWidth);
+      body(v, Load<Values>(here + v * kWidth));
+    }
+  }
+
+  template <class T, class Part>
+  TFSO_INLINE void Write(T* matrix, int64_t output, Part&& part) const {
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+      T* to = matrix + output * channels + column + v * kWidth;
+      if (v * kWidth % kLine<T> == 0) __builtin_prefetch(to + kMemberLookahead * channels, 1);
+      Store(part(v), to);
+    }
+  }
+};
+
+// Calls `body(strip, output, first member, end of members)` to cover every output's row.
+template <int kMostVectors, class Real, class Body>
+TFSO_INLINE void ForStrips(Members members, const Real* in, int64_t channels, Body&& body) {
+  for (int64_t output = 0; output < members.outputs; ++output) {
+    const uint32_t *first = members.rows + members.starts[output],
+                   *end = members.rows + members.starts[output + 1];
+    int64_t column = 0;
+    const auto cover = [&](auto strip) __attribute__((always_inline)) {
+      constexpr int64_t kColumns = strip.kVectors * strip.kWidth;
+      for (; column + kColumns <= channels; column += kColumns)
+        body(decltype(strip){in + column, column, channels}, output, first, end);
+    };
+    cover(Strip<Real, kMostVectors, kLanes<Real>>{});
+    cover(Strip<Real, 2, kLanes<Real>>{});
+    cover(Strip<Real, 1, kLanes<Real>>{});
+    cover(Strip<Real, 1, 1>{});
+  }
+}
+
+// As tfso::Exceeds.
+template <class V>
+TFSO_INLINE auto Wins(V value, V best) {
+  return ~(value <= best) & (best == best);
+}
+
+template <class Real>
+void Merge(Members members, const Real* in, Windows windows, Real* out) {
+  ForStrips<8>(members, in, windows.channels, [&](auto strip, int64_t o, auto* row, auto* end) {
+    using V = typename decltype(strip)::Values;
+    const Real divisor = windows.Divisor(end - row);
+    V result[strip.kVectors] = {};
+    if (row < end) strip.Read(row++, [&](int v, V x) { result[v] = x; });
+    if (windows.pooling == Pooling::kMax) {
+      for (; row < end; ++row)
+        strip.Read(row, [&](int v, V x) { result[v] = Wins(x, result[v]) ? x : result[v]; });
+    }
+    for (; row < end; ++row) strip.Read(row, [&](int v, V x) { result[v] += x; });
+    if (windows.pooling == Pooling::kMax || windows.pooling == Pooling::kSum)
+      return strip.Write(out, o, [&](int v) { return result[v]; });
+    strip.Write(out, o, [&](int v) { return result[v] / divisor; });
+  });
+}
+
+template <class Real>
+void Rank(Members members, const Real* in, int64_t channels, Real* maxima, uint32_t* winners) {
+  ForStrips<4>(members, in, channels, [&](auto strip, int64_t o, auto* row, auto* end) {
+    using S = decltype(strip);
+    using V = typename S::Values;
+    using Mask = typename S::Mask;
+    V best[S::kVectors] = {};
+    Mask winner[S::kVectors];
+    for (Mask& part : winner) part = Mask{} + int32_t(row < end ? *row : kAbsent);
+    if (row < end) strip.Read(row++, [&](int v, V x) { best[v] = x; });
+    for (; row < end; ++row) {
+      strip.Read(row, [&](int v, V x) {
+        const Mask wins = Wins(x, best[v]);
+        winner[v] = wins ? Mask{} + int32_t(*row) : winner[v];
+        best[v] = wins ? x : best[v];
+      });
+    }
+    if (maxima) strip.Write(maxima, o, [&](int v) { return best[v]; });
+    strip.Write(winners, o,
+                [&](int v) { return __builtin_convertvector(winner[v], typename S::RowNumbers); });
+  });
+}
+
+template <class Real>
+void Share(Members members, const Real* grad, int64_t channels, Shares<Real> shares,
+           int64_t first_row, Real* out) {
+  ForStrips<8>(members, grad, channels, [&](auto strip, int64_t o, auto* row, auto* end) {
+    using S = decltype(strip);
+    using V = typename S::Values;
+    V sum[S::kVectors] = {};
+    for (; row < end; ++row) {
+      if (shares.divisors) {
+        strip.Read(row, [&](int v, V x) { sum[v] += x / shares.divisors[*row]; });
+        continue;
+      }
+      const uint32_t* winners = shares.winners + *row * channels + strip.column;
+      strip.Read(row, [&](int v, V x) {
+        const auto won = Load<typename S::RowNumbers>(winners + v * S::kWidth) ==
+                         static_cast<int32_t>(first_row + o);
+        sum[v] += __builtin_convertvector(won, typename S::Mask) ? x : V{};
+      });
+    }
+    strip.Write(out, o, [&](int v) { return sum[v]; });
+  });
+}
