@@ -2,10 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-CPP_FILES := $(shell find cc gpu -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES := $(shell find cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test test-bazel lint format bench clean
 
 build: $(VENV)/.built
 
@@ -13,8 +13,12 @@ demo: build
 	$(BIN)/python examples/segment.py
 
 test: build
-	$(BIN)/cmake --build build --target tf_sparse_ops_emulated
-	$(BIN)/python -m pytest
+	$(BIN)/cmake --build build --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
+	$(BIN)/python -m pytest --numprocesses 2
+
+test-bazel: $(VENV)/.ready
+	bazel test //...
+	./pip_pkg.sh dist
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .
@@ -44,7 +48,7 @@ $(VENV)/.built: $(VENV)/.installed $(CPP_FILES)
 	$(BIN)/cmake --install build --prefix "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 	touch $@
 
-$(VENV)/.installed: $(VENV)/.ready pyproject.toml CMakeLists.txt gpu/kernels.cmake
+$(VENV)/.installed: $(VENV)/.ready pyproject.toml CMakeLists.txt gpu/kernels.cmake build_support/settings.json
 	$(BIN)/pip install --verbose --no-build-isolation --no-deps --editable . \
 	  --config-settings=build-dir=build --config-settings=cmake.define.TFSO_WERROR=$(or $(WERROR),OFF)
 	touch $@

@@ -1,24 +1,23 @@
-# The GPU kernels, for the op library and for gpu/check. Paths are relative to the repository.
-cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH TFSO_ROOT)
-file(GLOB gpu_sources CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/*.cu")
+# The GPU kernels, for the op library and for gpu/check.
+include("${CMAKE_CURRENT_LIST_DIR}/../build_support/json.cmake")
 
 # Needs the CUDA language. The runtime is linked statically, and must come before TensorFlow,
 # which exports stubs of the same names.
 function(tfso_add_cuda_kernels target)
   find_library(cudart libcudart_static.a REQUIRED
     HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/lib")
-  add_library(${target} OBJECT ${gpu_sources})
-  set_target_properties(${target} PROPERTIES
-    CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None)
-  target_compile_options(${target} PRIVATE --extended-lambda --fmad=false)
-  target_link_libraries(${target} INTERFACE "${cudart}" dl pthread rt)
+  add_library(${target} OBJECT ${TFSO_SOURCES_gpu})
+  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  target_compile_options(${target} PRIVATE ${TFSO_FLAGS_all} ${TFSO_FLAGS_gpu})
+  tfso_json_list(libraries "${TFSO_SETTINGS}" cuda libraries)
+  target_link_libraries(${target} INTERFACE "${cudart}" ${libraries})
 endfunction()
 
 # The same sources as host code.
 function(tfso_add_emulated_kernels target)
   file(GLOB emulator_sources CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/emulator/*.cc")
   set(sources ${emulator_sources})
-  foreach(source ${gpu_sources})
+  foreach(source ${TFSO_SOURCES_gpu})
     cmake_path(GET source STEM name)
     if(NOT name STREQUAL "sort")
       # A wrapper, because a file has one language for all targets.

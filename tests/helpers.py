@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -137,9 +138,21 @@ def run_python(*arguments, cwd=ROOT, **environment):
         env={**os.environ, **environment},
         capture_output=True,
         text=True,
+        timeout=900,
     )
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
     return result.stdout
+
+
+def process_bytes(field):
+    """Such as "VmRSS"."""
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def cap_memory(spare_bytes):
+    """Lets this process map only so much more. AddressSanitizer has a cap of its own."""
+    if "ASAN_OPTIONS" not in os.environ:
+        resource.setrlimit(resource.RLIMIT_AS, (process_bytes("VmSize") + spare_bytes,) * 2)
 
 
 def random_boxes(rng, *shape, dtype=tf.float32):

@@ -15,6 +15,7 @@ from tf_sparse_ops.ops.pyramid import build_pyramid, coarsen
 from tf_sparse_ops.ops.random_strides import random_starts
 from tf_sparse_ops.ops.sparse_conv import conv, conv_transpose, permutohedral_conv, submanifold_conv
 from tf_sparse_ops.ops.voxelize import from_coords, voxelize
+from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "concat",
     "conv",
     "conv_transpose",
+    "export_portable",
     "from_coords",
     "from_dense",
     "from_sparse_tensor",

@@ -1,6 +1,7 @@
-"""Reads TensorFlow's kernel registry, which has no public interface."""
+"""Reads TensorFlow's registries of ops and kernels, which have no public interface."""
 
 import tensorflow as tf
+from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import kernels, op_def_registry
 
 from tests.ops.test_concat import EVERY_DTYPE
@@ -30,6 +31,19 @@ HOST_MEMORY = {
 INT32_DATA = {"Concat": "values", "Split": "value", "Unpack": "value"}
 
 
+def _our_kernels():
+    return [k for k in kernels.get_all_registered_kernels().kernel if k.op.startswith("SparseOps>")]
+
+
+def registered_ops():
+    return {kernel.op.removeprefix("SparseOps>") for kernel in _our_kernels()}
+
+
+def op_signatures():
+    names = sorted(registered_ops())
+    return op_def_pb2.OpList(op=[op_def_registry.get(f"SparseOps>{name}") for name in names])
+
+
 def _dtypes(op):
     for attr in op_def_registry.get(op).attr:
         if attr.name == "T":
@@ -41,11 +55,10 @@ def _dtypes(op):
 
 def check_registry(is_gpu_kernel):
     """Each op has exactly one such kernel for each numeric dtype."""
-    ours = [k for k in kernels.get_all_registered_kernels().kernel if k.op.startswith("SparseOps>")]
-    ops = {kernel.op for kernel in ours}
-    assert {f"SparseOps>{name}" for name in HOST_MEMORY} < ops
-    for op in ops:
-        name = op.removeprefix("SparseOps>")
+    ours = _our_kernels()
+    assert set(HOST_MEMORY) < registered_ops()
+    for name in registered_ops():
+        op = f"SparseOps>{name}"
         for dtype in _dtypes(op):
             [kernel] = [
                 k

@@ -25,7 +25,7 @@ def test_the_op_tests_pass_through_the_gpu_op_kernels():
 def tree(tmp_path_factory):
     """A copy of the sources, for the tests below to damage."""
     root = tmp_path_factory.mktemp("tree")
-    for folder in ("cc/core", "gpu", "tests"):
+    for folder in ("build_support", "cc/core", "gpu", "tests"):
         shutil.copytree(ROOT / folder, root / folder)
     return root
 

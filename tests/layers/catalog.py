@@ -140,3 +140,11 @@ def make_batch(name, batch, count):
     points = rng.uniform(0, 6, (batch, count, 3)).astype(signature(name)[0].dtype.as_numpy_dtype)
     features = rng.standard_normal((batch, count, 4), np.float32)
     return [points, features], features[..., :CLASSES].argmax(-1)
+
+
+def disturbed(name):
+    """A model in which no weight, moving statistics included, has its initial value."""
+    model, rng = make_model(name), np.random.default_rng(0)
+    model(make_batch(name, 2, 50)[0])
+    model.set_weights([w + rng.uniform(0.01, 0.1, w.shape) for w in model.get_weights()])
+    return model

@@ -23,18 +23,17 @@ L = tso.layers
 
 
 @pytest.fixture
-def built(monkeypatch):
+def built():
     """Counts the rulebook ops that run."""
-    counts = collections.Counter()
-    for name in ("sparse_ops_rulebook", "sparse_ops_reverse_rulebook"):
-        op = getattr(raw_ops, name)
+    counts, native = collections.Counter(), tf.load_op_library(tso.library_path())
 
-        def counted(*arguments, name=name, op=op, **attrs):
-            counts[name] += 1
-            return op(*arguments, **attrs)
+    class Counting:
+        def __getattr__(self, name):
+            counts.update([name] if name.endswith("rulebook") else [])
+            return getattr(native, name)
 
-        monkeypatch.setattr(raw_ops, name, counted)
-    return counts
+    with raw_ops.replaced_by(Counting()):
+        yield counts
 
 
 def both_ways(network, grid):
@@ -189,3 +188,26 @@ def test_bad_datasets_are_named():
     )
     with pytest.raises(BAD_INPUT, match="same extents"):
         list(tso.batch(varied, 2))
+
+
+def test_site_is_batched_like_the_labels_beside_it():
+    def voxelized(points):
+        grid, site = tso.voxelize(points, points, 1)
+        return {**grid, "site": site}, points
+
+    points = np.float32([[[0], [1], [1]], [[5], [7], [6]]])
+    [(grid, labels)] = tso.batch(tf.data.Dataset.from_tensor_slices(points).map(voxelized), 2)
+    assert_equal(tso.to_points(grid, grid["site"]), labels)
+
+
+def test_a_site_outside_its_grid_is_refused():
+    with pytest.raises(BAD_INPUT, match="`site` must be in its grid"):
+        list(tso.batch(clouds([500])[1].map(lambda points: tso.voxelize(points, None, 0.5)), 2))
+
+
+def test_an_unknown_rank_is_refused():
+    dataset = tf.data.Dataset.range(2).map(
+        lambda i: (grid_at([[0]]), tf.numpy_function(np.ones, [i], tf.float64))
+    )
+    with pytest.raises(ValueError, match="ensure_shape"):
+        tso.batch(dataset, 2)

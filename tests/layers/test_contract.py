@@ -9,18 +9,10 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, run_python
-from tests.layers.catalog import CLASSES, MODELS, make_batch, make_model, signature
+from tests.layers.catalog import CLASSES, MODELS, disturbed, make_batch, make_model, signature
 
 every_model = pytest.mark.parametrize("name", MODELS)
 SIZES = [(1, 0), (1, 1), (3, 70), (1, 10_000)]
-
-
-def disturbed(name):
-    """A model in which no weight, moving statistics included, has its initial value."""
-    model, rng = make_model(name), np.random.default_rng(0)
-    model(make_batch(name, 2, 50)[0])
-    model.set_weights([w + rng.uniform(0.01, 0.1, w.shape) for w in model.get_weights()])
-    return model
 
 
 @every_model

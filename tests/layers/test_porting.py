@@ -101,6 +101,20 @@ def test_our_networks_list_their_layers_in_the_order_of_their_use():
     assert np.all(backbone.squash.conv.kernel.numpy() == 3)
 
 
+@pytest.mark.parametrize("base", [keras.Layer, keras.Model])
+def test_lists_are_paired_one_after_another_as_in_pytorch(base):
+    network = base()
+    network.a, network.b = [], []
+    for _ in range(2):
+        network.a.append(built(L.SubmanifoldConv(1, 1, use_bias=False), 1))
+        network.b.append(built(L.SubmanifoldConv(1, 1, use_bias=False), 1))
+    network.built = True
+    keys = ["a.0", "a.1", "b.0", "b.1"]
+    state = {f"{key}.kernel": [[value]] for value, key in enumerate(keys)}
+    tso.load_state_dict(network, state, "minkowskiengine")
+    assert [layer.kernel.numpy().item() for layer in (*network.a, *network.b)] == [0, 1, 2, 3]
+
+
 GOOD = {"a.weight": np.ones((2, 3, 3, 3, 4)), "a.bias": np.ones(2)}
 
 

@@ -96,6 +96,11 @@ def test_add_never_pairs_rows_by_number(traced):
         add([grid_at([[0]]), grid_at([[0]], extent=[5])])
 
 
+def test_half_types_are_added_in_float32():
+    grids = [{**grid_at([[0]]), "features": tf.constant([[x]], tf.float16)} for x in (2048, 1, 1)]
+    assert_equal(tso.add(grids)["features"], [[2050]])
+
+
 def test_adding_a_subset_keeps_the_tables():
     grid = grid_at([[0], [1]])
     assert tso.add([grid, grid_at([[1]])])["coords"] is grid["coords"]
@@ -118,6 +123,9 @@ def test_coarsen_floors(rng, bounded):
     coarse = tso.coarsen(grid, (2, 3, 1))
     assert_equal(coarse["coords"], np.unique(grid["coords"] // [1, 2, 3, 1], axis=0))
     assert_equal(coarse["shape"], [2, 7, 3, 9] if bounded else [2, -1, -1, -1])
+    assert_equal(
+        tso.coarsen(grid, 99)["coords"], np.unique(grid["coords"] // [1, 99, 99, 99], axis=0)
+    )
 
 
 REPEATED = {"features": [[1.0], [2.0]], "coords": [[0, 1], [0, 1]], "shape": [1, -1]}

@@ -65,7 +65,7 @@ def test_an_extent_is_static(rng, extent):
 def test_an_extent_may_be_computed(rng):
     @tf.function(input_signature=[grid_signature(3, 2)])
     def padded(grid):
-        return tso.to_dense(grid, extent=grid["shape"][1:] + 1)
+        return tso.to_dense(grid, extent=[grid["shape"][1] + 1, 5])
 
     assert padded(random_grid(rng, (3, 4), 5, 3)).shape == [2, 4, 5, 3]
 

@@ -131,3 +131,11 @@ def test_one_trace_serves_every_size(rng):
 def test_bad_starts_are_named(arguments, message):
     with pytest.raises(BAD_INPUT, match=message):
         tso.max_pool(grid_at([[0]]), 2, **arguments)
+
+
+def test_an_inverse_without_the_draw_is_refused():
+    grid = grid_at([[0]], extent=[12])
+    with pytest.raises(ValueError, match="needs their `starts`"):
+        tso.unpool(tso.max_pool(grid, 2, starts=tso.random_starts(grid, 2)), grid, 2)
+    with pytest.raises(ValueError, match="`strides` above 1"):
+        tso.layers.RandomizedStrideConv(4, 2)

@@ -2,6 +2,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+import tempfile
 
 import keras
 import numpy as np
@@ -17,13 +18,13 @@ MODULES = [
 
 
 def test_docstring_examples():
-    names = {"tso": tso, "tf": tf, "np": np, "keras": keras}
+    names = {"tso": tso, "tf": tf, "np": np, "keras": keras, "tempfile": tempfile}
     results = [doctest.testmod(importlib.import_module(name), extraglobs=names) for name in MODULES]
     assert sum(result.attempted for result in results) > 30
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/porting.md"])
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
-from tf_sparse_ops.ops.batch_norm import batch_norm
+from tf_sparse_ops.ops.batch_norm import batch_norm, moments_across_replicas
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_grid, with_features
 
 
@@ -31,6 +31,7 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
+        synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)
     >>> norm(tso.layers.GridInput(32, 3))["features"].shape
@@ -41,9 +42,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
         super().__init__(**kwargs)
         if self.axis not in (-1, 1):
             raise ValueError(f"`axis` must be -1, a grid's channels, but is {self.axis}.")
-        for name in ("renorm", "synchronized"):
-            if getattr(self, name):
-                raise ValueError(f"`{name}=True` is not supported on grids.")
+        if self.renorm:
+            raise ValueError("`renorm=True` is not supported on grids.")
         self.activation = keras.activations.get(activation)
         self.supports_masking = False
 
@@ -58,15 +58,18 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
         checked = as_grid(grid)
         training = bool(training and self.trainable)
         slope = _fused_slope(self.activation)
+        statistics = self.moving_mean, self.moving_variance
+        pooled = training and self.synchronized and tf.distribute.has_strategy()
+        if pooled:
+            statistics = moments_across_replicas(checked["features"], *statistics)
         output, mean, variance = batch_norm(
             checked["features"],
             self.gamma if self.scale else tf.ones(self.moving_mean.shape),
             self.beta if self.center else tf.zeros(self.moving_mean.shape),
-            self.moving_mean,
-            self.moving_variance,
+            *statistics,
             epsilon=self.epsilon,
             negative_slope=1.0 if slope is None else slope,
-            training=training,
+            training=training and not pooled,
         )
         if training:
             for moving, used in ((self.moving_mean, mean), (self.moving_variance, variance)):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, GridSpec, serializable, shapes_of
@@ -20,10 +21,14 @@ Drawn = tuple[SparseGrid, list[tf.Tensor]]
 class _Randomized(GridLayer):
     """With `return_starts`, the output is the grid and the draw."""
 
+    strides: Sizes
+
     def __init__(
         self, *args: Any, seed: int | None = None, return_starts: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
+        if np.max(self.strides) == 1:
+            raise ValueError(f"{self.name} needs `strides` above 1 to have anything to draw.")
         self.seed, self.return_starts = seed, return_starts
         self.seed_generator = keras.random.SeedGenerator(seed)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -11,6 +11,13 @@ from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_shapes, grid_spec, known_channels
 from tf_sparse_ops.ops.geometry import Sizes, checked_sizes
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, with_features
+
+
+class Norm(NamedTuple):
+    """Batch norm's settings."""
+
+    momentum: float
+    synchronized: bool
 
 
 class Composite(GridLayer):
@@ -64,7 +71,12 @@ class Stages(Network):
     """A network with a stack of blocks on each of several levels."""
 
     def __init__(
-        self, channels: Sequence[int], blocks: Sizes, momentum: float, **kwargs: Any
+        self,
+        channels: Sequence[int],
+        blocks: Sizes,
+        momentum: float,
+        synchronized: bool,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.channels = checked_sizes(channels, "channels")
@@ -77,7 +89,8 @@ class Stages(Network):
                 f"`blocks` must be an int or fit the {len(channels)} levels, but is {blocks}."
             )
         self._counts = counts
-        self.momentum = momentum
+        self.momentum, self.synchronized = momentum, synchronized
+        self._norm = Norm(momentum, synchronized)
 
     def keep(self, name: str, kind: Any, *arguments: Any) -> None:
         """Checkpoints and `.keras` files find weights by attribute. The former overlook lists."""
@@ -97,12 +110,12 @@ class Stages(Network):
 class ConvBlock(Composite):
     """A convolution without bias, then batch norm and an activation."""
 
-    def __init__(self, conv: Any, momentum: float, activation: str | None, **kwargs: Any) -> None:
+    def __init__(self, conv: Any, norm: Norm, activation: str | None, **kwargs: Any) -> None:
         """`conv(**settings)` makes the convolution."""
         super().__init__(**kwargs)
         shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
         self.conv = conv(use_bias=False, **shared)
-        self.norm = layers.BatchNormalization(activation=activation, momentum=momentum, **shared)
+        self.norm = layers.BatchNormalization(activation=activation, **norm._asdict(), **shared)
         self.filters = self.conv.filters
 
     def call(
@@ -113,23 +126,23 @@ class ConvBlock(Composite):
 
 
 def submanifold_block(
-    filters: int, size: Sizes, momentum: float, activation: str | None = "relu", **kwargs: Any
+    filters: int, size: Sizes, norm: Norm, activation: str | None = "relu", **kwargs: Any
 ) -> ConvBlock:
-    return ConvBlock(partial(layers.SubmanifoldConv, filters, size), momentum, activation, **kwargs)
+    return ConvBlock(partial(layers.SubmanifoldConv, filters, size), norm, activation, **kwargs)
 
 
-def resampling_block(kind: Any, filters: int, momentum: float, **kwargs: Any) -> ConvBlock:
+def resampling_block(kind: Any, filters: int, norm: Norm, **kwargs: Any) -> ConvBlock:
     """Halves or doubles the resolution. `"same"` keeps the last cell of an odd extent."""
-    return ConvBlock(partial(kind, filters, 2, 2, "same"), momentum, "relu", **kwargs)
+    return ConvBlock(partial(kind, filters, 2, 2, "same"), norm, "relu", **kwargs)
 
 
 class ResidualBlock(Composite):
     """ResNet's basic block: two submanifold convolutions around a shortcut."""
 
-    def __init__(self, filters: int, size: Sizes, momentum: float, **kwargs: Any) -> None:
+    def __init__(self, filters: int, size: Sizes, norm: Norm, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.filters = filters
-        self._momentum = momentum
+        self._norm = norm
         self.first = self._block(size, "relu")
         self.second = self._block(size, None)
         self.shortcut: ConvBlock | None = None
@@ -137,7 +150,7 @@ class ResidualBlock(Composite):
 
     def _block(self, size: Sizes, activation: str | None) -> ConvBlock:
         shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        return submanifold_block(self.filters, size, self._momentum, activation, **shared)
+        return submanifold_block(self.filters, size, self._norm, activation, **shared)
 
     def build(self, input_shape: GridShapes) -> None:
         if known_channels(input_shape, self) != self.filters:

@@ -25,12 +25,13 @@ class ResNet(Stages):
         channels: The width of each level, finest first.
         blocks: Residual blocks in a level: an int, or one for each level.
         momentum: Of batch norm's moving statistics.
+        synchronized: Batch norm's statistics are those of all replicas.
 
     >>> tso.models.ResNet(40, [16, 32], blocks=1)(tso.layers.GridInput(1, 3)).shape
     (None, 40)
     """
 
-    settings = ("classes", "channels", "blocks", "momentum")
+    settings = ("classes", "channels", "blocks", "momentum", "synchronized")
 
     def __init__(
         self,
@@ -39,15 +40,16 @@ class ResNet(Stages):
         *,
         blocks: Sizes = 2,
         momentum: float = 0.9,
+        synchronized: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(channels, blocks, momentum, **kwargs)
+        super().__init__(channels, blocks, momentum, synchronized, **kwargs)
         self.classes = checked_int(classes, "classes")
-        self.keep("stem", submanifold_block, self.channels[0], 3, momentum)
+        self.keep("stem", submanifold_block, self.channels[0], 3, self._norm)
         for level, width in enumerate(self.channels):
             if level > 0:
-                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, momentum)
-            self.keep_stack("level", level, ResidualBlock, width, 3, momentum)
+                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, self._norm)
+            self.keep_stack("level", level, ResidualBlock, width, 3, self._norm)
         self.keep("pool", layers.GlobalPool)
         self.keep("head", keras.layers.Dense, self.classes)
 

@@ -21,7 +21,8 @@ class SecondBackbone(Stages):
 
     Each level has `blocks` submanifold convolutions. A 3x3x3 convolution of stride 2 and padding 1
     leads to the next, and a last one of size 3 and stride 2 along the height alone to the map.
-    Batch norm and ReLU follow each. Four levels divide the width and length by 8.
+    Batch norm and ReLU follow each. Four levels divide the width and length by 8. The map's
+    channel `z * filters + c` is filter c at height z.
 
     Args:
         extent: The grid's, as x, y and height. Voxelize with `bounds` that give it.
@@ -29,13 +30,14 @@ class SecondBackbone(Stages):
         blocks: An int, or one for each level.
         filters: Of the last convolution.
         momentum: Of batch norm's moving statistics.
+        synchronized: Batch norm's statistics are those of all replicas.
 
     >>> backbone = tso.models.SecondBackbone((1408, 1600, 40))
     >>> backbone(tso.layers.GridInput(4, 3)).shape
     (None, 176, 200, 256)
     """
 
-    settings = ("extent", "channels", "blocks", "filters", "momentum")
+    settings = ("extent", "channels", "blocks", "filters", "momentum", "synchronized")
 
     def __init__(
         self,
@@ -45,9 +47,10 @@ class SecondBackbone(Stages):
         blocks: Sizes = 2,
         filters: int = 128,
         momentum: float = 0.9,
+        synchronized: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(channels, blocks, momentum, **kwargs)
+        super().__init__(channels, blocks, momentum, synchronized, **kwargs)
         self.extent = per_axis(checked_sizes(extent, "extent"), "extent", 3)
         self.filters = checked_int(filters, "filters")
         x, y, z = (-(-size // 2 ** (len(self.channels) - 1)) for size in self.extent)
@@ -62,10 +65,10 @@ class SecondBackbone(Stages):
         for level, width in enumerate(self.channels):
             if level > 0:
                 down = partial(layers.SparseConv, width, 3, 2, 1)
-                self.keep(f"down_{level}", ConvBlock, down, momentum, "relu")
-            self.keep_stack("level", level, submanifold_block, width, 3, momentum)
+                self.keep(f"down_{level}", ConvBlock, down, self._norm, "relu")
+            self.keep_stack("level", level, submanifold_block, width, 3, self._norm)
         squash = partial(layers.SparseConv, filters, (1, 1, 3), (1, 1, 2))
-        self.keep("squash", ConvBlock, squash, momentum, "relu")
+        self.keep("squash", ConvBlock, squash, self._norm, "relu")
         self.keep("to_dense", layers.ToDense, (x, y, z))
         self.keep("fold_height", keras.layers.Reshape, self._map_shape)
 

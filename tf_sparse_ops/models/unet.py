@@ -24,13 +24,14 @@ class UNet(Stages):
         residual: A block is two convolutions around a shortcut, not a single convolution.
         kernel_size: Of the submanifold convolutions.
         momentum: Of batch norm's moving statistics.
+        synchronized: Batch norm's statistics are those of all replicas.
 
     >>> unet = tso.models.UNet([16, 32, 48], blocks=1)
     >>> unet(tso.layers.GridInput(4, 3))["features"].shape
     (None, 16)
     """
 
-    settings = ("channels", "blocks", "residual", "kernel_size", "momentum")
+    settings = ("channels", "blocks", "residual", "kernel_size", "momentum", "synchronized")
 
     def __init__(
         self,
@@ -40,9 +41,10 @@ class UNet(Stages):
         residual: bool = False,
         kernel_size: Sizes = 3,
         momentum: float = 0.9,
+        synchronized: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(channels, blocks, momentum, **kwargs)
+        super().__init__(channels, blocks, momentum, synchronized, **kwargs)
         self.residual = residual
         self.kernel_size = checked_sizes(kernel_size, "kernel_size")
         self.filters = self.channels[0]
@@ -50,12 +52,14 @@ class UNet(Stages):
         block: Any = ResidualBlock if residual else submanifold_block
         for level, width in enumerate(self.channels):
             if level > 0:
-                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, momentum)
-            self.keep_stack("encoder", level, block, width, self.kernel_size, momentum)
+                self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, self._norm)
+            self.keep_stack("encoder", level, block, width, self.kernel_size, self._norm)
         for level, width in reversed(list(enumerate(self.channels[:-1]))):
-            self.keep(f"up_{level}", resampling_block, layers.SparseConvTranspose, width, momentum)
+            self.keep(
+                f"up_{level}", resampling_block, layers.SparseConvTranspose, width, self._norm
+            )
             self.keep(f"join_{level}", layers.Concat)
-            self.keep_stack("decoder", level, block, width, self.kernel_size, momentum)
+            self.keep_stack("decoder", level, block, width, self.kernel_size, self._norm)
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
         levels = [self.run_stack("encoder", 0, grid, training)]

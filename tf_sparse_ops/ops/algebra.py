@@ -20,7 +20,7 @@ from tf_sparse_ops.ops.grid import (
 )
 from tf_sparse_ops.ops.library import raw_ops
 from tf_sparse_ops.ops.rows import scatter_rows
-from tf_sparse_ops.ops.tensors import TensorLike, as_tensor, row_count
+from tf_sparse_ops.ops.tensors import TensorLike, as_tensor, real_of, row_count
 
 
 def prune(grid: GridLike, keep: TensorLike) -> SparseGrid:
@@ -84,6 +84,11 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
     checked = as_grids(grids, "grids", same_sites=False)
     require_alike(checked, "grids")
     first, terms = checked[0], [grid["features"] for grid in checked]
+    if len(terms) > 2 and (dtype := terms[0].dtype) != real_of(dtype):
+        total = add(
+            [with_features(grid, tf.cast(grid["features"], tf.float32)) for grid in checked]
+        )
+        return with_features(total, tf.cast(total["features"], dtype))
     if all(grid["coords"] is first["coords"] for grid in checked):
         # tf.add_n picks its order by which buffer is free, and so its bits can vary.
         return with_features(first, functools.reduce(operator.add, terms))
@@ -91,10 +96,10 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
     listed = concat([grid["coords"] for grid in checked], 0)
     coords, _, site = raw_ops.sparse_ops_from_coords(listed, [first["shape"]], [], unique=False)
     rows = tf.split(site, tf.stack([row_count(term) for term in terms]), num=len(terms))
-    total = raw_ops.sparse_ops_scatter_rows(terms, rows, row_count(coords))
+    sums = raw_ops.sparse_ops_scatter_rows(terms, rows, row_count(coords))
     if coords.shape[0] is not None and coords.shape[0] == first["coords"].shape[0]:
         coords = first["coords"]  # The same sites, with the tables that they remember.
-    return new_grid(total, coords, first["shape"])
+    return new_grid(sums, coords, first["shape"])
 
 
 @tf.RegisterGradient("SparseOps>Prune")

@@ -20,7 +20,8 @@ def batch(
     | A grid | Appended along the batch, as by `append` |
     | `[None, ...]`, or a grid's own number of rows: labels of sites or points | Concatenated |
     | Any other tensor: a class, a map of fixed size | Stacked |
-    | The key `"site"` in a grid's dict | Concatenated, and renumbered to the batch's rows |
+
+    The `site` from `voxelize` must be renumbered too. Put it in its grid, as `{**grid, "site": site}`.
 
     >>> clouds = tf.data.Dataset.range(1, 4).map(lambda n: tf.cast(tf.range(n)[:, None], "float32"))
     >>> grids = clouds.map(lambda cloud: (tso.voxelize(cloud, None, 1)[0], tf.size(cloud)))
@@ -28,36 +29,63 @@ def batch(
     >>> grid["coords"].numpy().tolist(), counts.numpy().tolist()
     ([[0, 0], [1, 0], [1, 1]], [1, 2])
     """
-    grids: list[Any] = []
-    _map_parts(grids.append, lambda _: None, dataset.element_spec)
-    if not grids:
+    specs = _grids_in(dataset.element_spec)
+    if not specs:
         raise TypeError(f"`dataset` must hold a grid, but its elements are {dataset.element_spec}.")
-    site_counts = {grid["coords"].shape[0] for grid in grids}
+    site_counts = {None, *(grid["coords"].shape[0] for grid in specs)}
 
     def opened(tensor: Any) -> Any:
         """Makes the first axis ragged if it is to be concatenated."""
-        if not isinstance(tensor, tf.Tensor) or not tensor.shape.rank:
+        if not isinstance(tensor, tf.Tensor):
             return tensor
-        if tensor.shape[0] is not None and tensor.shape[0] not in site_counts:
+        if tensor.shape.rank is None:
+            raise ValueError(
+                "Each tensor needs a known rank to be batched. Use `tf.ensure_shape`, with `None` "
+                "for a count of sites or points."
+            )
+        if tensor.shape.rank == 0 or tensor.shape[0] not in site_counts:
             return tensor
         return _Rows(tf.RaggedTensor.from_row_starts(tensor, [0], validate=False))
 
     def open_grid(grid: Any) -> Any:
-        parts = {**grid, **as_grid(grid)}
-        if "site" in parts:
-            parts["site"] = _Rows(tf.RaggedTensor.from_tensor(tf.reshape(parts["site"], [1, -1])))
-        kept = {key: parts.pop(key) for key in ("shape", "site") if key in parts}
-        return {**tf.nest.map_structure(opened, parts), **kept}
+        checked = as_grid(grid)
+        return {**tf.nest.map_structure(opened, {**grid, **checked}), "shape": checked["shape"]}
 
-    def mapped(elements: tf.data.Dataset, on_grid: Any, on_tensor: Any) -> tf.data.Dataset:
-        # `map` would spread a tuple over the function's arguments.
-        whole = tf.data.Dataset.zip({"element": elements})
-        return whole.map(lambda one: _map_parts(on_grid, on_tensor, one["element"]))
+    def open_element(element: Any) -> Any:
+        grids = _grids_in(element)
+        return _map_parts(open_grid, lambda part: opened(_unless_site(part, grids)), element)
 
-    batches = mapped(dataset, open_grid, opened).batch(
+    batches = _mapped(dataset, open_element).batch(
         checked_int(batch_size, "batch_size"), drop_remainder
     )
-    return mapped(batches, _join_grid, _joined)
+    return _mapped(batches, lambda parts: _map_parts(_join_grid, _joined, parts))
+
+
+def _mapped(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
+    """`map` itself would spread a tuple over the function's arguments."""
+    return tf.data.Dataset.zip({"whole": dataset}).map(lambda one: function(one["whole"]))
+
+
+def _grids_in(nest: Any) -> list[Any]:
+    grids: list[Any] = []
+    _map_parts(grids.append, lambda _: None, nest)
+    return grids
+
+
+def _unless_site(tensor: Any, grids: list[Any]) -> Any:
+    """A `site` that passed for labels would send every later sample to the first one's rows.
+
+    Labels are not taken to end at exactly the last row of a grid with so many.
+    """
+    if not isinstance(tensor, tf.Tensor) or tensor.dtype != tf.int64 or not tensor.shape.rank:
+        return tensor
+    for grid in grids:
+        rows = tf.shape(grid["coords"], tf.int64)[0]
+        is_site = (rows > 32) & (tf.size(tensor, tf.int64) > rows)
+        is_site &= tf.reduce_max(tensor) == rows - 1
+        message = 'To be renumbered in a batch, `site` must be in its grid: {**grid, "site": site}.'
+        tensor = guarded(tensor, ~is_site, message)
+    return tensor
 
 
 class _Rows(tf.experimental.BatchableExtensionType):
@@ -93,6 +121,9 @@ def _join_grid(grid: Any) -> Any:
     joined = {**tf.nest.map_structure(_joined, grid), "shape": shape}
     joined["coords"] += tf.pad(moves, [[0, 0], [0, tf.size(shape) - 1]])
     if "site" in grid:
-        moves = tf.gather(coords.row_starts(), grid["site"].rows.values.value_rowids())
-        joined["site"] = tf.where(joined["site"] < 0, joined["site"], joined["site"] + moves)
+        site, moves = tf.cast(joined["site"], tf.int64), coords.row_starts()
+        if isinstance(grid["site"], _Rows):
+            moves = tf.gather(moves, grid["site"].rows.values.value_rowids())
+        moves = tf.reshape(moves, [-1] + [1] * (site.shape.rank - 1))
+        joined["site"] = tf.where(site < 0, site, site + moves)
     return joined

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.library import raw_ops
-from tf_sparse_ops.ops.tensors import TensorLike, as_floats, real_of
+from tf_sparse_ops.ops.tensors import TensorLike, as_floats, real_of, row_count
 
 
 def batch_norm(
@@ -31,6 +31,31 @@ def batch_norm(
         epsilon=epsilon,
         negative_slope=negative_slope,
         training=training,
+    )
+
+
+def moments_across_replicas(
+    features: tf.Tensor, mean: TensorLike, variance: TensorLike
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The mean and variance of all replicas' rows together, or the given ones if there are none.
+
+    Every replica must call this, even with no rows. Gradients flow through both results.
+    """
+    x = tf.cast(features, real_of(features.dtype))
+
+    def total(values: tf.Tensor) -> tf.Tensor:
+        return tf.distribute.get_replica_context().all_reduce("SUM", tf.cast(values, tf.float64))
+
+    own_rows = tf.cast(row_count(x), tf.float64)[None]
+    sums = total(tf.concat([own_rows, tf.cast(raw_ops.sparse_ops_sum_rows(x), tf.float64)], 0))
+    rows = tf.stop_gradient(sums[0])
+    pooled_mean = tf.cast(tf.math.divide_no_nan(sums[1:], rows), x.dtype)
+    # A second exchange, since a sum of raw squares loses a variance that is small beside its mean.
+    squares = total(raw_ops.sparse_ops_sum_rows(tf.square(x - pooled_mean)))
+    pooled_variance = tf.cast(tf.math.divide_no_nan(squares, rows), x.dtype)
+    return (
+        tf.where(rows > 0, pooled_mean, as_floats(mean, "mean", x.dtype)),
+        tf.where(rows > 0, pooled_variance, as_floats(variance, "variance", x.dtype)),
     )
 
 

@@ -114,7 +114,7 @@ def from_sparse_tensor(sparse: tf.SparseTensor) -> SparseGrid:
 def _dense_shape(grid: SparseGrid, extent: Sizes | None) -> tuple[tf.Tensor, tf.TensorShape]:
     """The batch size and the extents, and as much of them as is known statically."""
     ndim, shape = ndim_of(grid["coords"]), grid["shape"]
-    if extent is None or tf.is_symbolic_tensor(extent):
+    if extent is None or any(map(tf.is_symbolic_tensor, tf.nest.flatten(extent))):
         static = tf.TensorShape([None] * (1 + ndim))
     else:
         extent = per_axis(checked_sizes(extent, "extent", 0), "extent", ndim)

@@ -1,8 +1,11 @@
 """Finds and loads the compiled op library."""
 
+import contextlib
+import contextvars
 import ctypes
 import json
 import pkgutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +34,29 @@ def _require_same_tensorflow(built: str) -> None:
         )
 
 
+class _RawOps:
+    """The library's ops as attributes."""
+
+    def __init__(self, path: Path) -> None:
+        self._source = contextvars.ContextVar("ops", default=tf.load_op_library(str(path)))  # noqa: B039
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source.get(), name)
+
+    @contextlib.contextmanager
+    def replaced_by(self, source: Any) -> Iterator[None]:
+        """Takes the ops from `source`, in this thread alone."""
+        token = self._source.set(source)
+        try:
+            yield
+        finally:
+            self._source.reset(token)
+
+
 _path = _find_library()
 _built_for = _path.with_name("tensorflow_version.txt").read_text()
 _require_same_tensorflow(_built_for)
-raw_ops = tf.load_op_library(str(_path))
+raw_ops = _RawOps(_path)
 
 
 def library_path() -> str:

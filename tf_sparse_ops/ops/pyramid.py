@@ -15,6 +15,8 @@ from tf_sparse_ops.ops.geometry import (
     pooling_window,
 )
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_grid, as_sites, ndim_of, new_grid
+from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.memo import memo_of, shape_key
 from tf_sparse_ops.ops.rulebook import Sites, reverse, rulebook_to_new_sites, rulebook_to_target
 from tf_sparse_ops.ops.tensors import row_count
 
@@ -29,11 +31,15 @@ def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
     >>> coarse["coords"].numpy().tolist(), coarse["shape"].numpy().tolist()
     ([[0, 1], [0, 4]], [1, 5])
     """
-    sites = as_sites(grid, "grid")
-    size = per_axis(checked_sizes(strides, "strides"), "strides", ndim_of(sites[0]))
-    window = pooling_window(len(size), size, size, [(0, stride - 1) for stride in size], 1)
-    coords, shape = rulebook_to_new_sites(sites, window)[1]
-    return new_grid(tf.zeros([row_count(coords), 0]), coords, shape)
+    coords, shape = as_sites(grid, "grid")
+    divisors = (1, *per_axis(checked_sizes(strides, "strides"), "strides", ndim_of(coords)))
+    memo, key = memo_of(coords), ("coarsened", divisors, shape_key(shape))
+    if key not in memo:
+        extents = tf.where(shape < 0, shape, -(-shape // divisors))
+        memo[key] = raw_ops.sparse_ops_from_coords(coords // divisors, [extents], [], unique=False)[
+            :2
+        ]
+    return new_grid(tf.zeros([row_count(memo[key][0]), 0]), *memo[key])
 
 
 def build_pyramid(

@@ -14,6 +14,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.geometry import Padding, Sizes, Window, pooling_window
 from tf_sparse_ops.ops.grid import GridLike, as_sites, ndim_of
 from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.memo import memo_of
 from tf_sparse_ops.ops.rulebook import Rulebook, Sites, build_rulebook
 from tf_sparse_ops.ops.tensors import TensorLike, as_integers, guarded, require_rank
 
@@ -108,7 +109,17 @@ def rulebook_from_starts(
     )
     if target:
         return build_rulebook(corners, unit, target)[0], target
+    memo_of(coarse[0])["uneven"] = True
     return build_rulebook(sites, unit, corners)[0], coarse
+
+
+def require_even(coarse: tf.Tensor) -> None:
+    """For an inverse that was given no `starts`."""
+    if "uneven" in memo_of(coarse):
+        raise ValueError(
+            "This grid was made with randomized strides, so its inverse needs their `starts`. A "
+            "layer hands them out with `return_starts=True`."
+        )
 
 
 def _checked_starts(values: TensorLike) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 from tf_sparse_ops.ops.geometry import Window
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_sites
-from tf_sparse_ops.ops.random_strides import Starts, rulebook_from_starts
+from tf_sparse_ops.ops.random_strides import Starts, require_even, rulebook_from_starts
 from tf_sparse_ops.ops.rulebook import Rulebook, Sites, rulebook_to_new_sites, rulebook_to_target
 
 
@@ -16,4 +16,6 @@ def find_table(
         return uneven
     if target_sites is None:
         return rulebook_to_new_sites(sites, window)
+    if window.transposed and starts is None:
+        require_even(sites[0])
     return rulebook_to_target(sites, window, target_sites), target_sites

@@ -70,7 +70,7 @@ def load_state_dict(
 
 
 def _layers_with_weights(group: Any) -> Iterator[keras.Layer]:
-    """Depth first, in the order in which they were made."""
+    """Depth first, in the order of their attributes, as PyTorch lists modules."""
     if isinstance(group, list | tuple):
         for layer in group:
             yield from _layers_with_weights(layer)
@@ -79,8 +79,19 @@ def _layers_with_weights(group: Any) -> Iterator[keras.Layer]:
         raise TypeError(f"`layers` must hold Keras layers, but has {group!r}.")
     if not group.built:
         raise ValueError(f"{group.name} has no weights yet. Call it on a grid or an input first.")
-    inner = group.layers if isinstance(group, keras.Model) else vars(group).values()
-    inner = [layer for layer in inner if isinstance(layer, keras.Layer) and layer.weights]
+    if isinstance(group, keras.Sequential | keras.Function):
+        attributes = group.layers
+    else:  # Keras's own `_layers` is in the order of making.
+        attributes = [value for name, value in vars(group).items() if name != "_layers"]
+    inner = [layer for layer in _layers_in(attributes) if layer.weights]
     if len(group.weights) > len({id(weight) for layer in inner for weight in layer.weights}):
         yield group
     yield from _layers_with_weights(inner)
+
+
+def _layers_in(value: Any) -> Iterator[keras.Layer]:
+    if isinstance(value, keras.Layer):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _layers_in(part)

@@ -1,0 +1,3 @@
+"""Bazel loads this in every workspace. This one has no Java."""
+
+JDK_BUILD_TEMPLATE = ""

@@ -1,0 +1,98 @@
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+import tf_sparse_ops as tso
+from tests.every_op import OPS
+from tests.helpers import ROOT, run_python
+
+SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
+EMULATED = ROOT / "build" / "libtf_sparse_ops_emulated.so"
+SEED = int(os.environ.get("TFSO_FUZZ_SEED", "0"))
+
+
+def fuzz(seed, rounds, **environment):
+    printed = run_python("-m", "tests.robustness.fuzz", SEED + seed, rounds, **environment)
+    outcomes = json.loads(printed.splitlines()[-1])
+    assert len(outcomes) == len(OPS)
+    assert all(counts["returned"] and counts["refused"] for counts in outcomes.values())
+
+
+def test_spoiled_calls_return_or_raise():
+    fuzz(0, 1000)
+
+
+@pytest.mark.skipif(not EMULATED.exists(), reason="`make test` builds the emulated library")
+def test_spoiled_calls_through_the_gpu_op_kernels():
+    fuzz(1, 300, TFSO_EMULATOR=str(EMULATED), CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.fixture
+def sanitized(tmp_path):
+    """The environment of a process whose package holds the sanitized library."""
+    if not SANITIZED.exists():
+        pytest.skip("`make test` builds the sanitized library")
+    package = shutil.copytree(ROOT / "tf_sparse_ops", tmp_path / "tf_sparse_ops")
+    shutil.copy(SANITIZED, package / "libtf_sparse_ops.so")
+    (package / "tensorflow_version.txt").write_text(tso.build_info()["tensorflow"])
+    # An editable install's import hook would lead back to the usual library.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'ScikitBuild' not in str(f)]"
+    )
+    runtimes = [
+        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    environment = {
+        "PYTHONPATH": f"{tmp_path}:{ROOT}",
+        "LD_PRELOAD": " ".join(runtimes),
+        # This stands in for the cap on memory, which the sanitizer's own mappings rule out.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=256:"
+        "malloc_context_size=0",
+        "cwd": tmp_path,
+    }
+    program = "import tf_sparse_ops as tso; print(tso.library_path())"
+    assert run_python("-c", program, **environment).startswith(str(package))
+    return environment
+
+
+def test_spoiled_calls_under_address_and_undefined_behaviour_sanitizers(sanitized):
+    fuzz(2, 500, **sanitized)
+
+
+def test_valid_calls_around_tile_edges_under_the_sanitizers(sanitized):
+    run_python("-m", "tests.robustness.edges", **sanitized)
+
+
+TOO_LARGE = """
+import numpy as np, pytest, tensorflow as tf, tf_sparse_ops as tso
+from tests.helpers import cap_memory
+grid, _ = tso.voxelize(np.random.rand(200_000, 3), None, 0.001, bounds=(0, 1))
+expected = tso.max_pool(grid, 2)["features"]
+cap_memory(1 << 30)
+for call in (
+    lambda: tso.to_dense(grid),
+    lambda: tso.conv_transpose(grid, np.ones((16, 16, 16, 1, 1)), strides=16),
+    lambda: tso.conv_transpose(grid, np.ones((2, 2, 2, 4096, 1)), strides=2),
+    lambda: tso.submanifold_conv(grid, np.ones((16, 16, 16, 1, 1))),
+    lambda: tso.global_pool({**grid, "shape": [2**31 - 1, -1, -1, -1]}),
+    lambda: tso.bbox_overlaps(*np.ones((2, 200_000, 4))),
+):
+    with pytest.raises(tf.errors.ResourceExhaustedError):
+        call()
+    assert np.array_equal(tso.max_pool(grid, 2)["features"], expected)
+"""
+
+
+def test_an_output_too_large_for_memory_raises_and_the_next_call_works():
+    run_python("-c", TOO_LARGE)
+
+
+def test_memory_is_flat_over_steps_on_changing_clouds():
+    eager, traced = json.loads(run_python("-m", "tests.robustness.long_run", 2000))
+    # A step's tensors are several MB, so keeping even one small table of each would show.
+    assert eager < 20e6
+    assert traced < 20e6

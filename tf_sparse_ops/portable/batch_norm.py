@@ -1,0 +1,24 @@
+"""Batch norm."""
+
+import tensorflow as tf
+
+
+def sparse_ops_batch_norm(
+    features: tf.Tensor,
+    *,
+    scale: tf.Tensor,
+    offset: tf.Tensor,
+    mean: tf.Tensor,
+    variance: tf.Tensor,
+    epsilon: float,
+    negative_slope: float,
+    training: bool,
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    x = tf.cast(features, scale.dtype)
+    if training:
+        moments = tf.cast(tf.nn.moments(tf.cast(x, tf.float64), [0]), x.dtype)
+        mean, variance = tf.unstack(tf.where(tf.shape(x)[0] > 0, moments, [mean, variance]))
+    y = tf.nn.bias_add(tf.nn.bias_add(x, -mean) * (scale / tf.sqrt(variance + epsilon)), offset)
+    if negative_slope != 1:
+        y = tf.nn.leaky_relu(y, negative_slope) if negative_slope else tf.nn.relu(y)
+    return tf.cast(y, features.dtype), mean, variance

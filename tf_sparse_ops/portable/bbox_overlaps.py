@@ -1,0 +1,46 @@
+"""The arithmetic of cc/core/box_arithmetic.h."""
+
+import math
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.tensors import guarded, real_of
+
+
+def sparse_ops_bbox_overlaps(
+    boxes1: tf.Tensor, boxes2: tf.Tensor, *, mode: str, aligned: bool, offset: int
+) -> tf.Tensor:
+    first, second = (tf.cast(boxes, real_of(boxes.dtype)) for boxes in (boxes1, boxes2))
+    if aligned:
+        message = "With `aligned`, `boxes1` and `boxes2` must have equally many boxes."
+        first = guarded(first, tf.shape(first)[-2] == tf.shape(second)[-2], message)
+    else:
+        first, second = first[..., :, None, :], second[..., None, :, :]
+    a, b = tf.unstack(first, 4, -1), tf.unstack(second, 4, -1)
+    return tf.cast(_overlap(a, b, mode, offset), boxes1.dtype)
+
+
+def _ratio(top: tf.Tensor, bottom: tf.Tensor) -> tf.Tensor:
+    return tf.where(bottom == 0, tf.zeros_like(bottom), top / bottom)
+
+
+def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> tf.Tensor:
+    def sides(box: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.maximum(box[2 + axis] - box[axis] + offset, 0) for axis in (0, 1)]
+
+    lesser, greater = list(map(tf.minimum, a, b)), list(map(tf.maximum, a, b))
+    shared, hull = math.prod(sides(greater[:2] + lesser[2:])), sides(lesser[:2] + greater[2:])
+    if mode == "iof":
+        return _ratio(shared, math.prod(sides(a)))
+    union = math.prod(sides(a)) + math.prod(sides(b)) - shared
+    iou = _ratio(shared, union)
+    if mode == "iou":
+        return iou
+    if mode == "giou":
+        return iou - _ratio(math.prod(hull) - union, math.prod(hull))
+    shifts = [((a[axis] - b[axis]) + (a[2 + axis] - b[2 + axis])) / 2 for axis in (0, 1)]
+    diou = iou - _ratio(shifts[0] ** 2 + shifts[1] ** 2, hull[0] ** 2 + hull[1] ** 2)
+    if mode == "diou":
+        return diou
+    aspect = 4 / math.pi**2 * (tf.atan2(*sides(a)) - tf.atan2(*sides(b))) ** 2
+    return diou - _ratio(aspect**2, 1 - iou + aspect)
