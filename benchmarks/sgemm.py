@@ -6,19 +6,18 @@ from benchmarks.contenders.ceilings import SGEMM_FLOPS
 from benchmarks.timer import Case, Timer
 
 # On 2 threads a data race makes spconv's results wrong, so it is timed on 1 as well.
-COLUMNS = ["ours, ms", "of sgemm", "sgemm, GFLOP/s", "spconv, ms", "spconv on 1 thread, ms"]
+COLUMNS = ["ours, ms", "of sgemm", "sgemm, GFLOP/s", "spconv, ms", "speed-up", "spconv on 1, ms"]
 
 
-def against_sgemm(
-    timer: Timer, flops: int, function: str, *arguments: Any, stock: bool = False
-) -> list[Any]:
-    """The cells for COLUMNS, and then the time of stock ops if asked."""
+def against_sgemm(timer: Timer, flops: int, work: Case, **others: Case) -> list[Any]:
+    """The cells for COLUMNS, and then the times of the other cases."""
     times = timer.milliseconds(
-        ours=Case("ours", function, arguments),
+        ours=work,
         sgemm=Case("ceilings", "sgemm"),
-        spconv=Case("spconv", function, arguments),
-        serial=Case("spconv", function, arguments, threads=1),
-        **({"stock": Case("stock", function, arguments)} if stock else {}),
+        spconv=work._replace(library="spconv"),
+        serial=work._replace(library="spconv", threads=1),
+        **others,
     )
-    ours, peak = times.pop("ours"), SGEMM_FLOPS / times.pop("sgemm")
-    return [ours, f"{flops / ours / peak:.0%}", peak / 1e6, *times.values()]
+    ours, sgemm, peer, *rest = times.values()
+    peak = SGEMM_FLOPS / sgemm
+    return [ours, f"{flops / ours / peak:.0%}", peak / 1e6, peer, peer / ours, *rest]

@@ -13,6 +13,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 THREADS = 2
@@ -53,6 +54,24 @@ def _take_turn(name: str) -> float:
     return statistics.median(times)
 
 
+def _kilobytes(field: str) -> int:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def _peak_megabytes(case: Case) -> float:
+    module = importlib.import_module(f"benchmarks.contenders.{case.library}")
+    call = getattr(module, case.function)(*case.arguments)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    idle = _kilobytes("VmRSS")
+    for _ in range(3):
+        call()
+    return (_kilobytes("VmHWM") - idle) * 1024 / 1e6
+
+
+def _new_process(threads: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (threads,))
+
+
 def _forget() -> None:
     _calls.clear()
 
@@ -68,9 +87,15 @@ class Timer:
     def _call(self, case: Case, function: Callable[..., Any], *arguments: Any) -> Any:
         key = case.library, case.threads
         if key not in self._processes:
-            spawn = multiprocessing.get_context("spawn")
-            self._processes[key] = ProcessPoolExecutor(1, spawn, _start, (case.threads,))
+            self._processes[key] = _new_process(case.threads)
         return self._processes[key].submit(function, *arguments).result()
+
+    def megabytes(self, case: Case) -> float:
+        """How far a new process, with its model and data ready, grows during its first calls."""
+        if case.library in self._absent:
+            return math.nan
+        with _new_process(case.threads) as process:
+            return process.submit(_peak_megabytes, case).result()
 
     def milliseconds(self, **cases: Case) -> dict[str, float]:
         """The median time of each case, or NaN for a library that is absent."""

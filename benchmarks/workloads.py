@@ -7,24 +7,40 @@ from pathlib import Path
 
 import numpy as np
 
-VOXEL_SIZES = {"lidar_kitti_000000": 0.05, "indoor_pcl_kinect1": 0.02}
+VOXEL_SIZES = {
+    "lidar_kitti_000000": 0.05,
+    "indoor_pcl_kinect1": 0.02,
+    "lidar_gicp_source": 0.05,
+    "indoor_pcl_room1": 0.02,
+}
+# 1,000 points of the first scan: those nearest one of them, and a sample of the whole.
+SMALL_CLOUDS = ("1,000 neighbours", "1,000 scattered")
 UNET_CHANNELS = (32, 64, 96, 128, 160)
 UNET_INPUTS = 4
 UNET_CLASSES = 20
 
 
-def available_scans() -> list[str]:
+def available_scans(count: int | None = None) -> list[str]:
     if not os.environ.get("TFSO_REFERENCE_DATA"):
         print("\nSkipped the real scans: TFSO_REFERENCE_DATA is not set.")
         return []
-    return list(VOXEL_SIZES)
+    return list(VOXEL_SIZES)[:count]
 
 
 def random(*shape: int) -> np.ndarray:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
+def voxel_size(scan: str) -> float:
+    return 0.05 if scan in SMALL_CLOUDS else VOXEL_SIZES[scan]
+
+
 def points(scan: str) -> np.ndarray:
+    if scan in SMALL_CLOUDS:
+        whole = points("lidar_kitti_000000")
+        distances = np.linalg.norm(whole - whole[len(whole) // 2], axis=1)
+        order = distances if scan == SMALL_CLOUDS[0] else random(len(whole))
+        return whole[np.argsort(order)[:1000]]
     return np.load(Path(os.environ["TFSO_REFERENCE_DATA"]) / "scans" / f"{scan}.npy")[:, :3].copy()
 
 
@@ -35,7 +51,7 @@ def labels(scan: str) -> np.ndarray:
 @functools.cache
 def voxels(scan: str) -> np.ndarray:
     return np.unique(
-        np.floor(points(scan).astype(np.float64) / VOXEL_SIZES[scan]).astype(np.int64), axis=0
+        np.floor(points(scan).astype(np.float64) / voxel_size(scan)).astype(np.int64), axis=0
     )
 
 
@@ -61,12 +77,12 @@ def _grid(sites: np.ndarray, extent: np.ndarray, channels: int) -> dict[str, np.
     }
 
 
-def neighbour_pairs(sites: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Input and output rows for each tap of a 3x3x3 submanifold convolution on sorted sites."""
+def neighbour_pairs(sites: np.ndarray, size: int = 3) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Input and output rows for each tap of a submanifold convolution on sorted sites."""
     pitch = np.array([2**40, 2**20, 1])
-    keys = (sites - sites.min(0) + 1) @ pitch
+    keys = (sites - sites.min(0) + size) @ pitch
     pairs = []
-    for offset in itertools.product((-1, 0, 1), repeat=3):
+    for offset in itertools.product(range(-(size // 2), size // 2 + 1), repeat=3):
         wanted = keys + np.dot(offset, pitch)
         rows = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         found = keys[rows] == wanted
@@ -74,8 +90,8 @@ def neighbour_pairs(sites: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return pairs
 
 
-def conv_flops(sites: np.ndarray, inputs: int, outputs: int) -> int:
-    return 2 * sum(len(rows) for rows, _ in neighbour_pairs(sites)) * inputs * outputs
+def conv_flops(sites: np.ndarray, inputs: int, outputs: int, size: int = 3) -> int:
+    return 2 * sum(len(rows) for rows, _ in neighbour_pairs(sites, size)) * inputs * outputs
 
 
 def unet_flops(scan: str) -> int:

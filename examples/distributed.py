@@ -87,9 +87,8 @@ def main() -> None:
     else:
         model.fit(make_dataset(), shuffle=False, verbose=0)
     weights = model.get_weights()
-    print(
-        f"Replicas: {strategy.num_replicas_in_sync}. Sum of weights: {sum(map(np.sum, weights)):.4f}"
-    )
+    total = sum(map(np.sum, weights))
+    print(f"Replicas: {strategy.num_replicas_in_sync}. Sum of weights: {total:.4f}")
     if arguments.out:
         np.savez(arguments.out, *weights)
 

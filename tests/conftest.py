@@ -10,6 +10,8 @@ import tf_sparse_ops as tso
 
 pytest.register_assert_rewrite("tests.helpers")
 
+# Code that AutoGraph cannot convert would print a warning in every user's trace.
+os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 # Loaded before any op has run, its GPU kernels take the place of the CPU's.
 if os.environ.get("TFSO_EMULATOR"):
     tf.load_op_library(os.environ["TFSO_EMULATOR"])

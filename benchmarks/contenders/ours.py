@@ -1,20 +1,24 @@
 """This package. Inputs are arguments, since Grappler would fold constants away."""
 
+import tempfile
+
 import keras
+import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
 from benchmarks import workloads
-from benchmarks.workloads import VOXEL_SIZES, random
+from benchmarks.workloads import random, voxel_size
 from tf_sparse_ops.ops.geometry import make_window
 from tf_sparse_ops.ops.rulebook import rulebook_to_target
 
 
-def conv(scan, channels, backward):
+def conv(scan, channels, backward, outputs=None, size=3):
     """Eager, so that the grid remembers its rulebook from call to call."""
-    grid, _ = tso.voxelize(workloads.points(scan), None, VOXEL_SIZES[scan])
+    grid, _ = tso.voxelize(workloads.points(scan), None, voxel_size(scan))
     features = grid["features"] = tf.constant(random(len(grid["coords"]), channels))
-    kernel, upstream = tf.constant(random(3, 3, 3, channels, channels)), features + 1
+    kernel = tf.constant(random(size, size, size, channels, outputs or channels))
+    upstream = tf.constant(random(len(features), outputs or channels)) + 1
 
     def with_gradients():
         with tf.GradientTape() as tape:
@@ -31,7 +35,7 @@ def rulebook(scan):
     features = tf.constant(random(len(points), workloads.UNET_INPUTS))
 
     def build():
-        grid, _ = tso.voxelize(points, features, VOXEL_SIZES[scan])
+        grid, _ = tso.voxelize(points, features, voxel_size(scan))
         sites = grid["coords"], grid["shape"]
         return rulebook_to_target(sites, make_window((3, 3, 3), 1, "same", 1), sites)
 
@@ -55,12 +59,40 @@ def batch_norm(rows, channels):
     return lambda: step(grid, upstream)
 
 
-def unet(scan, training):
+def _unet(voxel_size, channels=workloads.UNET_CHANNELS):
     points, features = keras.Input((None, 3)), keras.Input((None, workloads.UNET_INPUTS))
-    grid, site = tso.layers.Voxelize(VOXEL_SIZES[scan])(points, features)
-    grid = tso.models.UNet(workloads.UNET_CHANNELS)(grid)
+    grid, site = tso.layers.Voxelize(voxel_size)(points, features)
+    grid = tso.models.UNet(channels)(grid)
     grid = tso.layers.Pointwise(keras.layers.Dense(workloads.UNET_CLASSES))(grid)
-    model = keras.Model([points, features], tso.layers.ToPoints()(grid, site))
+    return keras.Model([points, features], tso.layers.ToPoints()(grid, site))
+
+
+def _inputs(cloud):
+    return [tf.constant(cloud[None]), tf.constant(random(1, len(cloud), workloads.UNET_INPUTS))]
+
+
+def exported(scan, portable):
+    with tempfile.TemporaryDirectory() as folder:
+        export = tso.export_portable if portable else keras.Model.export
+        export(_unet(voxel_size(scan)), folder, verbose=False)
+        loaded = tf.saved_model.load(folder)
+    inputs = _inputs(workloads.points(scan))
+    return lambda: loaded.serve(inputs).numpy()
+
+
+def tiled(scan, count):
+    """A small U-Net on copies of a scan, side by side."""
+    cloud = workloads.points(scan)
+    places = np.float32(
+        [[200 * (i % 10), 200 * (i // 10), 0] for i in range(count // len(cloud) + 1)]
+    )
+    inputs = _inputs((places[:, None] + cloud).reshape(-1, 3)[:count])
+    step = tf.function(_unet(voxel_size(scan), (16, 16, 16)))
+    return lambda: step(inputs).numpy()
+
+
+def unet(scan, training):
+    model = _unet(voxel_size(scan))
     optimizer = keras.optimizers.SGD(1e-3)
 
     def train(inputs, labels):
@@ -70,7 +102,6 @@ def unet(scan, training):
         optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
         return loss
 
-    cloud, labels = workloads.points(scan)[None], tf.constant(workloads.labels(scan)[None])
-    inputs = [tf.constant(cloud), tf.constant(random(*cloud.shape[:2], workloads.UNET_INPUTS))]
+    inputs, labels = _inputs(workloads.points(scan)), tf.constant(workloads.labels(scan)[None])
     step = tf.function(train if training else lambda inputs, labels: model(inputs))
     return lambda: step(inputs, labels).numpy()

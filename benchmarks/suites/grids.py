@@ -44,7 +44,7 @@ def _bytes_moved(name: str, scan: str) -> int:
 
 
 def run(timer: Timer) -> None:
-    for scan in workloads.available_scans()[:1]:
+    for scan in workloads.available_scans(1):
         columns = ["op", "ours, ms", "stock, ms", "speed-up", "memcpy, ms"]
         print_header(f"Grid operations on {scan}", columns)
         for name in OPERATIONS:

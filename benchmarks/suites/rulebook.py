@@ -5,7 +5,7 @@ from benchmarks.timer import Case, Timer, print_header, print_row
 
 
 def run(timer: Timer) -> None:
-    scans = workloads.available_scans()
+    scans = workloads.available_scans(2)
     print_header(
         "Voxelization and rulebook", ["scan", "ours, ms", "spconv's rulebook, ms", "speed-up"]
     )

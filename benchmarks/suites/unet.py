@@ -2,15 +2,15 @@
 
 from benchmarks import workloads
 from benchmarks.sgemm import COLUMNS, against_sgemm
-from benchmarks.timer import Timer, print_header, print_row
+from benchmarks.timer import Case, Timer, print_header, print_row
 
 
 def run(timer: Timer) -> None:
     scans = workloads.available_scans()
-    print_header("U-Net", ["scan", "step", "GFLOP", *COLUMNS])
+    print_header("U-Net", ["scan", "step", "GFLOP", *COLUMNS, "2 threads over 1"])
     for scan in scans:
         for step, passes in (("inference", 1), ("training", 3)):
             flops = passes * workloads.unet_flops(scan)
-            print_row(
-                [scan, step, flops / 1e9, *against_sgemm(timer, flops, "unet", scan, passes > 1)]
-            )
+            work = Case("ours", "unet", (scan, passes > 1))
+            *cells, alone = against_sgemm(timer, flops, work, alone=work._replace(threads=1))
+            print_row([scan, step, flops / 1e9, *cells, alone / cells[0]])

@@ -24,7 +24,9 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/porting.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/porting.md", "docs/deployment.md"]
+)
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

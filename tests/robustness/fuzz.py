@@ -121,7 +121,7 @@ with raw_ops.replaced_by(Recorder()):
         points, features = every_op_inputs(dtype)
         expected = every_op(points, features)
     cloud = tf.RaggedTensor.from_tensor(points)
-    tso.from_coords(tf.cast(points, tf.int32), None, reduce="unique")
+    tso.from_coords(tf.cast(points * 999, tf.int32), None, reduce="unique")
     tso.voxelize(cloud, None, [1, 2])
 cap_memory(1 << 30)
 

@@ -116,7 +116,8 @@ class SparseLayer(keras.Layer):
             return grid_spec(dict(shape), self.compute_dtype)
         return keras.KerasTensor(shape, self.compute_dtype)
 
-    def compute_output_spec(self, *args: Any, training: Any = None, **kwargs: Any) -> Any:
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("training", None)
         shapes = {f"{name}_shape": shapes_of(value) for name, value in kwargs.items()}
         if not args and len(kwargs) == 1:
             args, shapes = tuple(kwargs.values()), {}

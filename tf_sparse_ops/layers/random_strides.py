@@ -68,7 +68,8 @@ class RandomizedStrideConv(_Randomized, ConvBase):
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideConv(16, 2, 2, return_starts=True)(fine)
-    >>> tso.layers.SparseConvTranspose(8, 2, 2)(coarse, target=fine, starts=starts)["features"].shape
+    >>> up = tso.layers.SparseConvTranspose(8, 2, 2)
+    >>> up(coarse, target=fine, starts=starts)["features"].shape
     (None, 8)
     """
 

@@ -179,7 +179,8 @@ class PermutohedralConv(ConvBase):
     settings = ConvBase.settings[:3]
 
     def __init__(self, filters: int, **kwargs: Any) -> None:
-        if window := set(kwargs) & set(ConvBase.settings[3:]):
+        window = set(kwargs) & set(ConvBase.settings[3:])
+        if window:
             raise ValueError(f"PermutohedralConv has a fixed window, and so no {sorted(window)}.")
         super().__init__(filters, 3, **kwargs)
 

@@ -84,7 +84,8 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
     checked = as_grids(grids, "grids", same_sites=False)
     require_alike(checked, "grids")
     first, terms = checked[0], [grid["features"] for grid in checked]
-    if len(terms) > 2 and (dtype := terms[0].dtype) != real_of(dtype):
+    dtype = terms[0].dtype
+    if len(terms) > 2 and dtype != real_of(dtype):
         total = add(
             [with_features(grid, tf.cast(grid["features"], tf.float32)) for grid in checked]
         )

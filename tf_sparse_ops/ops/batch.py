@@ -21,7 +21,7 @@ def batch(
     | `[None, ...]`, or a grid's own number of rows: labels of sites or points | Concatenated |
     | Any other tensor: a class, a map of fixed size | Stacked |
 
-    The `site` from `voxelize` must be renumbered too. Put it in its grid, as `{**grid, "site": site}`.
+    The `site` from `voxelize` must be renumbered, so put it in its grid: `{**grid, "site": site}`.
 
     >>> clouds = tf.data.Dataset.range(1, 4).map(lambda n: tf.cast(tf.range(n)[:, None], "float32"))
     >>> grids = clouds.map(lambda cloud: (tso.voxelize(cloud, None, 1)[0], tf.size(cloud)))

@@ -58,7 +58,7 @@ def require_list(grids: Any, name: str) -> None:
         raise TypeError(f"`{name}` must be a list of at least one grid, but is {grids!r}.")
 
 
-def require_alike(grids: Sequence[SparseGrid], name: str) -> None:
+def require_alike(grids: Sequence[GridLike], name: str) -> None:
     """As far as is known statically, they have the same dtype, channels and number of axes."""
     _require_one_dtype([grid["features"] for grid in grids], name)
     for key, what in (("features", "channel counts"), ("coords", "numbers of `coords` columns")):

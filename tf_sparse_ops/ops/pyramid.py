@@ -27,7 +27,7 @@ def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
     MinkowskiEngine's strided layers have these sites, whatever their kernel size.
 
     >>> grid, _ = tso.from_coords([[0, 2], [0, 3], [0, 8]], None, shape=[1, 9])
-    >>> coarse = tso.conv(grid, tf.ones([3, 1, 1]), strides=2, padding=1, target=tso.coarsen(grid, 2))
+    >>> coarse = tso.coarsen(grid, 2)
     >>> coarse["coords"].numpy().tolist(), coarse["shape"].numpy().tolist()
     ([[0, 1], [0, 4]], [1, 5])
     """

@@ -12,7 +12,8 @@ def find_table(
     """The table from `grid`, and the sites of its output."""
     sites = grid["coords"], grid["shape"]
     target_sites = None if target is None else as_sites(target, "target")
-    if starts is not None and (uneven := rulebook_from_starts(sites, window, target_sites, starts)):
+    uneven = None if starts is None else rulebook_from_starts(sites, window, target_sites, starts)
+    if uneven is not None:
         return uneven
     if target_sites is None:
         return rulebook_to_new_sites(sites, window)

@@ -1,7 +1,7 @@
 """Pairs the modules of a PyTorch state dict with layers, and copies their weights."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tf_sparse_ops.ops.geometry import checked_choice
 from tf_sparse_ops.porting.layouts import LIBRARIES, sources_of
 
-Layers = keras.Layer | Sequence[keras.Layer] | Mapping[str, keras.Layer]
+Layers: TypeAlias = keras.Layer | Sequence[keras.Layer] | Mapping[str, keras.Layer]
 
 
 def load_state_dict(

@@ -1,0 +1,30 @@
+"""Convolutions of awkward sizes, by their useful rate beside the nearest round one."""
+
+from benchmarks import workloads
+from benchmarks.timer import Case, Timer, print_header, print_row
+
+# Input channels, output channels and kernel size.
+PAIRS = [
+    ((3, 32, 3), (4, 32, 3)),
+    ((20, 20, 3), (16, 16, 3)),
+    ((48, 100, 3), (48, 96, 3)),
+    ((32, 32, 5), (32, 32, 3)),
+]
+
+
+def share(timer: Timer, scan: str, pair: tuple[tuple[int, int, int], ...], backward: bool) -> str:
+    awkward, plain = (Case("ours", "conv", (scan, c, backward, *rest)) for c, *rest in pair)
+    times = timer.milliseconds(awkward=awkward, plain=plain)
+    flops = [workloads.conv_flops(workloads.voxels(scan), *sizes) for sizes in pair]
+    return f"{flops[0] / times['awkward'] / (flops[1] / times['plain']):.0%}"
+
+
+def run(timer: Timer) -> None:
+    scans = workloads.available_scans()
+    print_header("Awkward sizes: forward, and with both gradients", ["case", "against", *scans])
+    for pair in PAIRS:
+        names = ["{0} to {1}, {2}x{2}x{2}".format(*sizes) for sizes in pair]
+        cells = [
+            ", ".join(share(timer, scan, pair, way) for way in (False, True)) for scan in scans
+        ]
+        print_row([*names, *cells])

@@ -1,0 +1,17 @@
+"""The benchmark U-Net as a loaded SavedModel, native and portable."""
+
+from benchmarks import workloads
+from benchmarks.timer import Case, Timer, print_header, print_row
+
+
+def run(timer: Timer) -> None:
+    scans = workloads.available_scans()
+    print_header("Exported U-Net", ["cloud", "native, ms", "portable, ms", "ratio", "spconv, ms"])
+    for scan in [*scans, *workloads.SMALL_CLOUDS] if scans else []:
+        cases = {
+            "native": Case("ours", "exported", (scan, False)),
+            "portable": Case("ours", "exported", (scan, True)),
+            "spconv": Case("spconv", "unet", (scan, False)),
+        }
+        native, portable, peer = timer.milliseconds(**cases).values()
+        print_row([scan, native, portable, portable / native, peer])
