@@ -20,7 +20,6 @@ class Pairs(NamedTuple):
     taps: tf.Tensor
     inputs: tf.Tensor
     outputs: tf.Tensor
-    splits: tf.Tensor  # Where each tap's pairs start, and then where the last end.
 
 
 def pairs_of(table: tf.Tensor) -> Pairs:
@@ -28,9 +27,7 @@ def pairs_of(table: tf.Tensor) -> Pairs:
     if "pairs" not in memo:
         flat, outputs = tf.reshape(table, [-1]), tf.shape(table, tf.int64)[1]
         places = tf.where(flat >= 0)[:, 0]
-        firsts = tf.range(table.shape[0] + 1, dtype=tf.int64) * outputs
-        splits = tf.searchsorted(tf.pad(places, [[0, 1]], constant_values=tf.int64.max), firsts)
-        memo["pairs"] = Pairs(places // outputs, tf.gather(flat, places), places % outputs, splits)
+        memo["pairs"] = Pairs(places // outputs, tf.gather(flat, places), places % outputs)
     return memo["pairs"]
 
 

@@ -1,15 +1,44 @@
-"""Gather, multiply and scatter, a tap at a time.
+"""Gather, multiply and sum, a band of taps at a time.
 
-All taps at once would need temporaries so large that faulting their pages in takes longer than
-the arithmetic.
+Scattering each tap is slow in stock ops. All taps at once need temporaries so large that faulting
+their pages in takes longer than the arithmetic.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.memo import memo_of
 from tf_sparse_ops.ops.tensors import real_of
-from tf_sparse_ops.portable.rulebook import pairs_of
+
+_BAND_TAPS = 9
+
+
+class _Band(NamedTuple):
+    taps: Sequence[int]
+    inputs: Sequence[tf.Tensor]  # The rows that each tap reads.
+    terms: tf.Tensor  # The places of those, laid end to end, in the order of their outputs.
+    outputs: tf.Tensor
+
+
+def _band(table: tf.Tensor, taps: Sequence[int]) -> _Band:
+    entries = tf.gather(table, taps)
+    present = tf.cast(entries >= 0, tf.int32)
+    flat = tf.reshape(entries, [-1])
+    inputs = tf.split(tf.boolean_mask(flat, flat >= 0), tf.reduce_sum(present, 1), num=len(taps))
+    counted = tf.reshape(tf.cumsum(tf.reshape(present, [-1])), tf.shape(entries)) * present
+    by_output = tf.reshape(tf.transpose(counted), [-1])
+    places = tf.where(by_output)[:, 0]
+    return _Band(taps, inputs, tf.gather(by_output, places) - 1, tf.cast(places // len(taps), tf.int32))
+
+
+def _bands(table: tf.Tensor, skipped: int | None) -> list[_Band]:
+    memo, taps = memo_of(table), [tap for tap in range(table.shape[0]) if tap != skipped]
+    if ("bands", skipped) not in memo:
+        firsts = range(0, len(taps), _BAND_TAPS)
+        memo["bands", skipped] = [_band(table, taps[i : i + _BAND_TAPS]) for i in firsts]
+    return memo["bands", skipped]
 
 
 def sparse_ops_sparse_conv(
@@ -23,34 +52,32 @@ def sparse_ops_sparse_conv(
     groups: int = 1,
     symmetric: bool = False,
 ) -> tf.Tensor:
-    real, taps, pairs = real_of(features.dtype), table.shape[0], pairs_of(table)
-    narrow, wide = kernel.shape[-2:]
+    real, taps, (narrow, wide) = real_of(features.dtype), table.shape[0], kernel.shape[-2:]
     if not transposed:
         groups = (features.shape[1] or narrow) // narrow
     x = tf.ensure_shape(tf.cast(features, real), [None, wide if transposed else groups * narrow])
-    filters = groups * narrow if transposed else wide
-    blocks = tf.reshape(tf.cast(kernel, real), [taps, narrow, groups, wide // groups])
+    matrices = tf.unstack(tf.reshape(tf.cast(kernel, real), [taps, narrow, wide]))
 
-    def product(rows: tf.Tensor, tap: tf.Tensor) -> tf.Tensor:
+    def product(rows: tf.Tensor, tap: int) -> tf.Tensor:
         if groups == 1:
-            return tf.matmul(rows, tf.reshape(blocks[tap], [narrow, wide]), transpose_b=transposed)
-        rows = tf.reshape(rows, [-1, groups, x.shape[1] // groups])
-        equation = "pgi,ogi->pgo" if transposed else "pgi,igo->pgo"
-        return tf.reshape(tf.einsum(equation, rows, blocks[tap]), [-1, filters])
+            return tf.matmul(rows, matrices[tap], transpose_b=transposed)
+        blocks = tf.einsum(
+            "pgi,ogi->pgo" if transposed else "pgi,igo->pgo",
+            tf.reshape(rows, [-1, groups, x.shape[1] // groups]),
+            tf.reshape(matrices[tap], [narrow, groups, wide // groups]),
+        )
+        return tf.reshape(blocks, [-1, groups * narrow if transposed else wide])
 
     # The centre of a symmetric table joins each row to itself.
-    centre = taps // 2 if symmetric and taps % 2 else taps
-    total = product(x, centre) if centre < taps else tf.zeros([tf.shape(table)[1], filters], real)
-
-    def add_tap(step: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        tap = step + tf.cast(step >= centre, tf.int32)
-        span = slice(pairs.splits[tap], pairs.splits[tap + 1])
-        terms = product(tf.gather(x, pairs.inputs[span]), tap)
-        return step + 1, tf.tensor_scatter_nd_add(total, pairs.outputs[span, None], terms)
-
-    _, total = tf.while_loop(
-        lambda step, _: step < taps - (centre < taps), add_tap, (0, total), parallel_iterations=2
-    )
+    centre = taps // 2 if symmetric and taps % 2 else None
+    sums = [] if centre is None else [product(x, centre)]
+    for band in _bands(table, centre):
+        with tf.control_dependencies(sums[-2:-1]):  # At most two bands are in memory.
+            gathered = [tf.gather(x, rows) for rows in band.inputs]
+        terms = tf.concat(list(map(product, gathered, band.taps)), 0)
+        total = tf.sparse.segment_sum(terms, band.terms, band.outputs, tf.shape(table)[1])
+        sums.append(sums[-1] + total if sums else total)
+    output = sums[-1]
     for vector in bias:
-        total = tf.nn.bias_add(total, tf.cast(vector, real))
-    return tf.cast(total, features.dtype)
+        output = tf.nn.bias_add(output, tf.cast(vector, real))
+    return tf.cast(output, features.dtype)
