@@ -129,6 +129,9 @@ void SparseConv(Device& device, const SparseConvArgs& args) {
     args.layout.transposed ? LaunchTiles<T, true>(device, args)
                            : LaunchTiles<T, false>(device, args);
   });
+  if (!args.then) return;
+  double* unused = device.Scratch<double>(2, args.then->channels);
+  BatchNorm(device, {*args.then, args.output, unused, unused + args.then->channels});
 }
 
 }  // namespace tfso::gpu

@@ -6,6 +6,10 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.gpu.registry import registered_ops
 from tf_sparse_ops.ops.batch_norm import batch_norm
+from tf_sparse_ops.ops.geometry import make_window
+from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.rulebook import rulebook_to_target
+from tf_sparse_ops.ops.tensors import real_of
 
 OPS = registered_ops()
 
@@ -14,7 +18,7 @@ def _weights(*shape):
     return np.sin(np.arange(np.prod(shape))).reshape(shape) / 4
 
 
-def every_op(points, features):
+def every_op(points, features, fused=True):
     """From `[B, P, 2]` in [0, 4) and `[B, P, 4]`, a vector of results and its gradient."""
     with tf.GradientTape() as tape:
         tape.watch(features)
@@ -26,6 +30,12 @@ def every_op(points, features):
         vectors = [1 + _weights(4)] * 4
         normal = batch_norm(x["features"], *vectors, epsilon=1, negative_slope=0.5, training=True)
         x = tso.permutohedral_conv({**x, "features": normal[0]}, _weights(7, 1, 4))
+        if fused:
+            sites = x["coords"], x["shape"]
+            table = rulebook_to_target(sites, make_window((3, 3), 1, "same", 1), sites)
+            x["features"] = raw_ops.sparse_ops_sparse_conv_batch_norm(
+                x["features"], kernel, *table, *[tf.cast(vectors[0], real_of(kernel.dtype))] * 4, 1.0, 0.5, []
+            )
         coarse = tso.add([tso.max_pool(x, 2), tso.conv(x, kernel, strides=2, padding=1)])
         fine = tso.conv_transpose(coarse, kernel, strides=2, padding="same")
         fine = tso.prune(fine, tso.match(fine, x) >= 0)

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "cc/core/batch_norm.h"
 #include "cc/core/dtype.h"
 #include "cc/core/rulebook.h"
 
@@ -39,8 +40,9 @@ struct SparseConvArgs {
   KernelLayout layout;
   const void* features;  // [table.inputs, layout.inputs()]
   const void* kernel;
-  const void* bias;  // [layout.outputs()], or null.
-  void* output;      // [table.outputs, layout.outputs()]
+  const void* bias;                     // [layout.outputs()], or null.
+  void* output;                         // [table.outputs, layout.outputs()]
+  const Normalization* then = nullptr;  // An inference batch norm to apply. Its `x` is the output.
 };
 
 struct KernelGradArgs {

@@ -33,6 +33,20 @@ const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPla
   return packed;
 }
 
+// Batch norm's vectors, laid out as a padded output row is.
+template <class Real>
+ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvPlan& plan) {
+  const auto at = [](const void* vector, int64_t c) { return static_cast<const Real*>(vector)[c]; };
+  Real* factors = device.Scratch<Real>(norm.channels);
+  for (int64_t c = 0; c < norm.channels; ++c)
+    factors[c] = at(norm.scale, c) * InverseDeviation(at(norm.variance, c), norm.epsilon);
+  const DType dtype = sizeof(Real) == 8 ? DType::kFloat64 : DType::kFloat32;
+  const auto padded = [&](const void* vector) {
+    return Padded<Real>(device, dtype, vector, plan.groups, plan.columns, plan.width);
+  };
+  return {padded(norm.mean), padded(factors), padded(norm.offset), Real(norm.negative_slope)};
+}
+
 template <class Real>
 void Convolve(Device& device, const SparseConvArgs& args) {
   const RealKernels<Real>& simd = Simd().of<Real>();
@@ -45,6 +59,8 @@ void Convolve(Device& device, const SparseConvArgs& args) {
       args.bias ? Padded<Real>(device, args.dtype, args.bias, plan.groups, plan.columns, plan.width)
                 : nullptr;
   const Real* packed = PackKernel<Real>(device, args, plan);
+  const ColumnTerms<Real> terms =
+      args.then ? TermsOf<Real>(device, *args.then, plan) : ColumnTerms<Real>{};
 
   const int64_t block_rows =
       BlockRows(table.outputs, (stride + plan.input_stride) * sizeof(Real), device.threads());
@@ -75,6 +91,7 @@ void Convolve(Device& device, const SparseConvArgs& args) {
       }
     });
 
+    if (args.then) simd.normalize(sums, rows, stride, terms, sums);
     if (!padded) return Write(args.dtype, sums, rows * stride, args.output, first * stride);
     for (int64_t part = 0; part < rows * plan.groups; ++part) {
       Write(args.dtype, sums + part * plan.width, plan.columns, args.output,

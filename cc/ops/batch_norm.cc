@@ -1,4 +1,4 @@
-#include "cc/ops/kernel.h"
+#include "cc/ops/batch_norm.h"
 
 // What batch norm and its gradient share. Each returns a matrix and two vectors over channels.
 #define TFSO_REGISTER_BATCH_NORM_OP(name) \
@@ -62,31 +62,7 @@ class NormalizationOp : public Kernel<Device> {
 
  protected:
   Normalization Read(OpKernelContext* context) const {
-    const Tensor& features = context->input(0);
-    RequireRank(features, "features", 2, "[sites, channels]");
-    const DataType real =
-        features.dtype() == tensorflow::DT_DOUBLE ? tensorflow::DT_DOUBLE : tensorflow::DT_FLOAT;
-    const auto vector = [&](int index, const char* name) {
-      const Tensor& tensor = context->input(index);
-      TFSO_REQUIRE(tensor.dtype() == real, "`", name, "` must be ",
-                   tensorflow::DataTypeString(real), " for these features, but is ",
-                   tensorflow::DataTypeString(tensor.dtype()), ".");
-      RequireShape(tensor, name, {features.dim_size(1)}, "the channels of `features`");
-      return tensor.data();
-    };
-    const double epsilon = Scalar<double>(context->input(5), "epsilon");
-    TFSO_REQUIRE(epsilon >= 0, "`epsilon` must be at least 0, but is ", epsilon, ".");
-    return {FeatureType(features),
-            features.dim_size(0),
-            features.dim_size(1),
-            features.data(),
-            vector(1, "scale"),
-            vector(2, "offset"),
-            vector(3, "mean"),
-            vector(4, "variance"),
-            epsilon,
-            Scalar<double>(context->input(6), "negative_slope"),
-            training_};
+    return ReadNormalization(context, context->input(0), 1, training_);
   }
 
  private:

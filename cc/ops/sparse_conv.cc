@@ -1,3 +1,4 @@
+#include "cc/ops/batch_norm.h"
 #include "cc/ops/rulebook.h"
 
 // What the convolution and its two gradients share.
@@ -40,6 +41,20 @@ kernel: [*size, Cin / groups, Cout], from which the groups follow.
 transposed: The kernel is [*size, Cout / groups, Cin].
 groups: The groups of a transposed kernel.
 symmetric: The table with its taps in reverse order is its own reverse.)");
+
+TFSO_REGISTER_CONV_OP("SparseOps>SparseConvBatchNorm")
+    .Input("scale: U")
+    .Input("offset: U")
+    .Input("mean: U")
+    .Input("variance: U")
+    .Input("epsilon: float64")
+    .Input("negative_slope: float64")
+    .Input("bias: has_bias * T")
+    .Output("output: T")
+    .Attr("U: {float, double}")
+    .Attr("has_bias: int >= 0 = 0")
+    .SetShapeFn(InferSparseConv)
+    .Doc("SparseConv, and then BatchNorm at inference on each block while it is in the cache.");
 
 TFSO_REGISTER_CONV_OP("SparseOps>SparseConvFeaturesGrad")
     .Input("grad: T")
@@ -106,8 +121,8 @@ class ConvolutionOp : public Kernel<Device> {
   const int64_t groups_;
 };
 
-template <class Device>
-class SparseConvOp : public ConvolutionOp<Device> {
+template <class Device, bool kNormalizes>
+class ForwardOp : public ConvolutionOp<Device> {
   using ConvolutionOp<Device>::ConvolutionOp;
 
   void Run(OpKernelContext* context, Device& device) const override {
@@ -116,11 +131,19 @@ class SparseConvOp : public ConvolutionOp<Device> {
     const Table table = ReadTable(context->input(2), features.dim_size(0));
     const Tensor* bias = Optional(context, "bias");
     if (bias) RequireShape(*bias, "bias", {layout.outputs()}, "the output channels of `kernel`");
+    const Tensor& output = device.Output(0, MakeShape({table.outputs, layout.outputs()}));
+    const Normalization norm =
+        kNormalizes ? ReadNormalization(context, output, 4, false) : Normalization{};
     SparseConv(device, {FeatureType(features), table, ReadOrder(context->input(3), table), layout,
                         features.data(), context->input(1).data(), bias ? bias->data() : nullptr,
-                        device.Output(0, MakeShape({table.outputs, layout.outputs()})).data()});
+                        output.data(), kNormalizes ? &norm : nullptr});
   }
 };
+
+template <class Device>
+using SparseConvOp = ForwardOp<Device, false>;
+template <class Device>
+using SparseConvBatchNormOp = ForwardOp<Device, true>;
 
 template <class Device>
 class FeaturesGradOp : public ConvolutionOp<Device> {
@@ -156,6 +179,8 @@ class KernelGradOp : public ConvolutionOp<Device> {
 };
 
 TFSO_REGISTER_KERNEL("SparseOps>SparseConv", SparseConvOp, );
+TFSO_REGISTER_KERNEL("SparseOps>SparseConvBatchNorm", SparseConvBatchNormOp,
+                     .HostMemory("epsilon").HostMemory("negative_slope"));
 TFSO_REGISTER_KERNEL("SparseOps>SparseConvFeaturesGrad", FeaturesGradOp, );
 TFSO_REGISTER_KERNEL("SparseOps>SparseConvKernelGrad", KernelGradOp, );
 

@@ -46,13 +46,13 @@ def compare(function, *cases, tolerance=None):
 
 
 def test_every_forward_op_has_a_form():
-    backward = {"Split", "SumRows", "GatherRows"}
-    forward = {op.lower() for op in OPS - backward if not op.endswith("Grad")}
+    unused = {"Split", "SumRows", "GatherRows", "SparseConvBatchNorm"}  # Gradients, and a fusion.
+    forward = {op.lower() for op in OPS - unused if not op.endswith("Grad")}
     assert {name[len("sparse_ops") :].replace("_", "") for name in vars(STOCK_FORMS)} == forward
 
 
 def test_everything_with_its_gradients():
-    compare(every_op, every_op_inputs(np.float64))
+    compare(lambda *inputs: every_op(*inputs, fused=False), every_op_inputs(np.float64))
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -23,6 +23,7 @@ HOST_MEMORY = {
     "ReverseRulebook": {"num_inputs"},
     "Rulebook": {"shape", "target_shape", "output_shape"},
     "ScatterRows": {"num_rows"},
+    "SparseConvBatchNorm": {"epsilon", "negative_slope"},
     "Split": {"sizes", "axis"},
     "ToDense": {"shape"},
     "Voxelize": {"voxel_size", "bounds", "row_splits", "shape"},

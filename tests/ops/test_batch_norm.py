@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tf_sparse_ops as tso
 from tests.helpers import (
     BAD_INPUT,
     DTYPES,
@@ -10,8 +11,11 @@ from tests.helpers import (
     assert_equal,
     check_gradients,
     check_second_derivatives,
+    count_ops,
+    grid_signature,
     normal,
     numbers,
+    random_grid,
     with_gradients,
 )
 from tf_sparse_ops.ops.batch_norm import batch_norm
@@ -103,3 +107,31 @@ def test_relu_keeps_nan_and_silences_minus_infinity():
 def test_a_wrong_vector_is_named():
     with pytest.raises(BAD_INPUT, match=r"`offset` must have shape \[2\].*\[3\]"):
         ours(tf.ones([4, 2]), [1, 1], [0, 0, 0], [0, 0], [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("make", "dtype", "count"),
+    [
+        (lambda **k: tso.layers.SubmanifoldConv(16, 3, use_bias=False, **k), "float32", 3000),
+        (lambda **k: tso.layers.SparseConv(6, 2, 2, groups=2, **k), "float64", 50),
+        (lambda **k: tso.layers.SparseConvTranspose(4, 2, groups=4, **k), "float32", 50),
+        (lambda **k: tso.layers.SubmanifoldConv(3, 3, **k), "float32", 0),
+    ],
+)
+def test_fused_into_a_convolution_it_has_the_same_bits(rng, make, dtype, count):
+    grid, conv = random_grid(rng, (50, 50), count, 4, dtype), make(dtype=dtype)
+    norm = tso.layers.BatchNormalization(activation="leaky_relu", fused=True, dtype=dtype)
+    norm(conv(grid))
+    for weight in (*conv.weights, *norm.weights):
+        weight.assign_add(rng.uniform(0.1, 1, weight.shape))
+
+    def step(grid):
+        with tf.GradientTape() as tape:
+            tape.watch(grid["features"])
+            output = norm(conv(grid))["features"]
+        weights = [*conv.trainable_weights, *norm.trainable_weights]
+        return output, tape.gradient(output, [grid["features"], *weights], output)
+
+    traced = tf.function(step).get_concrete_function(grid_signature(4, 2, dtype))
+    assert count_ops(traced.graph, "SparseOps>SparseConvBatchNorm") == 1
+    tf.nest.map_structure(assert_equal, traced(grid), step(grid))

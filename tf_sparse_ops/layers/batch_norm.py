@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
 from tf_sparse_ops.ops.batch_norm import batch_norm, moments_across_replicas
+from tf_sparse_ops.ops.fusion import can_fuse, convolve_and_normalize
 from tf_sparse_ops.ops.grid import GridLike, SparseGrid, as_grid, with_features
 
 
@@ -31,6 +32,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
+        fused: In a graph at inference, run inside the convolution just before. The bits are the
+            same. If anything else reads that convolution, it is computed twice.
         synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)
@@ -38,13 +41,14 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     (None, 32)
     """
 
-    def __init__(self, *, activation: Any = None, **kwargs: Any) -> None:
+    def __init__(self, *, activation: Any = None, fused: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if self.axis not in (-1, 1):
             raise ValueError(f"`axis` must be -1, a grid's channels, but is {self.axis}.")
         if self.renorm:
             raise ValueError("`renorm=True` is not supported on grids.")
         self.activation = keras.activations.get(activation)
+        self.fused = fused
         self.supports_masking = False
 
     def build(self, input_shape: GridShapes) -> None:
@@ -55,28 +59,33 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
             self.activation.build(features_shape)
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
-        checked = as_grid(grid)
-        training = bool(training and self.trainable)
+        is_inference, training = not training, bool(training and self.trainable)
         slope = _fused_slope(self.activation)
-        statistics = self.moving_mean, self.moving_variance
-        pooled = training and self.synchronized and tf.distribute.has_strategy()
-        if pooled:
-            statistics = moments_across_replicas(checked["features"], *statistics)
-        output, mean, variance = batch_norm(
-            checked["features"],
+        settings = {"epsilon": self.epsilon, "negative_slope": 1.0 if slope is None else slope}
+        weights = (
             self.gamma if self.scale else tf.ones(self.moving_mean.shape),
             self.beta if self.center else tf.zeros(self.moving_mean.shape),
-            *statistics,
-            epsilon=self.epsilon,
-            negative_slope=1.0 if slope is None else slope,
-            training=training and not pooled,
         )
-        if training:
-            for moving, used in ((self.moving_mean, mean), (self.moving_variance, variance)):
-                # In this form, statistics that the op handed back unchanged stay exactly so.
-                old = tf.cast(moving, used.dtype)
-                moving.assign(old + (used - old) * (1 - self.momentum))
-        return with_features(checked, self.activation(output) if slope is None else output)
+        moving = self.moving_mean, self.moving_variance
+        if self.fused and is_inference and can_fuse(grid["features"]):
+            output = convolve_and_normalize(grid["features"], *weights, *moving, **settings)
+        else:
+            grid = as_grid(grid)
+            pooled = training and self.synchronized and tf.distribute.has_strategy()
+            given = moments_across_replicas(grid["features"], *moving) if pooled else moving
+            output, *used = batch_norm(
+                grid["features"], *weights, *given, training=training and not pooled, **settings
+            )
+            if training:
+                self._move_statistics(used)
+        return with_features(grid, self.activation(output) if slope is None else output)
+
+    def _move_statistics(self, batch: list[tf.Tensor]) -> None:
+        for moving, used in zip((self.moving_mean, self.moving_variance), batch, strict=True):
+            # In this form, statistics that the op handed back unchanged stay exactly so.
+            old = tf.cast(moving, used.dtype)
+            moving.assign(old + (used - old) * (1 - self.momentum))
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "activation": keras.activations.serialize(self.activation)}
+        activation = keras.activations.serialize(self.activation)
+        return {**super().get_config(), "activation": activation, "fused": self.fused}

@@ -30,7 +30,9 @@ def _band(table: tf.Tensor, taps: Sequence[int]) -> _Band:
     counted = tf.reshape(tf.cumsum(tf.reshape(present, [-1])), tf.shape(entries)) * present
     by_output = tf.reshape(tf.transpose(counted), [-1])
     places = tf.where(by_output)[:, 0]
-    return _Band(taps, inputs, tf.gather(by_output, places) - 1, tf.cast(places // len(taps), tf.int32))
+    return _Band(
+        taps, inputs, tf.gather(by_output, places) - 1, tf.cast(places // len(taps), tf.int32)
+    )
 
 
 def _bands(table: tf.Tensor, skipped: int | None) -> list[_Band]:

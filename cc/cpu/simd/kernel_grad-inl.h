@@ -48,8 +48,8 @@ struct Lookahead {
 
   TFSO_INLINE void Step() {
     const int64_t rows = Min(per_tile, count - done);
-    PrefetchRows(in + done, rows, {0, depth});
-    PrefetchRows(grad + done, rows, {0, width});
+    PrefetchRows<kSecondLevel>(in + done, rows, {0, depth});
+    PrefetchRows<kSecondLevel>(grad + done, rows, {0, width});
     done += rows;
   }
 };

@@ -34,6 +34,7 @@ void Pack(const Real* matrix, int64_t depth_step, int64_t column_step, int64_t d
   }
 }
 
+// The sums start at zero and are added at the end, so that no arithmetic waits for the output rows.
 template <int kRows, int kVectors, class Real>
 TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_rows, int64_t column,
                                 const Real* panel, int64_t depth) {
@@ -42,8 +43,11 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
   const Real* in[kRows];
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
     in[r] = in_rows[r];
-    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-        Load<V>(out_rows[r] + column + v * kLanes<Real>);
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = V{};
+      if (v * kLanes<Real> % kLine<Real> == 0)
+        __builtin_prefetch(out_rows[r] + column + v * kLanes<Real>, 1);
+    }
   }
   int64_t k = 0;
   do {
@@ -57,8 +61,10 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
     panel += kVectors * kLanes<Real>;
   } while (++k < depth);
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
-    TFSO_UNROLL for (int v = 0; v < kVectors; ++v)
-        Store(sums[r][v], out_rows[r] + column + v * kLanes<Real>);
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Real* out = out_rows[r] + column + v * kLanes<Real>;
+      Store(Load<V>(out) + sums[r][v], out);
+    }
   }
 }
 
@@ -74,10 +80,10 @@ __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* cons
                                                int64_t depth, const Real* const* next, Span ahead) {
   constexpr int kRows = TileRows(kVectors);
   for (; rows >= kRows; rows -= kRows, in += kRows, out += kRows, next += kRows) {
-    PrefetchRows(next, kRows, ahead);
+    PrefetchRows<kFirstLevel>(next, kRows, ahead);
     AccumulateTile<kRows, kVectors>(in, out, column, panel, depth);
   }
-  PrefetchRows(next, rows, ahead);
+  PrefetchRows<kFirstLevel>(next, rows, ahead);
   WithCount<kRows - 1>(
       rows, [&](auto left) { AccumulateTile<left, kVectors>(in, out, column, panel, depth); });
 }
@@ -85,8 +91,8 @@ __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* cons
 template <class Real>
 void Accumulate(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t depth, int64_t width,
                 Rows<Real> out) {
-  const int64_t share =
-      RoundUp(CeilDiv(depth, CeilDiv(width, kMaxPanelVectors * kLanes<Real>)), kLine<Real>);
+  const int64_t panels = Max(1, width / (PanelVectors(kMaxPanelVectors * 2) * kLanes<Real>));
+  const int64_t share = RoundUp(CeilDiv(depth, panels), kLine<Real>);
   for (int64_t first = 0; first < pairs.count; first += kConvBatch) {
     const int64_t rows = Min(kConvBatch, pairs.count - first);
     const Real *in_rows[kConvBatch], *next_rows[kConvBatch];

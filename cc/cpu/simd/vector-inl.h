@@ -38,11 +38,14 @@ struct Span {
   int64_t begin, end;
 };
 
+// Which cache a prefetch fills.
+constexpr int kFirstLevel = 3, kSecondLevel = 2;
+
 // Rows that a table picks out follow no pattern that the hardware could predict.
-template <class Real>
+template <int kLevel, class Real>
 TFSO_INLINE void PrefetchRows(const Real* const* rows, int64_t count, Span columns) {
   for (int64_t c = columns.begin; c < columns.end; c += kLine<Real>) {
-    for (int64_t r = 0; r < count; ++r) __builtin_prefetch(rows[r] + c, 0, 2);
+    for (int64_t r = 0; r < count; ++r) __builtin_prefetch(rows[r] + c, 0, kLevel);
   }
 }
 
