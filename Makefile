@@ -14,11 +14,11 @@ demo: build
 
 test: build
 	$(BIN)/cmake --build build --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --durations 15
 
 test-bazel: $(VENV)/.ready
-	bazel test //...
-	./pip_pkg.sh dist
+	bazel test $(BAZEL_OPTIONS) //...
+	./pip_pkg.sh out/bazel $(BAZEL_OPTIONS)
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .

@@ -34,7 +34,13 @@ def every_op(points, features, fused=True):
             sites = x["coords"], x["shape"]
             table = rulebook_to_target(sites, make_window((3, 3), 1, "same", 1), sites)
             x["features"] = raw_ops.sparse_ops_sparse_conv_batch_norm(
-                x["features"], kernel, *table, *[tf.cast(vectors[0], real_of(kernel.dtype))] * 4, 1.0, 0.5, []
+                x["features"],
+                kernel,
+                *table,
+                *[tf.cast(vectors[0], real_of(kernel.dtype))] * 4,
+                1.0,
+                0.5,
+                [],
             )
         coarse = tso.add([tso.max_pool(x, 2), tso.conv(x, kernel, strides=2, padding=1)])
         fine = tso.conv_transpose(coarse, kernel, strides=2, padding="same")

@@ -9,6 +9,8 @@ from tensorflow.python.tools.saved_model_utils import get_meta_graph_def
 import tf_sparse_ops as tso
 from tests.helpers import ROOT, assert_close
 
+pytestmark = pytest.mark.xdist_group("program")
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):

@@ -9,6 +9,8 @@ import pytest
 from examples.distributed import make_model
 from tests.helpers import assert_close, run_python
 
+pytestmark = pytest.mark.xdist_group("single")
+
 
 def train(folder, mode, **environment):
     path = folder / f"{mode}.npz"

@@ -41,6 +41,7 @@ def check(tree, options=""):
     return result.returncode, result.stdout
 
 
+@pytest.mark.xdist_group("tree")
 def test_tile_edges_under_address_sanitizer(tree):
     code, printed = check(tree)
     assert code == 0, printed[-6000:]
@@ -64,6 +65,7 @@ def test_tile_edges_under_address_sanitizer(tree):
     ],
     ids=["a missing barrier", "a shifted index"],
 )
+@pytest.mark.xdist_group("tree")
 def test_the_emulator_catches(tree, file, right, wrong, symptom):
     path = tree / "gpu" / file
     source = path.read_text()

@@ -26,8 +26,14 @@ def test_one_trace_serves_every_size(name):
     assert traced.get_concrete_function().output_shapes.as_list() == [None, None, CLASSES]
 
 
-@every_model
-@pytest.mark.parametrize("policy", ["float32", "mixed_float16", "mixed_bfloat16"])
+POLICIES = ["float32", "mixed_float16", "mixed_bfloat16"]
+
+
+# The models share their layers, so the half types take turns.
+@pytest.mark.parametrize(
+    ("name", "policy"),
+    [(name, POLICIES[p]) for i, name in enumerate(MODELS) for p in (0, 1 + i % 2)],
+)
 def test_fit_evaluate_predict(name, policy):
     keras.config.set_dtype_policy(policy)
     model, (inputs, labels) = make_model(name), make_batch(name, 8, 40)

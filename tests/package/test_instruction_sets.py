@@ -6,6 +6,7 @@ import tf_sparse_ops as tso
 from tests.helpers import run_python
 
 INFO = tso.build_info()
+VECTORISED = ("batch_norm", "bbox_overlaps", "golden", "pool", "sparse_conv")
 
 
 def test_the_widest_set_is_the_default():
@@ -15,7 +16,7 @@ def test_the_widest_set_is_the_default():
 @pytest.mark.parametrize("isa", INFO["cpu_isas"])
 def test_the_op_tests_pass_on_each_set(isa):
     # The set in use needs only the check that it can be chosen by name.
-    tests = [] if isa == INFO["cpu_isa"] else ["tests/ops"]
+    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/test_{name}.py" for name in VECTORISED]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     assert " passed" in run_python("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
 

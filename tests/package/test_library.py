@@ -24,6 +24,21 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
+@pytest.mark.parametrize("module", [tso, tso.layers, tso.models], ids=lambda m: m.__name__)
+def test_every_public_name_has_an_example_and_is_in_the_reference(module):
+    reference = (ROOT / "docs/reference.md").read_text()
+    for name in set(module.__all__) - {"layers", "models"}:
+        assert ">>>" in getattr(module, name).__doc__, name
+        assert re.search(rf"[`.]{name}\b", reference), name
+
+
+def test_imports_point_one_way():
+    order = ["ops", "portable", "layers", "models", "porting"]
+    for path in (ROOT / "tf_sparse_ops").glob("*/*.py"):
+        imported = re.findall(r"^from tf_sparse_ops(?:\.| import )(\w+)", path.read_text(), re.M)
+        assert all(order.index(name) <= order.index(path.parent.name) for name in imported), path
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/guide.md", "docs/porting.md", "docs/deployment.md"]
 )

@@ -115,7 +115,9 @@ class ConvBlock(Composite):
         super().__init__(**kwargs)
         shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
         self.conv = conv(use_bias=False, **shared)
-        self.norm = layers.BatchNormalization(activation=activation, fused=True, **norm._asdict(), **shared)
+        self.norm = layers.BatchNormalization(
+            activation=activation, fused=True, **norm._asdict(), **shared
+        )
         self.filters = self.conv.filters
 
     def call(

@@ -25,7 +25,7 @@ from tf_sparse_ops.portable import (
 _MODULES = (algebra, batch_norm, bbox_overlaps, concat, dense, grid, points, pool, rulebook)
 STOCK_FORMS = types.SimpleNamespace(
     **{
-        name: form
+        name: tf.autograph.experimental.do_not_convert(form)
         for module in (*_MODULES, sparse_conv, voxelize)
         for name, form in vars(module).items()
         if name.startswith("sparse_ops_")
