@@ -77,8 +77,25 @@ def test_an_inner_function_keeps_its_native_trace(tmp_path):
     tso.export_portable(model, tmp_path, verbose=False)
     loaded = tf.saved_model.load(tmp_path)
     assert_close(loaded.serve(points), expected)
-    assert not tf.config.functions_run_eagerly()
     assert count_ops(inner.get_concrete_function().graph, "SparseOps>Voxelize") == 1
+
+
+class Branches(keras.Layer):
+    @tf.function
+    def call(self, points):
+        total = counts(points)
+        for _ in tf.range(2):
+            if tf.reduce_sum(points) > 0:
+                total += 1
+        return total
+
+
+def test_an_inner_function_may_need_autograph(tmp_path):
+    model, points = keras.Sequential([keras.Input((None, 2)), Branches()]), tf.ones([1, 3, 2])
+    tso.export_portable(model, tmp_path, verbose=False)
+    loaded = tf.saved_model.load(tmp_path)
+    assert_close(loaded.serve(points), [[3]])
+    assert_close(loaded.serve(-points), [[1]])
 
 
 def test_a_graph_that_is_already_native_is_refused(tmp_path):

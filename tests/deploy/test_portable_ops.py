@@ -146,9 +146,30 @@ def test_boxes(rng, mode):
     def function(a, b):
         return tso.bbox_overlaps(a, b, mode), tso.bbox_overlaps(a, a[:, ::-1], mode, True, 1)
 
+    def gradients(a, b):
+        with tf.GradientTape() as tape:
+            tape.watch(a)
+            overlaps = tso.bbox_overlaps(a, b, mode)
+        return tape.gradient(overlaps, a)
+
     odd = tf.constant([[[5.0, 5, 5, 5], [-1, -1, -1, -1], [0, 1, 2, -1]]])
     regular = random_boxes(rng, 2, 5), random_boxes(rng, 1, 7)
-    compare(function, regular, [odd, odd], [odd[:, :0], odd])
+    compare(function, regular, [odd, odd], [odd[:, :0], odd], [odd, odd * np.nan])
+    tied = tf.constant([[[0.0, 0, 2, 2], [0, 0, 2, 3], [0, 0, 0, 0]]])
+    compare(gradients, regular, [tied, tied + 0])
+
+
+def test_channel_counts_may_be_unknown(rng):
+    grid, kernel = random_grid(rng, (5, 5), 20, 4), normal(rng, (3, 3, 2, 4))
+
+    def function(features, kernel):
+        x = tso.conv({**grid, "features": features}, kernel)
+        return tso.conv_transpose(x, kernel, groups=2)["features"]
+
+    with raw_ops.replaced_by(STOCK_FORMS):
+        specs = tf.TensorSpec([None, None]), tf.TensorSpec([3, 3, None, None])
+        actual = tf.function(function, specs)(grid["features"], kernel)
+    assert_close(actual, function(grid["features"], kernel))
 
 
 def test_layers_share_their_tables():

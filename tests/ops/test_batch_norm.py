@@ -135,3 +135,23 @@ def test_fused_into_a_convolution_it_has_the_same_bits(rng, make, dtype, count):
     traced = tf.function(step).get_concrete_function(grid_signature(4, 2, dtype))
     assert count_ops(traced.graph, "SparseOps>SparseConvBatchNorm") == 1
     tf.nest.map_structure(assert_equal, traced(grid), step(grid))
+
+
+def test_synchronized_on_one_replica_is_plain_to_the_second_derivative(rng):
+    grid, strategy = (
+        random_grid(rng, (9, 9), 30, 2, "float64"),
+        tf.distribute.OneDeviceStrategy("CPU"),
+    )
+    with strategy.scope():
+        layers = [tso.layers.BatchNormalization(synchronized=s, dtype="float64") for s in (0, 1)]
+        assert_equal(*(layer(grid, training=True)["features"] for layer in layers))
+
+    def penalty_gradient(layer):
+        def gradient(x):
+            output = lambda x: layer({**grid, "features": x}, training=True)["features"] ** 3  # noqa: E731
+            return with_gradients(output, [x], grid["features"])[1][0] ** 2
+
+        return with_gradients(gradient, [grid["features"]], np.ones)
+
+    plain, pooled = (strategy.run(penalty_gradient, [layer]) for layer in layers)
+    tf.nest.map_structure(assert_close, pooled, plain)

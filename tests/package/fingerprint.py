@@ -34,7 +34,10 @@ def digest(_):
     with tf.GradientTape() as tape:
         tape.watch(features)
         grid, site = tso.voxelize(points, features, 0.05)
-        output = tso.to_points(network(grid, training=True), site)
+        grid = network(grid, training=True)
+        coarse = tso.add([tso.max_pool(grid, 3, strides=2), tso.avg_pool(grid, 2)])
+        context = tso.broadcast(tso.global_pool(coarse), grid)
+        output = tso.to_points(tso.add([tso.unpool(coarse, grid, 2), grid, context]), site)
     results = [output, *tape.gradient(output, [features, *network.trainable_weights], upstream)]
     return hashlib.sha256(b"".join(result.numpy().tobytes() for result in results)).hexdigest()
 

@@ -35,6 +35,23 @@ def test_convolution_writes_and_reads_the_last_rows():
     assert_equal(tso.to_points(wide, [ROWS - 1]), [[7] * CHANNELS])
 
 
+def test_pooling_and_grid_operations():
+    wide = line(tf.float32)
+    wide["features"] = tf.tile(wide["features"], [1, CHANNELS])
+    assert_equal(tso.global_pool(wide), [[3.5] * CHANNELS])
+    assert_equal(tso.prune(wide, wide["coords"][:, 1] == ROWS - 1)["features"], [[7] * CHANNELS])
+    coarse = tso.max_pool(wide, 8)
+    del wide
+    assert_equal(tso.unpool(coarse, line(tf.float32), 8)["features"][-1], [7] * CHANNELS)
+
+
+def test_dense_and_back():
+    grid, _ = tso.from_coords(
+        [[0, 2**31 - 2], [1, 7]], np.float16([[3], [5]]), shape=[2, 2**31 - 1]
+    )
+    tf.nest.map_structure(assert_equal, tso.from_dense(tso.to_dense(grid)), grid)
+
+
 def test_batch_norm():
     """The variance of 0 to 7 is 5.25, so this epsilon makes the deviation 4."""
     x, ones = tf.tile(line(tf.float16)["features"], [1, CHANNELS]), np.ones(CHANNELS)

@@ -23,6 +23,10 @@ def _fused_slope(activation: Any) -> float | None:
     return slopes.get(activation)
 
 
+def _is_replica() -> bool:
+    return tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context()
+
+
 @serializable
 class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     """Keras's batch norm over all sites of a batch, and then an activation: `[N, C]` to `[N, C]`.
@@ -33,7 +37,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
         fused: In a graph at inference, run inside the convolution just before. The bits are the
-            same. If anything else reads that convolution, it is computed twice.
+            same. If anything else reads that convolution, it is computed twice, and its output
+            gets no gradient through this layer.
         synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)
@@ -71,7 +76,7 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
             output = convolve_and_normalize(grid["features"], *weights, *moving, **settings)
         else:
             grid = as_grid(grid)
-            pooled = training and self.synchronized and tf.distribute.has_strategy()
+            pooled = training and self.synchronized and _is_replica()
             given = moments_across_replicas(grid["features"], *moving) if pooled else moving
             output, *used = batch_norm(
                 grid["features"], *weights, *given, training=training and not pooled, **settings

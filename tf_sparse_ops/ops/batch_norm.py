@@ -62,8 +62,8 @@ def moments_across_replicas(
 @tf.RegisterGradient("SparseOps>BatchNorm")
 def _batch_norm_grad(op: tf.Operation, grad: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
     features, scale, offset, _, _, epsilon, slope = op.inputs
-    mean, variance = op.outputs[1:]
     training = op.get_attr("training")
+    mean, variance = op.outputs[1:] if training else op.inputs[3:5]
     to_features, to_scale, to_offset = raw_ops.sparse_ops_batch_norm_grad(
         features, scale, offset, mean, variance, epsilon, slope, grad, training=training
     )

@@ -1,6 +1,7 @@
 """The arithmetic of cc/core/box_arithmetic.h."""
 
 import math
+from typing import Any
 
 import tensorflow as tf
 
@@ -17,18 +18,30 @@ def sparse_ops_bbox_overlaps(
     else:
         first, second = first[..., :, None, :], second[..., None, :, :]
     a, b = tf.unstack(first, 4, -1), tf.unstack(second, 4, -1)
-    return tf.cast(_overlap(a, b, mode, offset), boxes1.dtype)
+    finite = [tf.reduce_all(tf.math.is_finite(boxes), -1) for boxes in (first, second)]
+    overlaps = tf.where(finite[0] & finite[1], _overlap(a, b, mode, offset), math.nan)
+    return tf.cast(overlaps, boxes1.dtype)
 
 
 def _ratio(top: tf.Tensor, bottom: tf.Tensor) -> tf.Tensor:
-    return tf.where(bottom == 0, tf.zeros_like(bottom), top / bottom)
+    return tf.math.divide_no_nan(top, bottom)
+
+
+def _splitting_ties(choose: Any, a: list[tf.Tensor], b: list[tf.Tensor]) -> list[tf.Tensor]:
+    """Where two edges coincide, each gets half of the gradient."""
+    return [tf.where(x == y, x / 2 + y / 2, choose(x, y)) for x, y in zip(a, b, strict=True)]
+
+
+def _angle(width: tf.Tensor, height: tf.Tensor) -> tf.Tensor:
+    """0 for a point, with a finite gradient."""
+    return tf.atan2(width, tf.where(width + height == 0, tf.ones_like(height), height))
 
 
 def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> tf.Tensor:
     def sides(box: list[tf.Tensor]) -> list[tf.Tensor]:
-        return [tf.maximum(box[2 + axis] - box[axis] + offset, 0) for axis in (0, 1)]
+        return [tf.nn.relu(box[2 + axis] - box[axis] + offset) for axis in (0, 1)]
 
-    lesser, greater = list(map(tf.minimum, a, b)), list(map(tf.maximum, a, b))
+    lesser, greater = _splitting_ties(tf.minimum, a, b), _splitting_ties(tf.maximum, a, b)
     shared, hull = math.prod(sides(greater[:2] + lesser[2:])), sides(lesser[:2] + greater[2:])
     if mode == "iof":
         return _ratio(shared, math.prod(sides(a)))
@@ -42,5 +55,5 @@ def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> 
     diou = iou - _ratio(shifts[0] ** 2 + shifts[1] ** 2, hull[0] ** 2 + hull[1] ** 2)
     if mode == "diou":
         return diou
-    aspect = 4 / math.pi**2 * (tf.atan2(*sides(a)) - tf.atan2(*sides(b))) ** 2
+    aspect = 4 / math.pi**2 * (_angle(*sides(a)) - _angle(*sides(b))) ** 2
     return diou - _ratio(aspect**2, 1 - iou + aspect)

@@ -1,8 +1,13 @@
 """Exporting with the stock forms in place of the ops."""
 
+import contextlib
+import functools
 import os
+import threading
 import types
+from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import keras
 import tensorflow as tf
@@ -31,13 +36,13 @@ STOCK_FORMS = types.SimpleNamespace(
         if name.startswith("sparse_ops_")
     }
 )
+_EXPORTING = threading.Lock()
 
 
 def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_kwargs: Any) -> None:
     """As `model.export`, but the SavedModel holds only stock ops, and loads without this package.
 
     It serves where a custom op cannot be loaded, as in stock TF Serving, and is a few times slower.
-    While it exports, `tf.function`s run as plain Python in the whole process.
 
     Args:
         model: Any Keras model of this package's layers and functions.
@@ -53,14 +58,8 @@ def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_k
     """
     if export_kwargs.get("format", "tf_saved_model") != "tf_saved_model":
         raise ValueError(f"`format` must be tf_saved_model, but is {export_kwargs['format']!r}.")
-    # An inner `tf.function` would bring its native trace along, or keep a portable one.
-    was_eager = tf.config.functions_run_eagerly()
-    tf.config.run_functions_eagerly(True)
-    try:
-        with raw_ops.replaced_by(STOCK_FORMS):
-            model.export(path, **export_kwargs)
-    finally:
-        tf.config.run_functions_eagerly(was_eager)
+    with raw_ops.replaced_by(STOCK_FORMS), _tracing_afresh():
+        model.export(path, **export_kwargs)
 
     graph_file = tf.io.gfile.join(os.fspath(path), tf.saved_model.SAVED_MODEL_FILENAME_PB)
     with tf.io.gfile.GFile(graph_file, "rb") as file:
@@ -71,3 +70,26 @@ def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_k
             "The model calls a graph that was traced with this package's ops, such as a loaded "
             "SavedModel or a concrete function. Export the Keras model that it came from."
         )
+
+
+@contextlib.contextmanager
+def _tracing_afresh() -> Iterator[None]:
+    """In this thread, calls of a `tf.function` go to a copy of it.
+
+    The original would bring its native trace along, or keep a portable one. Running functions
+    eagerly would avoid that too, but it turns off AutoGraph and input signatures.
+    """
+    kind, thread = type(tf.function(lambda: None)), threading.get_ident()
+    call = kind.__call__
+
+    @functools.cache
+    def copy_of(function: Any) -> Any:
+        return tf.function(function.python_function, function.input_signature)
+
+    def call_copy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return call(
+            copy_of(function) if threading.get_ident() == thread else function, *args, **kwargs
+        )
+
+    with _EXPORTING, mock.patch.object(kind, "__call__", call_copy):
+        yield

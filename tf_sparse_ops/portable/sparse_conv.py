@@ -5,7 +5,7 @@ their pages in takes longer than the arithmetic.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -43,6 +43,10 @@ def _bands(table: tf.Tensor, skipped: int | None) -> list[_Band]:
     return memo["bands", skipped]
 
 
+def _size(tensor: tf.Tensor, axis: int) -> Any:
+    return tensor.shape[axis] or tf.shape(tensor)[axis]
+
+
 def sparse_ops_sparse_conv(
     features: tf.Tensor,
     kernel: tf.Tensor,
@@ -54,18 +58,18 @@ def sparse_ops_sparse_conv(
     groups: int = 1,
     symmetric: bool = False,
 ) -> tf.Tensor:
-    real, taps, (narrow, wide) = real_of(features.dtype), table.shape[0], kernel.shape[-2:]
+    real, taps = real_of(features.dtype), table.shape[0]
+    x, narrow, wide = tf.cast(features, real), _size(kernel, -2), _size(kernel, -1)
     if not transposed:
-        groups = (features.shape[1] or narrow) // narrow
-    x = tf.ensure_shape(tf.cast(features, real), [None, wide if transposed else groups * narrow])
+        groups = _size(x, 1) // narrow
     matrices = tf.unstack(tf.reshape(tf.cast(kernel, real), [taps, narrow, wide]))
 
     def product(rows: tf.Tensor, tap: int) -> tf.Tensor:
-        if groups == 1:
+        if isinstance(groups, int) and groups == 1:
             return tf.matmul(rows, matrices[tap], transpose_b=transposed)
         blocks = tf.einsum(
             "pgi,ogi->pgo" if transposed else "pgi,igo->pgo",
-            tf.reshape(rows, [-1, groups, x.shape[1] // groups]),
+            tf.reshape(rows, [-1, groups, _size(x, 1) // groups]),
             tf.reshape(matrices[tap], [narrow, groups, wide // groups]),
         )
         return tf.reshape(blocks, [-1, groups * narrow if transposed else wide])

@@ -20,7 +20,7 @@ def sparse_ops_voxelize(
     *,
     unique: bool,
 ) -> Found:
-    ndim = points.shape[-1]
+    ndim = _columns(points)
     flat = _as_doubles(tf.reshape(points, [-1, ndim]))
     valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
     size = guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
@@ -54,7 +54,7 @@ def sparse_ops_voxelize(
 def sparse_ops_from_coords(
     points: tf.Tensor, given_shape: Sequence[tf.Tensor], mask: Sequence[tf.Tensor], *, unique: bool
 ) -> Found:
-    rows = tf.cast(tf.reshape(points, [-1, points.shape[-1]]), tf.int64)
+    rows = tf.cast(tf.reshape(points, [-1, _columns(points)]), tf.int64)
     masks = _flat(mask, points) or [tf.ones_like(rows[:, 0], tf.bool)]
     if points.shape.rank == 3:
         sample, batch = _samples(points)
@@ -65,6 +65,15 @@ def sparse_ops_from_coords(
     shape = given_shape[0] if given_shape else tf.fill([rows.shape[1]], -1)
     shape = tf.concat([tf.where(shape[:1] == -1, batch, shape[:1]), shape[1:]], 0)
     return _find(points, rows, shape, masks, unique)
+
+
+def _columns(points: tf.Tensor) -> int:
+    if points.shape.rank not in (2, 3) or points.shape[-1] is None:
+        raise ValueError(
+            "A portable model needs points of rank 2 or 3 with a known last axis, but they have "
+            f"shape {points.shape}."
+        )
+    return points.shape[-1]
 
 
 def _as_doubles(points: tf.Tensor) -> tf.Tensor:
