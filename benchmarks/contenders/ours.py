@@ -1,5 +1,6 @@
 """This package. Inputs are arguments, since Grappler would fold constants away."""
 
+import functools
 import tempfile
 
 import keras
@@ -71,12 +72,16 @@ def _inputs(cloud):
     return [tf.constant(cloud[None]), tf.constant(random(1, len(cloud), workloads.UNET_INPUTS))]
 
 
-def exported(scan, portable):
+@functools.cache
+def _reloaded(voxel_size, portable):
     with tempfile.TemporaryDirectory() as folder:
         export = tso.export_portable if portable else keras.Model.export
-        export(_unet(voxel_size(scan)), folder, verbose=False)
-        loaded = tf.saved_model.load(folder)
-    inputs = _inputs(workloads.points(scan))
+        export(_unet(voxel_size), folder, verbose=False)
+        return tf.saved_model.load(folder)
+
+
+def exported(scan, portable):
+    loaded, inputs = _reloaded(voxel_size(scan), portable), _inputs(workloads.points(scan))
     return lambda: loaded.serve(inputs).numpy()
 
 

@@ -7,6 +7,15 @@
 #include <memory>
 #include <mutex>
 
+// ThreadSanitizer cannot see that TensorFlow's pool hands work over, so it is told.
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+static char handover;
+#define TFSO_HAND_OVER(side) __tsan_##side(&handover)
+#else
+#define TFSO_HAND_OVER(side)
+#endif
+
 namespace tfso::cpu {
 namespace {
 
@@ -60,13 +69,16 @@ void Device::ParallelFor(int64_t tasks, const std::function<void(int64_t, int)>&
   loop->body = &body;
   std::fegetenv(&loop->mode);
   for (int worker = 1; worker < workers; ++worker) {
-    Schedule([loop, worker] {
+    std::function<void()> help = [loop, worker] {
+      TFSO_HAND_OVER(acquire);
       std::fenv_t own;
       std::fegetenv(&own);
       std::fesetenv(&loop->mode);
       loop->Work(worker);
       std::fesetenv(&own);
-    });
+    };
+    TFSO_HAND_OVER(release);
+    Schedule(std::move(help));
   }
   loop->Work(0);
   loop->Wait();
