@@ -12,10 +12,13 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
                                int64_t count, Real* out, int64_t width) {
   using V = Vector<Real>;
   V sums[kRows][kVectors];
+  out += channel * width + column;
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
+    __builtin_prefetch(out + r * width, 1);
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = V{};
   }
   int64_t p = 0;
+#pragma GCC unroll 2
   do {
     const Real* in = in_rows[p] + channel;
     asm("" : "+r"(in));  // One base register, not one for each channel.
@@ -32,7 +35,6 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
     }
     panel += kVectors * kLanes<Real>;
   } while (++p < count);
-  out += channel * width + column;
   TFSO_UNROLL for (int r = 0; r < kRows; ++r, out += width) {
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
       Store(Load<V>(out + v * kLanes<Real>) + sums[r][v], out + v * kLanes<Real>);
