@@ -18,7 +18,6 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = V{};
   }
   int64_t p = 0;
-#pragma GCC unroll 2
   do {
     const Real* in = in_rows[p] + channel;
     asm("" : "+r"(in));  // One base register, not one for each channel.
