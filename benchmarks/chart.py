@@ -10,7 +10,7 @@ SERIES = {"ours, ms": ("tf_sparse_ops", "#1f6fb2"), "spconv, ms": ("spconv", "#a
 
 
 def read_table() -> list[dict[str, str]]:
-    section = (DOCS / "performance.md").read_text().split("## U-Net\n")[1].split("\n## ")[0]
+    section = (DOCS / "performance.md").read_text().split("## U-Net\n")[1].split("\n#")[0]
     lines = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("|")]
     return [dict(zip(lines[0], cells, strict=True)) for cells in lines[2:]]
 
