@@ -69,6 +69,8 @@ if(TFSO_CUDA AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
   list(JOIN architectures "," listed)
   target_compile_definitions(op_kernels PRIVATE
     TFSO_CUDA="${CMAKE_CUDA_COMPILER_VERSION}" TFSO_CUDA_ARCHITECTURES="${listed}")
+  # It was added before the architectures were known.
+  set_target_properties(tf_sparse_ops PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
   set(gpu gpu_kernels)
 elseif(TFSO_CUDA AND NOT TFSO_CUDA STREQUAL "AUTO")
   message(FATAL_ERROR "TFSO_CUDA=ON needs nvcc 12 or later, but it is ${CMAKE_CUDA_COMPILER_VERSION}.")
