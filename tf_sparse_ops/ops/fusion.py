@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.sparse_conv import conv_attrs
 from tf_sparse_ops.ops.tensors import TensorLike, as_floats
 
 
@@ -32,22 +33,18 @@ def convolve_and_normalize(
         epsilon,
         negative_slope,
         conv.inputs[4:],
-        **_conv_attrs(conv),
+        **conv_attrs(conv),
     )
-
-
-def _conv_attrs(op: tf.Operation) -> dict[str, Any]:
-    return {name: op.get_attr(name) for name in ("transposed", "groups", "symmetric")}
 
 
 @tf.RegisterGradient("SparseOps>SparseConvBatchNorm")
 def _fused_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
     """Gradients at inference are rare, so this convolves again."""
     inputs = [tf.identity(x) if x.dtype.is_floating else x for x in op.inputs]  # Some may repeat.
-    with tf.GradientTape() as tape:
-        tape.watch([x for x in inputs if x.dtype.is_floating])
-        x = raw_ops.sparse_ops_sparse_conv(*inputs[:4], inputs[10:], **_conv_attrs(op))
-        y, _, _ = raw_ops.sparse_ops_batch_norm(x, *inputs[4:10], training=False)
     wanted = [x for x in inputs if x.dtype.is_floating]
+    with tf.GradientTape() as tape:
+        tape.watch(wanted)
+        x = raw_ops.sparse_ops_sparse_conv(*inputs[:4], inputs[10:], **conv_attrs(op))
+        y, _, _ = raw_ops.sparse_ops_batch_norm(x, *inputs[4:10], training=False)
     features, kernel, *rest = tape.gradient(y, wanted, tf.convert_to_tensor(grad))
     return [features, kernel, None, None, *rest]

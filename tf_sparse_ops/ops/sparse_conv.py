@@ -204,6 +204,10 @@ def _convolve(
     return new_grid(output, *output_sites)
 
 
+def conv_attrs(op: tf.Operation) -> dict[str, Any]:
+    return {name: op.get_attr(name) for name in ("transposed", "groups", "symmetric")}
+
+
 class _Bilinear:
     """A convolution is linear in its features and in its kernel, so it and its two gradients are
     each other's gradients, to any order."""
@@ -213,7 +217,7 @@ class _Bilinear:
         self._rulebook = Rulebook(*op.inputs[2:4])
         self._has_reversed_table = has_reversed_table
         self._other_side = op.inputs[4] if has_reversed_table else self.features
-        self._attrs = {name: op.get_attr(name) for name in ("transposed", "groups", "symmetric")}
+        self._attrs = conv_attrs(op)
 
     def _table(self, *, reversed_: bool) -> Rulebook:
         if self._attrs["symmetric"] or reversed_ == self._has_reversed_table:

@@ -23,10 +23,6 @@ def sparse_ops_bbox_overlaps(
     return tf.cast(overlaps, boxes1.dtype)
 
 
-def _ratio(top: tf.Tensor, bottom: tf.Tensor) -> tf.Tensor:
-    return tf.math.divide_no_nan(top, bottom)
-
-
 def _splitting_ties(choose: Any, a: list[tf.Tensor], b: list[tf.Tensor]) -> list[tf.Tensor]:
     """Where two edges coincide, each gets half of the gradient."""
     return [tf.where(x == y, x / 2 + y / 2, choose(x, y)) for x, y in zip(a, b, strict=True)]
@@ -44,16 +40,16 @@ def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> 
     lesser, greater = _splitting_ties(tf.minimum, a, b), _splitting_ties(tf.maximum, a, b)
     shared, hull = math.prod(sides(greater[:2] + lesser[2:])), sides(lesser[:2] + greater[2:])
     if mode == "iof":
-        return _ratio(shared, math.prod(sides(a)))
+        return tf.math.divide_no_nan(shared, math.prod(sides(a)))
     union = math.prod(sides(a)) + math.prod(sides(b)) - shared
-    iou = _ratio(shared, union)
+    iou = tf.math.divide_no_nan(shared, union)
     if mode == "iou":
         return iou
     if mode == "giou":
-        return iou - _ratio(math.prod(hull) - union, math.prod(hull))
+        return iou - tf.math.divide_no_nan(math.prod(hull) - union, math.prod(hull))
     shifts = [((a[axis] - b[axis]) + (a[2 + axis] - b[2 + axis])) / 2 for axis in (0, 1)]
-    diou = iou - _ratio(shifts[0] ** 2 + shifts[1] ** 2, hull[0] ** 2 + hull[1] ** 2)
+    diou = iou - tf.math.divide_no_nan(shifts[0] ** 2 + shifts[1] ** 2, hull[0] ** 2 + hull[1] ** 2)
     if mode == "diou":
         return diou
     aspect = 4 / math.pi**2 * (_angle(*sides(a)) - _angle(*sides(b))) ** 2
-    return diou - _ratio(aspect**2, 1 - iou + aspect)
+    return diou - tf.math.divide_no_nan(aspect**2, 1 - iou + aspect)

@@ -27,11 +27,23 @@ from tf_sparse_ops.portable import (
     voxelize,
 )
 
-_MODULES = (algebra, batch_norm, bbox_overlaps, concat, dense, grid, points, pool, rulebook)
+_MODULES = (
+    algebra,
+    batch_norm,
+    bbox_overlaps,
+    concat,
+    dense,
+    grid,
+    points,
+    pool,
+    rulebook,
+    sparse_conv,
+    voxelize,
+)
 STOCK_FORMS = types.SimpleNamespace(
     **{
         name: tf.autograph.experimental.do_not_convert(form)
-        for module in (*_MODULES, sparse_conv, voxelize)
+        for module in _MODULES
         for name, form in vars(module).items()
         if name.startswith("sparse_ops_")
     }
