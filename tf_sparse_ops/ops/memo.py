@@ -21,5 +21,10 @@ def memo_of(tensor: tf.Tensor) -> dict[Hashable, Any]:
 
 def shape_key(shape: tf.Tensor) -> Hashable:
     """Stands for a grid's `shape` in a key: its value where that is known."""
-    value = tf.get_static_value(shape)
-    return shape.ref() if value is None else value.tobytes()
+    notes = vars(shape)  # A known value is the same in every context.
+    if "_tf_sparse_ops_value" not in notes:
+        value = tf.get_static_value(shape)
+        if value is None:
+            return shape.ref()
+        notes["_tf_sparse_ops_value"] = value.tobytes()
+    return notes["_tf_sparse_ops_value"]
