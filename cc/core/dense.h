@@ -28,17 +28,12 @@ struct Threshold {
 
   // NaN is above nothing.
   TFSO_SHARED bool IsExceeded(const T* values, int64_t count) const {
-    const auto bits = [=](int64_t i) {
-      Bits word;
-      memcpy(&word, values + i, sizeof(word));
-      return word;
-    };
-    // Most cells are all zeros, and this bound on their magnitudes is far quicker to find.
-    Bits bound = 0, any = 0;
-    for (int64_t i = 0; i < count; ++i) bound |= bits(i);
-    if (Bits(bound & kMagnitude) <= level) return false;
-    for (int64_t i = 0; i < count; ++i)
-      any |= (Bits(bits(i) & kMagnitude) > level) & (Bits(bits(i) & kMagnitude) <= infinity);
+    Bits any = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      Bits bits;
+      memcpy(&bits, values + i, sizeof(bits));
+      any |= (Bits(bits & kMagnitude) > level) & (Bits(bits & kMagnitude) <= infinity);
+    }
     return any;
   }
 };

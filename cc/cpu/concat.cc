@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cc/cpu/kernels.h"
+#include "cc/cpu/simd/microkernels.h"
 
 namespace tfso::cpu {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 constexpr int64_t kTileBytes = 16 << 10;
 // Below this, a second thread wakes too late to help.
 constexpr int64_t kTaskBytes = 256 << 10;
+// A streamed copy ends by waiting for its stores, which only a long one can afford.
+constexpr int64_t kLeastStreamedBytes = 32 << 10;
 
 struct Strided {
   char* to;
@@ -37,7 +40,7 @@ void MoveLongRows(Strided s, int64_t rows, int64_t width) {
 }
 
 // Takes the widest moves that fit a row. A call to memcpy costs more than a short row does.
-void CopyRows(Strided s, int64_t rows, int64_t width) {
+void CopyRows(Strided s, int64_t rows, int64_t width, bool bypass_cache) {
   switch (width) {
     case 1:
       return MoveRows<1>(s, rows);
@@ -57,8 +60,13 @@ void CopyRows(Strided s, int64_t rows, int64_t width) {
   if (width < 16) return MoveLongRows<8>(s, rows, width);
   if (width < 64) return MoveLongRows<16>(s, rows, width);
   if (width <= 512) return MoveLongRows<64>(s, rows, width);
-  for (; rows > 0; --rows, s.to += s.to_stride, s.from += s.from_stride)
-    std::memcpy(s.to, s.from, width);
+  for (; rows > 0; --rows, s.to += s.to_stride, s.from += s.from_stride) {
+    if (bypass_cache && width >= kLeastStreamedBytes) {
+      Simd().stream(s.to, s.from, width);
+    } else {
+      std::memcpy(s.to, s.from, width);
+    }
+  }
 }
 
 // Copies bytes [left, right) of joined rows [top, bottom).
@@ -74,7 +82,7 @@ void CopyTile(const PiecesArgs& args, int64_t top, int64_t bottom, int64_t left,
     char* own = piece->data + top * piece->width + (first - piece->start);
     CopyRows(kJoin ? Strided{joined, args.width, own, piece->width}
                    : Strided{own, piece->width, joined, args.width},
-             bottom - top, width);
+             bottom - top, width, OutgrowsCache(2 * args.rows * args.width));
   }
 }
 

@@ -40,9 +40,8 @@ constexpr int64_t kRowGrain = 4096;
 // The same for a loop that streams `row_bytes` a row.
 inline int64_t StreamGrain(int64_t row_bytes) { return Max(1, (256 << 10) / Max(1, row_bytes)); }
 
-// Fetches the start of a row. The hardware follows a long one by itself.
-inline void Prefetch(const char* row, int64_t bytes) {
-  for (int64_t line = 0; line < Min(bytes, 512); line += 64) __builtin_prefetch(row + line);
-}
+// Whether a kernel that touches this many bytes pushes its own output out of the last-level cache,
+// of which a server core reaches about 32 MB.
+inline bool OutgrowsCache(int64_t bytes) { return bytes >= 24 << 20; }
 
 }  // namespace tfso::cpu

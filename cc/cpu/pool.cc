@@ -1,4 +1,6 @@
 // A thread owns output rows, and merges each one's inputs in tap order.
+#include <atomic>
+
 #include "cc/cpu/kernels.h"
 #include "cc/cpu/precision.h"
 
@@ -102,14 +104,36 @@ void Distribute(Device& device, const PoolGradArgs& args) {
                   });
 }
 
+// A sum over windows that do not overlap, as in most unpooling, only copies rows. Gives up, with
+// the output unfinished, at the first output that has several inputs.
+bool CopySoleInputs(Device& device, const PoolArgs& args) {
+  constexpr int64_t kMostRows = 2048;
+  const Windows& windows = args.windows;
+  const Table& table = windows.table;
+  const int64_t bytes = windows.channels * SizeOf(windows.dtype);
+  const bool bypass_cache =
+      OutgrowsCache((table.outputs + Min(table.inputs, table.outputs)) * bytes);
+  std::atomic<bool> sole{true};
+  device.ParallelRanges(
+      table.outputs, Min(kMostRows, StreamGrain(bytes)), [&](int64_t first, int64_t end) {
+        int64_t rows[kMostRows];
+        if (!sole || !Simd().find_sole_inputs(table, first, end - first, rows))
+          return void(sole = false);
+        Simd().gather({static_cast<const char*>(args.features), table.inputs,
+                       static_cast<char*>(args.output) + first * bytes, bytes, bypass_cache},
+                      rows, 1, end - first);
+      });
+  return sole;
+}
+
 }  // namespace
 
 void Pool(Device& device, const PoolArgs& args) {
-  if (args.ranked_by) {
-    WithType(args.windows.dtype, [&](auto zero) { TakeWinners<decltype(zero)>(device, args); });
-  } else {
-    WithReal(args.windows.dtype, [&](auto real) { Merge<decltype(real)>(device, args); });
-  }
+  const Windows& windows = args.windows;
+  if (args.ranked_by)
+    return WithType(windows.dtype, [&](auto zero) { TakeWinners<decltype(zero)>(device, args); });
+  if (windows.pooling == Pooling::kSum && CopySoleInputs(device, args)) return;
+  WithReal(windows.dtype, [&](auto real) { Merge<decltype(real)>(device, args); });
 }
 
 void PoolGrad(Device& device, const PoolGradArgs& args) {

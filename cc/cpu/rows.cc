@@ -1,47 +1,23 @@
-#include <cstring>
-
 #include "cc/cpu/kernels.h"
+#include "cc/cpu/simd/microkernels.h"
 
 namespace tfso::cpu {
 namespace {
 
-// Rows that are picked out follow no pattern that the hardware could predict.
-constexpr int64_t kRowsAhead = 16;
-
-// Calls `body(source row, output row)` for the rows that rise through [begin, end).
-template <class Body>
-void ForPlaced(const PlacedRows& source, int64_t begin, int64_t end, Body&& body) {
-  int64_t i = PartitionPoint(source.count, [&](int64_t k) { return source.rows[k] < begin; });
-  for (; i < source.count && source.rows[i] >= begin && source.rows[i] < end; ++i) {
-    body(i, source.rows[i]);
-    begin = source.rows[i] + 1;
-  }
+int64_t RowsBefore(const PlacedRows& source, int64_t output_row) {
+  return PartitionPoint(source.count, [&](int64_t i) { return source.rows[i] < output_row; });
 }
 
+// Adds the rows that rise through [begin, end).
 template <class T>
-void Scatter(Device& device, const ScatterRowsArgs& args) {
-  const int64_t channels = args.channels, bytes = channels * sizeof(T);
-  T* const output = static_cast<T*>(args.output);
-  device.ParallelRanges(args.outputs, StreamGrain(2 * bytes), [&](int64_t begin, int64_t end) {
-    int64_t filled = begin;
-    const auto clear_up_to = [&](int64_t row) {
-      if (row > filled) std::memset(output + filled * channels, 0, (row - filled) * bytes);
-      filled = row + 1;
-    };
-    const T* first = static_cast<const T*>(args.sources[0].values);
-    ForPlaced(args.sources[0], begin, end, [&](int64_t from, int64_t to) {
-      clear_up_to(to);
-      std::memcpy(output + to * channels, first + from * channels, bytes);
-    });
-    clear_up_to(end);
-    for (size_t s = 1; s < args.sources.size(); ++s) {
-      ForPlaced(args.sources[s], begin, end, [&](int64_t from, int64_t to) {
-        const T* __restrict term = static_cast<const T*>(args.sources[s].values) + from * channels;
-        T* sum = output + to * channels;
-        for (int64_t c = 0; c < channels; ++c) sum[c] = T(RealOf<T>(sum[c]) + RealOf<T>(term[c]));
-      });
-    }
-  });
+void AddPlaced(const PlacedRows& source, int64_t begin, int64_t end, int64_t channels, T* output) {
+  for (int64_t i = RowsBefore(source, begin);
+       i < source.count && source.rows[i] >= begin && source.rows[i] < end; ++i) {
+    const T* __restrict term = static_cast<const T*>(source.values) + i * channels;
+    T* sum = output + source.rows[i] * channels;
+    for (int64_t c = 0; c < channels; ++c) sum[c] = T(RealOf<T>(sum[c]) + RealOf<T>(term[c]));
+    begin = source.rows[i] + 1;
+  }
 }
 
 }  // namespace
@@ -49,25 +25,32 @@ void Scatter(Device& device, const ScatterRowsArgs& args) {
 void GatherRows(Device& device, const GatherRowsArgs& args) {
   if (args.channels == 0) return;
   const int64_t bytes = args.channels * SizeOf(args.dtype);
-  const auto source = [=](int64_t i) {
-    const int64_t row = args.rows[i * args.row_step];
-    return row >= 0 && row < args.inputs ? static_cast<const char*>(args.values) + row * bytes
-                                         : nullptr;
-  };
-  device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (const char* next = source(Min(i + kRowsAhead, end - 1))) Prefetch(next, bytes);
-      char* to = static_cast<char*>(args.output) + i * bytes;
-      Prefetch(to + kRowsAhead * bytes, bytes);
-      const char* from = source(i);
-      from ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
-    }
+  const bool bypass_cache = OutgrowsCache((args.outputs + Min(args.inputs, args.outputs)) * bytes);
+  device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [&](int64_t begin, int64_t end) {
+    Simd().gather({static_cast<const char*>(args.values), args.inputs,
+                   static_cast<char*>(args.output) + begin * bytes, bytes, bypass_cache},
+                  args.rows + begin * args.row_step, args.row_step, end - begin);
   });
 }
 
 void ScatterRows(Device& device, const ScatterRowsArgs& args) {
   if (args.channels == 0) return;
-  WithType(args.dtype, [&](auto zero) { Scatter<decltype(zero)>(device, args); });
+  const int64_t bytes = args.channels * SizeOf(args.dtype);
+  const PlacedRows& first = args.sources[0];
+  // Rows that further sources are added to should stay in the cache.
+  const bool bypass_cache =
+      args.sources.size() == 1 && OutgrowsCache((args.outputs + first.count) * bytes);
+  device.ParallelRanges(args.outputs, StreamGrain(2 * bytes), [&](int64_t begin, int64_t end) {
+    const int64_t skipped = RowsBefore(first, begin);
+    Simd().place({static_cast<const char*>(first.values) + skipped * bytes, first.count - skipped,
+                  static_cast<char*>(args.output), bytes, bypass_cache},
+                 first.rows + skipped, begin, end);
+    WithType(args.dtype, [&](auto zero) {
+      for (size_t s = 1; s < args.sources.size(); ++s)
+        AddPlaced(args.sources[s], begin, end, args.channels,
+                  static_cast<decltype(zero)*>(args.output));
+    });
+  });
 }
 
 }  // namespace tfso::cpu

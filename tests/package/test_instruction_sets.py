@@ -6,7 +6,7 @@ import tf_sparse_ops as tso
 from tests.helpers import run_python
 
 INFO = tso.build_info()
-VECTORISED = ("batch_norm", "bbox_overlaps", "golden", "pool", "sparse_conv")
+VECTORISED = ("batch_norm", "bbox_overlaps", "golden", "pool", "rows", "sparse_conv")
 
 
 def test_the_widest_set_is_the_default():

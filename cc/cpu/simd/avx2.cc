@@ -29,6 +29,9 @@ constexpr int kRegisters = 16;
 inline __m256 MulAdd(__m256 a, __m256 b, __m256 c) { return _mm256_fmadd_ps(a, b, c); }
 inline __m256d MulAdd(__m256d a, __m256d b, __m256d c) { return _mm256_fmadd_pd(a, b, c); }
 
+inline void StreamStore(__m256 bits, float* to) { _mm256_stream_ps(to, bits); }
+inline void FinishStreaming() { _mm_sfence(); }
+
 constexpr int kCompactStep = 8;
 inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, uint32_t* inputs,
                        uint32_t* outputs) {

@@ -15,6 +15,9 @@ constexpr int kRegisters = 32;
 inline __m512 MulAdd(__m512 a, __m512 b, __m512 c) { return _mm512_fmadd_ps(a, b, c); }
 inline __m512d MulAdd(__m512d a, __m512d b, __m512d c) { return _mm512_fmadd_pd(a, b, c); }
 
+inline void StreamStore(__m512 bits, float* to) { _mm512_stream_ps(to, bits); }
+inline void FinishStreaming() { _mm_sfence(); }
+
 constexpr int kCompactStep = 16;
 inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, uint32_t* inputs,
                        uint32_t* outputs) {

@@ -3,6 +3,8 @@
 
 #ifdef __aarch64__
 #include <arm_neon.h>
+#elif defined(__x86_64__)
+#include <xmmintrin.h>
 #endif
 
 namespace tfso::cpu::baseline {
@@ -25,6 +27,17 @@ template <class V>
 V MulAdd(V a, V b, V c) {
   return a * b + c;
 }
+#endif
+
+#ifdef __x86_64__
+inline void StreamStore(__m128 bits, float* to) { _mm_stream_ps(to, bits); }
+inline void FinishStreaming() { _mm_sfence(); }
+#else
+template <class V>
+void StreamStore(V bits, float* to) {
+  std::memcpy(to, &bits, sizeof(bits));
+}
+inline void FinishStreaming() {}
 #endif
 
 constexpr int kCompactStep = 1;

@@ -1,5 +1,6 @@
 // One instruction set's table. The including file opens that set's namespace and defines kName,
-// kVectorBytes, kRegisters, MulAdd, CompactStep, WidenStep and NarrowStep.
+// kVectorBytes, kRegisters, MulAdd, StreamStore, FinishStreaming, CompactStep, WidenStep and
+// NarrowStep.
 
 namespace {
 
@@ -10,6 +11,7 @@ namespace {
 #include "cc/cpu/simd/convert-inl.h"
 #include "cc/cpu/simd/kernel_grad-inl.h"
 #include "cc/cpu/simd/pool-inl.h"
+#include "cc/cpu/simd/rows-inl.h"
 #include "cc/cpu/simd/sparse_conv-inl.h"
 
 template <class Real>
@@ -33,5 +35,13 @@ constexpr RealKernels<Real> kRealKernels = {
 
 }  // namespace
 
-const Microkernels kMicrokernels = {
-    kName, Compact, Widen, Narrow, kRealKernels<float>, kRealKernels<double>};
+const Microkernels kMicrokernels = {kName,
+                                    Compact,
+                                    Widen,
+                                    Narrow,
+                                    Gather,
+                                    Place,
+                                    Stream,
+                                    FindSoleInputs,
+                                    kRealKernels<float>,
+                                    kRealKernels<double>};

@@ -69,6 +69,17 @@ struct BoxRun {
 // The longest run whose gradients are summed. Its boxes and sums fit the first-level cache.
 constexpr int64_t kBoxTile = 256;
 
+// Rows of `bytes` each, to be copied.
+struct RowCopy {
+  const char* from;
+  int64_t inputs;
+  char* to;
+  int64_t bytes;
+  // An ordinary x86 store first fetches the line that it overwrites. This asks for stores straight
+  // to memory, which Arm cores make by themselves.
+  bool bypass_cache;
+};
+
 // A `width` is a multiple of `lanes`, unless it is batch norm's.
 template <class Real>
 struct RealKernels {
@@ -121,6 +132,14 @@ struct Microkernels {
   // Between float32 and either 16-bit type.
   void (*widen)(DType dtype, const void* halves, int64_t count, float* floats);
   void (*narrow)(DType dtype, const float* floats, int64_t count, void* halves);
+  // to[i] = from[rows[i * row_step]], or zeros for a row out of range.
+  void (*gather)(RowCopy copy, const int64_t* rows, int64_t row_step, int64_t count);
+  // to[rows[i]] = from[i], for as long as the rows rise through [begin, end). The rest are cleared.
+  void (*place)(RowCopy copy, const int64_t* rows, int64_t begin, int64_t end);
+  // A memcpy that bypasses the cache.
+  void (*stream)(char* to, const char* from, int64_t bytes);
+  // Writes the one input row of each of `count` outputs, or -1. False if one has several.
+  bool (*find_sole_inputs)(Table table, int64_t first, int64_t count, int64_t* rows);
   RealKernels<float> f32;
   RealKernels<double> f64;
 

@@ -15,10 +15,10 @@ struct Strip {
   template <class Body>
   TFSO_INLINE void Read(const uint32_t* row, Body&& body) const {
     const Real *here = in + row[0] * channels, *ahead = in + row[kMemberLookahead] * channels;
-    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
-      if (v * kWidth % kLine<Real> == 0) __builtin_prefetch(ahead + v * kWidth);
-      body(v, Load<Values>(here + v * kWidth));
-    }
+    // The first strip fetches for all. Parts of rows come from memory at half the rate.
+    for (int64_t c = 0; column == 0 && c < channels; c += kLine<Real>)
+      __builtin_prefetch(ahead + c);
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) body(v, Load<Values>(here + v * kWidth));
   }
 
   template <class T, class Part>
@@ -44,6 +44,7 @@ TFSO_INLINE void ForStrips(Members members, const Real* in, int64_t channels, Bo
         body(decltype(strip){in + column, column, channels}, output, first, end);
     };
     cover(Strip<Real, kMostVectors, kLanes<Real>>{});
+    if constexpr (kMostVectors > 4) cover(Strip<Real, 4, kLanes<Real>>{});
     cover(Strip<Real, 2, kLanes<Real>>{});
     cover(Strip<Real, 1, kLanes<Real>>{});
     cover(Strip<Real, 1, 1>{});
@@ -118,4 +119,32 @@ void Share(Members members, const Real* grad, int64_t channels, Shares<Real> sha
     }
     strip.Write(out, o, [&](int v) { return sum[v]; });
   });
+}
+
+// `count` is a multiple of kWidth. The caller's next rows are fetched on the way.
+template <int kWidth>
+TFSO_INLINE bool FindSoleInputsBy(Table table, int64_t first, int64_t count, int64_t* rows) {
+  using Entries = typename VectorOf<uint32_t, kWidth>::Type;
+  Entries clashes = {};
+  for (int64_t r = 0; r < count; r += kWidth) {
+    Entries sums = {};  // With one input, the sum of the rows counted from 1 is that row.
+    for (int64_t tap = 0; tap < table.taps; ++tap) {
+      const uint32_t* at = table.entries + tap * table.outputs + first + r;
+      __builtin_prefetch(at + count, 0, kSecondLevel);
+      const Entries entries = Load<Entries>(at);
+      const Entries present = Entries(entries < uint32_t(table.inputs));
+      clashes |= sums & present;
+      sums += (entries + 1) & present;
+    }
+    for (int lane = 0; lane < kWidth; ++lane) rows[r + lane] = int64_t{sums[lane]} - 1;
+  }
+  uint32_t any = 0;
+  for (int lane = 0; lane < kWidth; ++lane) any |= clashes[lane];
+  return !any;
+}
+
+bool FindSoleInputs(Table table, int64_t first, int64_t count, int64_t* rows) {
+  const int64_t whole = count - count % kLanes<uint32_t>;
+  return FindSoleInputsBy<kLanes<uint32_t>>(table, first, whole, rows) &&
+         FindSoleInputsBy<1>(table, first + whole, count - whole, rows + whole);
 }

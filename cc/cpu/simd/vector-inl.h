@@ -3,9 +3,9 @@
 
 #define TFSO_INLINE inline __attribute__((always_inline))
 
-template <class Real>
+template <class Real, int kWidth = kVectorBytes / sizeof(Real)>
 struct VectorOf {
-  typedef Real Type __attribute__((vector_size(kVectorBytes)));
+  typedef Real Type __attribute__((vector_size(kWidth * sizeof(Real))));
 };
 template <class Real>
 using Vector = typename VectorOf<Real>::Type;
