@@ -8,8 +8,8 @@ namespace {
 
 // Cells are first tested in groups of about this size.
 constexpr int64_t kGroupBytes = 256;
-// A core's prefetcher runs only so far ahead of one stream. Several keep more reads in flight.
-constexpr int64_t kStreams = 4;
+// The hardware's own prefetcher stops at each page.
+constexpr int64_t kBytesAhead = 8 << 10;
 
 // Most cells are all zeros, and the OR of their bits, which bounds their magnitudes, is quick.
 template <class T>
@@ -24,10 +24,12 @@ bool MayExceed(const Threshold<T>& threshold, const T* values, int64_t count) {
     return bits;
   };
   const auto step = [&](const T* at) {
+    __builtin_prefetch(at + kBytesAhead / sizeof(T), 0, 2);
     return (load(at) | load(at + kLanes)) | (load(at + 2 * kLanes) | load(at + 3 * kLanes));
   };
-  Vector bound = step(values + count - kStep);  // Overlaps the step before it.
+  Vector bound = {};
   for (int64_t i = 0; i < count - kStep; i += kStep) bound |= step(values + i);
+  bound |= step(values + count - kStep);  // It may overlap the step before it.
   const auto above =
       BitCast<std::array<uint64_t, 2>>((bound & threshold.kMagnitude) > threshold.level);
   return above[0] | above[1];
@@ -38,21 +40,18 @@ void MarkCells(Device& device, const FromDenseArgs& args, uint8_t* keep) {
   const Threshold<T> threshold(args.threshold);
   const T* const values = static_cast<const T*>(args.values);
   const int64_t channels = args.channels, group = CeilDiv(kGroupBytes, channels * sizeof(T));
-  const int64_t stream_cells = group * StreamGrain(group * channels * sizeof(T));
-  device.ParallelRanges(args.cells, kStreams * stream_cells, [=](int64_t begin, int64_t end) {
-    std::fill(keep + begin, keep + end, 0);
-    int64_t site[1 + kMaxDims];
-    for (int64_t step = begin; step < Min(end, begin + stream_cells); step += group) {
-      for (int64_t first = step; first < end; first += stream_cells) {
-        const int64_t last = Min(end, first + group);
-        if (!MayExceed(threshold, values + first * channels, (last - first) * channels)) continue;
-        for (int64_t cell = first; cell < last; ++cell) {
-          keep[cell] =
-              threshold.IsExceeded(values + cell * channels, channels) && args.Locate(cell, site);
+  device.ParallelRanges(
+      args.cells, StreamGrain(channels * sizeof(T)), [=](int64_t begin, int64_t end) {
+        std::fill(keep + begin, keep + end, 0);
+        int64_t site[1 + kMaxDims];
+        for (int64_t first = begin; first < end; first += group) {
+          const int64_t last = Min(end, first + group);
+          if (!MayExceed(threshold, values + first * channels, (last - first) * channels)) continue;
+          for (int64_t cell = first; cell < last; ++cell)
+            keep[cell] =
+                threshold.IsExceeded(values + cell * channels, channels) && args.Locate(cell, site);
         }
-      }
-    }
-  });
+      });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 // ThreadSanitizer cannot see that TensorFlow's pool hands work over, so it is told.
 #ifdef __SANITIZE_THREAD__
@@ -19,25 +20,46 @@ static char handover;
 namespace tfso::cpu {
 namespace {
 
+// A run of adjacent tasks, on a cache line of its own.
+struct alignas(64) Share {
+  std::atomic<int64_t> next;
+  int64_t end;
+
+  int64_t Take() { return next.fetch_add(1, std::memory_order_relaxed); }
+};
+
 // Shared with helpers, which may start after the loop has ended and then find no task.
 struct Loop {
-  int64_t tasks;
-  const std::function<void(int64_t, int)>* body;
+  const int64_t tasks;
+  const std::function<void(int64_t, int)>& body;
+  std::vector<Share> shares;
   std::fenv_t mode;
-  std::atomic<int64_t> next{0}, finished{0};
+  std::atomic<int64_t> finished{0};
   std::mutex mutex;
   std::condition_variable all_finished;
   int64_t failed_task = INT64_MAX;
   std::exception_ptr failure;
 
+  Loop(int64_t tasks, int workers, const std::function<void(int64_t, int)>& body)
+      : tasks(tasks), body(body), shares(workers) {
+    for (int w = 0; w < workers; ++w)
+      shares[w].next = tasks * w / workers, shares[w].end = tasks * (w + 1) / workers;
+    std::fegetenv(&mode);
+  }
+
+  // A worker does its own share before it helps with the others. From one loop to the next, a core
+  // then meets the rows that are already in its cache.
   void Work(int worker) {
     int64_t count = 0;
-    for (int64_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks; ++count) {
-      try {
-        (*body)(task, worker);
-      } catch (...) {
-        std::lock_guard lock(mutex);
-        if (task < failed_task) failed_task = task, failure = std::current_exception();
+    for (size_t turn = 0; turn < shares.size(); ++turn) {
+      Share& share = shares[(worker + turn) % shares.size()];
+      for (int64_t task; share.next < share.end && (task = share.Take()) < share.end; ++count) {
+        try {
+          body(task, worker);
+        } catch (...) {
+          std::lock_guard lock(mutex);
+          if (task < failed_task) failed_task = task, failure = std::current_exception();
+        }
       }
     }
     if (count > 0 && finished.fetch_add(count) + count == tasks) {
@@ -64,10 +86,7 @@ void Device::ParallelFor(int64_t tasks, const std::function<void(int64_t, int)>&
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
-  const auto loop = std::make_shared<Loop>();
-  loop->tasks = tasks;
-  loop->body = &body;
-  std::fegetenv(&loop->mode);
+  const auto loop = std::make_shared<Loop>(tasks, workers, body);
   for (int worker = 1; worker < workers; ++worker) {
     std::function<void()> help = [loop, worker] {
       TFSO_HAND_OVER(acquire);

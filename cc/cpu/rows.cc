@@ -20,16 +20,31 @@ void AddPlaced(const PlacedRows& source, int64_t begin, int64_t end, int64_t cha
   }
 }
 
+// A long memcpy overwrites cache lines without fetching them. Its source stays in the first level.
+void RepeatFirstRow(char* rows, int64_t row_bytes, int64_t bytes) {
+  const int64_t longest = RoundUp(16 << 10, row_bytes);
+  for (int64_t filled = row_bytes, step; filled < bytes; filled += step) {
+    step = Min(Min(filled, longest), bytes - filled);
+    std::memcpy(rows + filled, rows, step);
+  }
+}
+
 }  // namespace
 
 void GatherRows(Device& device, const GatherRowsArgs& args) {
   if (args.channels == 0) return;
   const int64_t bytes = args.channels * SizeOf(args.dtype);
-  const bool bypass_cache = OutgrowsCache((args.outputs + Min(args.inputs, args.outputs)) * bytes);
+  // The hardware also fetches the neighbours of the rows that are read.
+  const int64_t fetched = Min(args.inputs, 2 * args.outputs);
+  const bool bypass_cache = OutgrowsCache((args.outputs + fetched) * bytes);
   device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [&](int64_t begin, int64_t end) {
-    Simd().gather({static_cast<const char*>(args.values), args.inputs,
-                   static_cast<char*>(args.output) + begin * bytes, bytes, bypass_cache},
-                  args.rows + begin * args.row_step, args.row_step, end - begin);
+    const int64_t* rows = args.rows + begin * args.row_step;
+    const bool repeats = args.sorted && rows[0] == args.rows[(end - 1) * args.row_step];
+    char* to = static_cast<char*>(args.output) + begin * bytes;
+    Simd().gather(
+        {static_cast<const char*>(args.values), args.inputs, to, bytes, bypass_cache && !repeats},
+        rows, args.row_step, repeats ? 1 : end - begin);
+    if (repeats) RepeatFirstRow(to, bytes, (end - begin) * bytes);
   });
 }
 
