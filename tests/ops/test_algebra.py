@@ -156,3 +156,26 @@ ONE = grid_at([[0]])
 def test_bad_input_is_named(call, message):
     with pytest.raises(BAD_INPUT, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"features": tf.ones([3, 1])}, "row"),
+        ({"features": tf.ones([2])}, "`features` must have shape"),
+        ({"shape": tf.constant([1, 4])}, "extent"),
+    ],
+)
+def test_a_checked_grid_is_checked_again_once_it_is_changed(change, message):
+    grid = grid_at([[0], [7]])
+    with pytest.raises(BAD_INPUT, match=message):
+        tso.append([{**grid, **change}])
+
+
+def test_a_checked_grid_may_be_given_other_types():
+    grid = grid_at([[0], [7]])
+    for change in (
+        {"features": tf.ones([2, 1], tf.int32)},
+        {"shape": tf.constant([1, -1], tf.int64)},
+    ):
+        tf.nest.map_structure(assert_equal, tso.prune({**grid, **change}, [True, True]), grid)

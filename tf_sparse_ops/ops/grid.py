@@ -109,7 +109,19 @@ def as_sites(grid: GridLike, name: str) -> tuple[tf.Tensor, tf.Tensor]:
 
 def as_grid(grid: GridLike, name: str = "grid", *, check_rules: bool = True) -> SparseGrid:
     """Converts and checks a grid. `check_rules=False` is for callers whose op checks the sites."""
+    if isinstance(grid, dict) and _is_ready(*map(grid.get, GRID_KEYS)):
+        return with_features(grid, grid["features"])
     return as_grids([grid], name, check_rules=check_rules)[0]
+
+
+def _is_ready(features: Any, coords: Any, shape: Any) -> bool:
+    """Whether `as_grids` would find nothing to do, as is usual between two eager ops."""
+    if not all(isinstance(part, tf.Tensor) for part in (features, coords, shape)):
+        return False
+    if shape.dtype != tf.int32 or ("keeps rules", shape_key(shape)) not in memo_of(coords):
+        return False
+    size, sites = features.shape, coords.shape[0]
+    return features.dtype.is_floating and size.rank == 2 and sites is not None and size[0] == sites
 
 
 def as_grids(

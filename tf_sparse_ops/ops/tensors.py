@@ -33,6 +33,11 @@ def has_dtype(value: TensorLike) -> bool:
 
 def as_floats(value: TensorLike, name: str, dtype: tf.DType | None = None) -> tf.Tensor:
     """Without a `dtype`, floating-point arrays keep theirs and all else becomes float32."""
+    if isinstance(value, tf.Tensor) and value.dtype.is_floating and dtype in (None, value.dtype):
+        return value
+    if type(value) is float:  # Rounding it here saves an op.
+        with np.errstate(over="ignore"):
+            return tf.convert_to_tensor(np.array(value, (dtype or tf.float32).as_numpy_dtype))
     tensor = as_tensor(value, name)
     if not (tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool):
         raise TypeError(f"`{name}` must hold real numbers, but has dtype {tensor.dtype.name}.")
