@@ -47,7 +47,8 @@ def _prepare(name: str, case: Case) -> None:
 
 def _take_turn(name: str) -> float:
     times: list[float] = []
-    while sum(times) < _TURN_SECONDS:
+    deadline = time.perf_counter() + _TURN_SECONDS
+    while time.perf_counter() < deadline or not times:
         start = time.perf_counter()
         _calls[name]()
         times.append(time.perf_counter() - start)
