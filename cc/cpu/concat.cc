@@ -82,7 +82,7 @@ void CopyTile(const PiecesArgs& args, int64_t top, int64_t bottom, int64_t left,
     char* own = piece->data + top * piece->width + (first - piece->start);
     CopyRows(kJoin ? Strided{joined, args.width, own, piece->width}
                    : Strided{own, piece->width, joined, args.width},
-             bottom - top, width, OutgrowsCache(2 * args.rows * args.width));
+             bottom - top, width, ShouldBypassCache(2 * args.rows * args.width));
   }
 }
 

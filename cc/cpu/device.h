@@ -40,8 +40,4 @@ constexpr int64_t kRowGrain = 4096;
 // The same for a loop that streams `row_bytes` a row.
 inline int64_t StreamGrain(int64_t row_bytes) { return Max(1, (256 << 10) / Max(1, row_bytes)); }
 
-// Whether a kernel that touches this many bytes pushes its own output out of the last-level cache,
-// of which a server core reaches about 32 MB.
-inline bool OutgrowsCache(int64_t bytes) { return bytes >= 24 << 20; }
-
 }  // namespace tfso::cpu

@@ -112,7 +112,7 @@ bool CopySoleInputs(Device& device, const PoolArgs& args) {
   const Table& table = windows.table;
   const int64_t bytes = windows.channels * SizeOf(windows.dtype);
   const bool bypass_cache =
-      OutgrowsCache((table.outputs + Min(table.inputs, table.outputs)) * bytes);
+      ShouldBypassCache((table.outputs + Min(table.inputs, table.outputs)) * bytes);
   std::atomic<bool> sole{true};
   device.ParallelRanges(
       table.outputs, Min(kMostRows, StreamGrain(bytes)), [&](int64_t first, int64_t end) {

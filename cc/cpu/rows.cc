@@ -36,15 +36,19 @@ void GatherRows(Device& device, const GatherRowsArgs& args) {
   const int64_t bytes = args.channels * SizeOf(args.dtype);
   // The hardware also fetches the neighbours of the rows that are read.
   const int64_t fetched = Min(args.inputs, 2 * args.outputs);
-  const bool bypass_cache = OutgrowsCache((args.outputs + fetched) * bytes);
+  const bool bypass_cache = ShouldBypassCache((args.outputs + fetched) * bytes);
   device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [&](int64_t begin, int64_t end) {
     const int64_t* rows = args.rows + begin * args.row_step;
     const bool repeats = args.sorted && rows[0] == args.rows[(end - 1) * args.row_step];
     char* to = static_cast<char*>(args.output) + begin * bytes;
-    Simd().gather(
-        {static_cast<const char*>(args.values), args.inputs, to, bytes, bypass_cache && !repeats},
-        rows, args.row_step, repeats ? 1 : end - begin);
-    if (repeats) RepeatFirstRow(to, bytes, (end - begin) * bytes);
+    const char* from = static_cast<const char*>(args.values);
+    if (repeats && (OverwritingPays() || bytes < 64)) {
+      Simd().gather({from, args.inputs, to, bytes, false}, rows, 0, 1);
+      RepeatFirstRow(to, bytes, (end - begin) * bytes);
+    } else {
+      Simd().gather({from, args.inputs, to, bytes, bypass_cache}, rows, repeats ? 0 : args.row_step,
+                    end - begin);
+    }
   });
 }
 
@@ -54,7 +58,7 @@ void ScatterRows(Device& device, const ScatterRowsArgs& args) {
   const PlacedRows& first = args.sources[0];
   // Rows that further sources are added to should stay in the cache.
   const bool bypass_cache =
-      args.sources.size() == 1 && OutgrowsCache((args.outputs + first.count) * bytes);
+      args.sources.size() == 1 && ShouldBypassCache((args.outputs + first.count) * bytes);
   device.ParallelRanges(args.outputs, StreamGrain(2 * bytes), [&](int64_t begin, int64_t end) {
     const int64_t skipped = RowsBefore(first, begin);
     Simd().place({static_cast<const char*>(first.values) + skipped * bytes, first.count - skipped,

@@ -32,4 +32,17 @@ const Microkernels& Simd() {
   return *chosen;
 }
 
+bool OverwritingPays() {
+#ifdef __x86_64__
+  // Skylake's server cores overwrite at half the rate of ordinary stores. Pinned to a narrower set
+  // they overwrite all the same, so that the tests reach both ways there.
+  static const bool slow = &Simd() == &avx512::kMicrokernels &&
+                           (__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
+                            __builtin_cpu_is("cooperlake"));
+  return !slow;
+#else
+  return true;
+#endif
+}
+
 }  // namespace tfso::cpu

@@ -159,6 +159,14 @@ std::vector<const Microkernels*> SupportedMicrokernels();
 // The last of those, or the one that the environment variable TFSO_CPU_ISA names.
 const Microkernels& Simd();
 
+// Whether it is quicker to overwrite cache lines without fetching them, as streaming stores and a
+// long memcpy do.
+bool OverwritingPays();
+
+// For a kernel that touches this many bytes. Beyond these, it pushes its own output out of the
+// last-level cache, of which a server core reaches about 32 MB.
+inline bool ShouldBypassCache(int64_t bytes) { return bytes >= 24 << 20 && OverwritingPays(); }
+
 namespace baseline {
 extern const Microkernels kMicrokernels;
 }

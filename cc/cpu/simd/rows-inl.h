@@ -2,9 +2,12 @@
 
 // Rows that are picked out follow no pattern that the hardware could predict.
 constexpr int64_t kRowsAhead = 16;
+// In bytes. Stores fetch their lines a few at a time, and prefetches many.
+constexpr int64_t kOutputAhead = 4096;
 
 template <bool kStream>
 TFSO_INLINE void MoveLine(char* to, const char* from) {
+  if (!kStream) __builtin_prefetch(to + kOutputAhead, 1);
   TFSO_UNROLL for (int at = 0; at < kLine<char>; at += kVectorBytes) {
     const auto bits = Load<Vector<float>>(from + at);
     kStream ? StreamStore(bits, reinterpret_cast<float*>(to + at)) : Store(bits, to + at);
