@@ -61,12 +61,13 @@ struct SampleBox {
 
   // Writes the sample index and position of a key in this box.
   TFSO_SHARED void Decode(uint64_t key, int ndim, int64_t* row) const {
-    key -= first_key;
+    int64_t cell = key - first_key;
     for (int a = ndim - 1; a > 0; --a) {
-      row[1 + a] = low[a] + int64_t(key % Length(a));
-      key /= Length(a);
+      const Split at(cell, Length(a));
+      row[1 + a] = low[a] + at.low;
+      cell = at.high;
     }
-    row[1] = low[0] + int64_t(key);
+    row[1] = low[0] + cell;
     row[0] = sample;
   }
 };

@@ -10,16 +10,31 @@ struct Candidate {
   uint64_t key;
 };
 
+// Whether the windows lie side by side, as in most downsampling, so that a site is in one of them.
+bool IsTiled(const Geometry& geometry) {
+  return !geometry.transposed &&
+         std::all_of(geometry.axes, geometry.axes + geometry.ndim, [](const WindowAxis& axis) {
+           return axis.size == axis.stride && axis.dilation == 1;
+         });
+}
+
 // The outputs of one input site: a product of one progression an axis.
-template <int kDims>
+template <int kDims, bool kTiled>
 struct Reach {
   Progression along[kDims];
   int64_t count = 1;
 
   Reach(const Geometry& geometry, const int64_t* row) {
     for (int a = 0; a < kDims; ++a) {
-      along[a] = geometry.Reached(a, row[1 + a]);
-      count *= Max(0, along[a].count);
+      if constexpr (kTiled) {
+        const WindowAxis& axis = geometry.axes[a];
+        const int64_t extent = geometry.output.extent[a];
+        along[a] = {FloorDiv(row[1 + a] + axis.pad, axis.stride), 1, 1};
+        count &= extent == kUnbounded || uint64_t(along[a].first) < uint64_t(extent);
+      } else {
+        along[a] = geometry.Reached(a, row[1 + a]);
+        count *= Max(0, along[a].count);
+      }
     }
   }
 
@@ -37,13 +52,13 @@ struct Reach {
   }
 };
 
-template <int kDims>
+template <int kDims, bool kTiled>
 Sites Find(Device& device, const RulebookArgs& args) {
   const Sites& input = args.input;
   uint16_t* counts = device.Scratch<uint16_t>(input.count);
   const KeySpace space(device, kDims, input.count, [&](int64_t begin, int64_t end, auto& box_of) {
     for (int64_t row = begin; row < end; ++row) {
-      const Reach<kDims> reach(args.geometry, input.Row(row));
+      const Reach<kDims, kTiled> reach(args.geometry, input.Row(row));
       counts[row] = static_cast<uint16_t>(reach.count);
       if (reach.count == 0) continue;
       SampleBox& box = box_of(input.Row(row)[0]);
@@ -65,7 +80,7 @@ Sites Find(Device& device, const RulebookArgs& args) {
     for (int64_t row = begin; row < end; ++row) {
       if (counts[row] == 0) continue;
       if (input.Row(row)[0] != box.sample) box = *space.OfSample(input.Row(row)[0]);
-      next = Reach<kDims>(args.geometry, input.Row(row)).Write(box, 0, next);
+      next = Reach<kDims, kTiled>(args.geometry, input.Row(row)).Write(box, 0, next);
     }
   });
   const Candidate* sorted = SortByKey(device, candidates, total, space.cells());
@@ -89,7 +104,10 @@ Sites Find(Device& device, const RulebookArgs& args) {
 
 Sites FindOutputSites(Device& device, const RulebookArgs& args) {
   Sites sites;
-  WithCount<kMaxDims>(args.geometry.ndim, [&](auto dims) { sites = Find<dims>(device, args); });
+  WithCount<kMaxDims>(args.geometry.ndim, [&](auto dims) {
+    sites =
+        IsTiled(args.geometry) ? Find<dims, true>(device, args) : Find<dims, false>(device, args);
+  });
   return sites;
 }
 
