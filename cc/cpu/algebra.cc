@@ -23,6 +23,7 @@ void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64
   const int columns = 1 + sites.shape.ndim;
   device.ParallelRanges(sites.count, kRowGrain, [=](int64_t begin, int64_t end) {
     std::copy(sites.Row(begin), sites.Row(end), coords + begin * columns);
+    if (first_sample == 0) return;
     for (; begin < end; ++begin) coords[begin * columns] += uint64_t(first_sample);
   });
 }

@@ -23,7 +23,7 @@ def shape_key(shape: tf.Tensor) -> Hashable:
     """Stands for a grid's `shape` in a key: its value where that is known."""
     notes = vars(shape)  # A known value is the same in every context.
     if "_tf_sparse_ops_value" not in notes:
-        value = tf.get_static_value(shape)
+        value = tf.get_static_value(shape) if tf.is_symbolic_tensor(shape) else shape.numpy()
         if value is None:
             return shape.ref()
         notes["_tf_sparse_ops_value"] = value.tobytes()

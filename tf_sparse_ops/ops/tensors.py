@@ -35,9 +35,8 @@ def as_floats(value: TensorLike, name: str, dtype: tf.DType | None = None) -> tf
     """Without a `dtype`, floating-point arrays keep theirs and all else becomes float32."""
     if isinstance(value, tf.Tensor) and value.dtype.is_floating and dtype in (None, value.dtype):
         return value
-    if type(value) is float:  # Rounding it here saves an op.
-        with np.errstate(over="ignore"):
-            return tf.convert_to_tensor(np.array(value, (dtype or tf.float32).as_numpy_dtype))
+    if type(value) is float and abs(value) < 2**15:  # No type overflows, and this saves a cast.
+        return tf.constant(np.array(value, (dtype or tf.float32).as_numpy_dtype))
     tensor = as_tensor(value, name)
     if not (tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool):
         raise TypeError(f"`{name}` must hold real numbers, but has dtype {tensor.dtype.name}.")
