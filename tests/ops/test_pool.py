@@ -59,6 +59,17 @@ def test_any_window(seed, pooling):
     check(rng, coarse, lambda x: tso.unpool(x, grid, size, **window), "sum", back)
 
 
+@pytest.mark.parametrize("bounded", [True, False])
+@pytest.mark.parametrize("pad", [(0, 0, 0), (1, 2, 4)])
+@pytest.mark.parametrize("size", [(2, 2, 2), (3, 1, 5)])
+def test_windows_side_by_side(rng, size, pad, bounded):
+    grid = random_grid(rng, (11, 8, 13), 300, 1, bounded=bounded)
+    coarse = tso.max_pool(grid, size, padding=pad)
+    cells = np.unique((grid["coords"].numpy() + [0, *pad]) // [1, *size], axis=0)
+    whole = (np.array([11, 8, 13]) + 2 * np.array(pad)) // size
+    assert_equal(coarse["coords"], cells[np.all(cells[:, 1:] < whole, 1)] if bounded else cells)
+
+
 @pytest.mark.parametrize("pooling", POOLINGS)
 @pytest.mark.parametrize(("size", "count"), [(2, 30000), (50, 300)], ids=["rows", "taps"])
 def test_more_than_a_block(rng, pooling, size, count):
