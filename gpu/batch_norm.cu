@@ -13,8 +13,7 @@ struct Channel {
 
   __device__ Channel(const Normalization& norm, int64_t c, Real used_mean, Real used_variance)
       : mean(used_mean),
-        factor(Real(static_cast<const Real*>(norm.scale)[c] *
-                    InverseDeviation(used_variance, norm.epsilon))),
+        factor(FactorOf(norm, c, used_variance)),
         offset(static_cast<const Real*>(norm.offset)[c]),
         center(0),
         tilt(0) {}

@@ -65,4 +65,11 @@ TFSO_SHARED double InverseDeviation(double variance, double epsilon) {
   return 1 / std::sqrt(variance + epsilon);
 }
 
+// What a channel's x - mean is multiplied by.
+template <class Real>
+TFSO_SHARED Real FactorOf(const Normalization& norm, int64_t channel, Real variance) {
+  return Real(static_cast<const Real*>(norm.scale)[channel] *
+              InverseDeviation(variance, norm.epsilon));
+}
+
 }  // namespace tfso

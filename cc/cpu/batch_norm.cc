@@ -101,9 +101,8 @@ struct Terms {
   Terms(const Passes<Real>& passes, const Normalization& norm, const void* means,
         const void* variances)
       : mean(passes.Columns([&](int64_t c) { return At(means, c); })),
-        factor(passes.Columns([&](int64_t c) {
-          return At(norm.scale, c) * InverseDeviation(At(variances, c), norm.epsilon);
-        })),
+        factor(
+            passes.Columns([&](int64_t c) { return FactorOf<Real>(norm, c, At(variances, c)); })),
         offset(passes.Columns([&](int64_t c) { return At(norm.offset, c); })),
         negative_slope(static_cast<Real>(norm.negative_slope)) {}
 

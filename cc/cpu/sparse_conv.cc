@@ -36,10 +36,9 @@ const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPla
 // Batch norm's vectors, laid out as a padded output row is.
 template <class Real>
 ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvPlan& plan) {
-  const auto at = [](const void* vector, int64_t c) { return static_cast<const Real*>(vector)[c]; };
   Real* factors = device.Scratch<Real>(norm.channels);
   for (int64_t c = 0; c < norm.channels; ++c)
-    factors[c] = at(norm.scale, c) * InverseDeviation(at(norm.variance, c), norm.epsilon);
+    factors[c] = FactorOf(norm, c, static_cast<const Real*>(norm.variance)[c]);
   const DType dtype = sizeof(Real) == 8 ? DType::kFloat64 : DType::kFloat32;
   const auto padded = [&](const void* vector) {
     return Padded<Real>(device, dtype, vector, plan.groups, plan.columns, plan.width);
