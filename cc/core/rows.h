@@ -17,7 +17,6 @@ struct GatherRowsArgs {
   const int64_t* rows;
   int64_t row_step;
   void* output;
-  bool sorted = false;  // The rows never fall, so those between two equal ones need not be read.
 };
 
 struct PlacedRows {

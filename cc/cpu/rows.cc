@@ -20,6 +20,13 @@ void AddPlaced(const PlacedRows& source, int64_t begin, int64_t end, int64_t cha
   }
 }
 
+bool AllEqual(const int64_t* values, int64_t step, int64_t count) {
+  if (values[0] != values[(count - 1) * step]) return false;
+  int64_t differences = 0;
+  for (int64_t i = 1; i < count; ++i) differences |= values[i * step] ^ values[0];
+  return differences == 0;
+}
+
 // A long memcpy overwrites cache lines without fetching them. Its source stays in the first level.
 void RepeatFirstRow(char* rows, int64_t row_bytes, int64_t bytes) {
   const int64_t longest = RoundUp(16 << 10, row_bytes);
@@ -37,23 +44,20 @@ void GatherRows(Device& device, const GatherRowsArgs& args) {
   // The hardware also fetches the neighbours of the rows that are read.
   const int64_t fetched = Min(args.inputs, 2 * args.outputs);
   const bool bypass_cache = ShouldBypassCache((args.outputs + fetched) * bytes);
+  const bool memcpy_is_quicker = OverwritingPays() || bytes < 64;  // For a row that repeats.
   device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [&](int64_t begin, int64_t end) {
     const int64_t* rows = args.rows + begin * args.row_step;
-    const bool repeats = args.sorted && rows[0] == args.rows[(end - 1) * args.row_step];
+    const bool repeats = memcpy_is_quicker && AllEqual(rows, args.row_step, end - begin);
     char* to = static_cast<char*>(args.output) + begin * bytes;
-    const char* from = static_cast<const char*>(args.values);
-    if (repeats && (OverwritingPays() || bytes < 64)) {
-      Simd().gather({from, args.inputs, to, bytes, false}, rows, 0, 1);
-      RepeatFirstRow(to, bytes, (end - begin) * bytes);
-    } else {
-      Simd().gather({from, args.inputs, to, bytes, bypass_cache}, rows, repeats ? 0 : args.row_step,
-                    end - begin);
-    }
+    Simd().gather(
+        {static_cast<const char*>(args.values), args.inputs, to, bytes, bypass_cache && !repeats},
+        rows, args.row_step, repeats ? 1 : end - begin);
+    if (repeats) RepeatFirstRow(to, bytes, (end - begin) * bytes);
   });
 }
 
 void ScatterRows(Device& device, const ScatterRowsArgs& args) {
-  if (args.channels == 0) return;
+  if (args.outputs == 0 || args.channels == 0) return;
   const int64_t bytes = args.channels * SizeOf(args.dtype);
   const PlacedRows& first = args.sources[0];
   // Rows that further sources are added to should stay in the cache.

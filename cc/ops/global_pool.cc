@@ -69,7 +69,7 @@ class BroadcastOp : public Kernel<Device> {
     RequireShape(values, "values", MakeShape({sites.shape.batch, values.dim_size(1)}),
                  "the grid's batch size");
     GatherOutput(device, values, sites.coords, 1 + sites.shape.ndim,
-                 MakeShape({sites.count, values.dim_size(1)}), /*sorted=*/true);
+                 MakeShape({sites.count, values.dim_size(1)}));
   }
 };
 

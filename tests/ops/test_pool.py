@@ -65,7 +65,7 @@ def test_any_window(seed, pooling):
 def test_windows_side_by_side(rng, size, pad, bounded):
     grid = random_grid(rng, (11, 8, 13), 300, 1, bounded=bounded)
     coarse = tso.max_pool(grid, size, padding=pad)
-    cells = np.unique((grid["coords"].numpy() + [0, *pad]) // [1, *size], axis=0)
+    cells = np.unique(np.add(grid["coords"], [0, *pad]) // [1, *size], axis=0)
     whole = (np.array([11, 8, 13]) + 2 * np.array(pad)) // size
     assert_equal(coarse["coords"], cells[np.all(cells[:, 1:] < whole, 1)] if bounded else cells)
 

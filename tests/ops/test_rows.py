@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import DTYPES, assert_equal, grid_at, with_gradients
+from tf_sparse_ops.ops.library import raw_ops
 
 PAST_THE_CACHE = 26 << 20
 
@@ -83,3 +84,23 @@ def test_from_dense_sees_a_lone_value_anywhere(rng, channels, dtype):
     values[places] = rng.choice([-0.75, 1], len(places))
     grid = tso.from_dense(tf.cast(values.reshape(1, -1, channels), dtype), threshold=0.5)
     assert_equal(grid["coords"][:, 1], np.unique(places // channels))
+
+
+@pytest.mark.parametrize("channels", [1, 64])
+def test_the_broadcast_op_takes_samples_in_any_order(channels):
+    values = np.float32([[10], [20]]).repeat(channels, 1)
+    features = raw_ops.sparse_ops_broadcast(values, [[0, 0], [1, 0], [0, 1]], [2, -1])
+    assert_equal(features, values[[0, 1, 0]])
+
+
+def test_no_rows_of_an_enormous_length():
+    values = tf.reshape(tf.zeros([0]), tf.constant([0, 2**62], tf.int64))
+    assert raw_ops.sparse_ops_scatter_rows([values], [tf.zeros([0], tf.int64)], 0).shape[1] == 2**62
+
+
+@pytest.mark.parametrize("threshold", [0.0, -0.0, 1 + 2**-11 + 2**-30, 1e-40, 1e300])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_threshold_is_the_same_as_a_number_or_an_array(threshold, dtype):
+    dense = tf.cast([[[0], [1e-41], [1 + 2**-10], [np.inf]]], dtype)
+    number, array = (tso.from_dense(dense, threshold=t) for t in (threshold, np.array(threshold)))
+    assert_equal(number["coords"], array["coords"])

@@ -35,7 +35,7 @@ def as_floats(value: TensorLike, name: str, dtype: tf.DType | None = None) -> tf
     """Without a `dtype`, floating-point arrays keep theirs and all else becomes float32."""
     if isinstance(value, tf.Tensor) and value.dtype.is_floating and dtype in (None, value.dtype):
         return value
-    if type(value) is float and abs(value) < 2**15:  # No type overflows, and this saves a cast.
+    if type(value) is float and value == 0:  # A usual default, which needs no op to round it.
         return tf.constant(np.array(value, (dtype or tf.float32).as_numpy_dtype))
     tensor = as_tensor(value, name)
     if not (tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool):
