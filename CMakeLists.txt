@@ -82,7 +82,7 @@ target_link_libraries(tf_sparse_ops PRIVATE ${gpu} tensorflow)
 # For tests: the same library, with the CPU's kernels under sanitizers.
 add_library(sanitized_kernels OBJECT EXCLUDE_FROM_ALL ${TFSO_SOURCES_kernels})
 target_compile_options(sanitized_kernels PRIVATE
-  -O1 -g1 -fsanitize=${TFSO_SANITIZERS} -fno-sanitize-recover=all)
+  -Og -g1 -fsanitize=${TFSO_SANITIZERS} -fno-sanitize-recover=all)
 add_library(tf_sparse_ops_sanitized MODULE EXCLUDE_FROM_ALL)
 target_link_options(tf_sparse_ops_sanitized PRIVATE -fsanitize=${TFSO_SANITIZERS})
 target_link_libraries(tf_sparse_ops_sanitized PRIVATE op_kernels sanitized_kernels ${gpu} tensorflow)

@@ -5,16 +5,18 @@ BIN := $(abspath $(VENV))/bin
 CPP_FILES := $(shell find cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test test-bazel lint format bench clean
+.PHONY: build demo test test-slow test-bazel lint format bench clean
 
 build: $(VENV)/.built
 
 demo: build
 	$(BIN)/python examples/segment.py
 
-test: build
+test: MARKS = not slow
+test-slow: MARKS = slow
+test test-slow: build
 	$(BIN)/cmake --build build --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --durations 15
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
 
 test-bazel: $(VENV)/.ready
 	bazel test $(BAZEL_OPTIONS) //...

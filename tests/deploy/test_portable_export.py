@@ -31,7 +31,14 @@ def export(model, folder, batches, **options):
 
 @pytest.mark.parametrize(
     "name",
-    ["every option", "pooling", "dense and back", "other networks", "from coords", "subclassed"],
+    [
+        "every option",
+        "pooling",
+        "dense and back",
+        "from coords",
+        "subclassed",
+        pytest.param("other networks", marks=pytest.mark.slow),
+    ],
 )
 def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     batches = [make_batch(name, *size)[0] for size in [(1, 0), (1, 1), (3, 70), (1, 10_000)]]
@@ -40,6 +47,7 @@ def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     assert run_python("-c", SERVE, tmp_path, cwd=ROOT.parent) == "model\n"
 
 
+@pytest.mark.slow
 @needs_data
 def test_a_unet_on_the_real_scans(rng, tmp_path):
     points, features = keras.Input((None, 3), dtype="float64"), keras.Input((None, 4))

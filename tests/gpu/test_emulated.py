@@ -47,6 +47,7 @@ def test_tile_edges_under_address_sanitizer(tree):
     assert code == 0, printed[-6000:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "symptom"),
     [

@@ -32,7 +32,11 @@ POLICIES = ["float32", "mixed_float16", "mixed_bfloat16"]
 # The models share their layers, so the half types take turns.
 @pytest.mark.parametrize(
     ("name", "policy"),
-    [(name, POLICIES[p]) for i, name in enumerate(MODELS) for p in (0, 1 + i % 2)],
+    [
+        pytest.param(name, POLICIES[p], marks=[pytest.mark.slow] if p and i >= 2 else [])
+        for i, name in enumerate(MODELS)
+        for p in (0, 1 + i % 2)
+    ],
 )
 def test_fit_evaluate_predict(name, policy):
     keras.config.set_dtype_policy(policy)

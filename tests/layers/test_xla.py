@@ -72,6 +72,7 @@ def test_integers_and_bools():
     assert_equal(function(tf.constant([[True, False], [True, True]])), [True, True, False, True])
 
 
+@pytest.mark.slow
 def test_sizes_that_depend_on_the_data(rng):
     """A loss that first picks out the real boxes from their padding."""
 

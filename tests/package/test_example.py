@@ -19,6 +19,7 @@ def test_it_learns_its_own_scenes(tmp_path):
     assert max(errors.values()) < 10
 
 
+@pytest.mark.slow
 def test_small_clouds_with_gaps_and_unlabelled_points(tmp_path, rng):
     for count in (40, 300):
         rows = np.column_stack([rng.uniform(0, 20, (count, 3)), np.ones(count)])
@@ -34,6 +35,7 @@ def test_a_file_without_labels_is_named(tmp_path):
         segment(tmp_path, "--train", tmp_path, "--test", tmp_path)
 
 
+@pytest.mark.slow
 @needs_data
 def test_it_matches_sparseconvnet_on_real_terrain(tmp_path):
     errors = segment(

@@ -5,7 +5,10 @@ from tests.helpers import data_path, needs_data, run_python
 
 @pytest.mark.parametrize(
     ("scan", "thread_counts", "runs"),
-    [(None, (1, 3, 16), 1), pytest.param("lidar_kitti_000000", (1, 2), 20, marks=needs_data)],
+    [
+        (None, (1, 3, 16), 1),
+        pytest.param("lidar_kitti_000000", (1, 2), 20, marks=[needs_data, pytest.mark.slow]),
+    ],
 )
 def test_bits_do_not_depend_on_the_run_or_the_threads(scan, thread_counts, runs):
     path = [data_path(f"scans/{scan}.npy")] if scan else []

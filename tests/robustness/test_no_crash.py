@@ -21,6 +21,7 @@ def fuzz(seed, rounds, **environment):
     assert all(counts["returned"] and counts["refused"] for counts in outcomes.values())
 
 
+@pytest.mark.slow
 def test_spoiled_calls_return_or_raise():
     fuzz(0, 1000)
 
@@ -91,6 +92,7 @@ def test_an_output_too_large_for_memory_raises_and_the_next_call_works():
     run_python("-c", TOO_LARGE)
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_steps_on_changing_clouds():
     eager, traced = json.loads(run_python("-m", "tests.robustness.long_run", 2000))
     # A step's tensors are several MB, so keeping even one small table of each would show.
