@@ -23,6 +23,11 @@ _DATA = os.environ.get("TFSO_REFERENCE_DATA")
 needs_data = pytest.mark.skipif(not _DATA, reason="TFSO_REFERENCE_DATA is not set")
 
 
+def slow_cases(*cases):
+    """Parameters that `make test` leaves to `make test-slow`."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def data_path(name):
     return Path(_DATA) / name
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.tools.saved_model_utils import get_meta_graph_def
 
 import tf_sparse_ops as tso
-from tests.helpers import ROOT, assert_close
+from tests.helpers import ROOT, assert_close, slow_cases
 
 pytestmark = pytest.mark.xdist_group("program")
 
@@ -21,7 +21,7 @@ def program(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("is_portable", [False, True], ids=["native", "portable"])
+@pytest.mark.parametrize("is_portable", [False, *slow_cases(True)], ids=["native", "portable"])
 def test_a_c_program_serves_the_model(rng, program, is_portable, tmp_path):
     points = keras.Input((None, 3), dtype="float64")
     grid, site = tso.layers.Voxelize(0.5)(points)

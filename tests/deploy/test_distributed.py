@@ -38,6 +38,7 @@ def test_fit_on_two_devices(single, tmp_path):
     assert_same(train(tmp_path, "mirrored"), single)
 
 
+@pytest.mark.slow
 def test_a_loop_in_two_processes(single, tmp_path_factory):
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]

@@ -6,7 +6,15 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import ROOT, assert_close, count_ops, data_path, needs_data, run_python
+from tests.helpers import (
+    ROOT,
+    assert_close,
+    count_ops,
+    data_path,
+    needs_data,
+    run_python,
+    slow_cases,
+)
 from tests.layers.catalog import disturbed, make_batch, signature
 
 L = tso.layers
@@ -33,11 +41,7 @@ def export(model, folder, batches, **options):
     "name",
     [
         "every option",
-        "pooling",
-        "dense and back",
-        "from coords",
-        "subclassed",
-        pytest.param("other networks", marks=pytest.mark.slow),
+        *slow_cases("pooling", "dense and back", "other networks", "from coords", "subclassed"),
     ],
 )
 def test_it_runs_in_a_process_without_the_package(name, tmp_path):

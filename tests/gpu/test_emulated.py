@@ -7,16 +7,27 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, run_python
+from tests.helpers import ROOT, run_python, slow_cases
 
 LIBRARY = ROOT / "build" / "libtf_sparse_ops_emulated.so"
+LONGEST = "random_geometry or many_rows_and_samples or rows_of_any_length or trains_saves"
 
 
 @pytest.mark.skipif(not LIBRARY.exists(), reason="`make test` builds the emulated library")
-def test_the_op_tests_pass_through_the_gpu_op_kernels():
+@pytest.mark.parametrize(
+    "cases", [f"not ({LONGEST})", *slow_cases(LONGEST)], ids=["most", "longest"]
+)
+def test_the_op_tests_pass_through_the_gpu_op_kernels(cases):
     tests = ["tests/gpu/inside_emulator.py", "tests/ops", "tests/layers/test_layers.py"]
     printed = run_python(
-        "-m", "pytest", "-q", *tests, TFSO_EMULATOR=str(LIBRARY), CUDA_VISIBLE_DEVICES=""
+        "-m",
+        "pytest",
+        "-q",
+        "-k",
+        cases,
+        *tests,
+        TFSO_EMULATOR=str(LIBRARY),
+        CUDA_VISIBLE_DEVICES="",
     )
     assert " passed" in printed
 
@@ -41,6 +52,7 @@ def check(tree, options=""):
     return result.returncode, result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("tree")
 def test_tile_edges_under_address_sanitizer(tree):
     code, printed = check(tree)

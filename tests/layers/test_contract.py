@@ -33,7 +33,7 @@ POLICIES = ["float32", "mixed_float16", "mixed_bfloat16"]
 @pytest.mark.parametrize(
     ("name", "policy"),
     [
-        pytest.param(name, POLICIES[p], marks=[pytest.mark.slow] if p and i >= 2 else [])
+        pytest.param(name, POLICIES[p], marks=[pytest.mark.slow] if i >= 2 and (p or i % 2) else [])
         for i, name in enumerate(MODELS)
         for p in (0, 1 + i % 2)
     ],

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import tf_sparse_ops as tso
-from tests.helpers import run_python
+from tests.helpers import run_python, slow_cases
 
 INFO = tso.build_info()
 VECTORISED = ("batch_norm", "bbox_overlaps", "golden", "pool", "rows", "sparse_conv")
@@ -13,7 +13,7 @@ def test_the_widest_set_is_the_default():
     assert INFO["cpu_isa"] == (os.environ.get("TFSO_CPU_ISA") or INFO["cpu_isas"][-1])
 
 
-@pytest.mark.parametrize("isa", INFO["cpu_isas"])
+@pytest.mark.parametrize("isa", [*slow_cases(*INFO["cpu_isas"][:-2]), *INFO["cpu_isas"][-2:]])
 def test_the_op_tests_pass_on_each_set(isa):
     # The set in use needs only the check that it can be chosen by name.
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/test_{name}.py" for name in VECTORISED]

@@ -26,6 +26,7 @@ def test_spoiled_calls_return_or_raise():
     fuzz(0, 1000)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not EMULATED.exists(), reason="`make test` builds the emulated library")
 def test_spoiled_calls_through_the_gpu_op_kernels():
     fuzz(1, 300, TFSO_EMULATOR=str(EMULATED), CUDA_VISIBLE_DEVICES="")
