@@ -55,6 +55,7 @@ def test_everything_with_its_gradients():
     compare(lambda *inputs: every_op(*inputs, fused=False), every_op_inputs(np.float64))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_any_window(seed):
     rng = np.random.default_rng(seed)

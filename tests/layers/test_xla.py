@@ -132,6 +132,7 @@ def giou_loss(truth, boxes):
     return 1 - tso.bbox_overlaps(truth, boxes, "giou", aligned=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jit_compile", [False, True])
 @pytest.mark.parametrize("policy", ["float32", "mixed_float16", "mixed_bfloat16"])
 def test_fit_with_an_iou_loss(rng, policy, jit_compile):
