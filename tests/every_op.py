@@ -5,11 +5,11 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.gpu.registry import registered_ops
-from tf_sparse_ops.ops.batch_norm import batch_norm
-from tf_sparse_ops.ops.geometry import make_window
-from tf_sparse_ops.ops.library import raw_ops
-from tf_sparse_ops.ops.rulebook import rulebook_to_target
-from tf_sparse_ops.ops.tensors import real_of
+from tf_sparse_ops.ops.grids.batch_norm import batch_norm
+from tf_sparse_ops.ops.grids.rulebook import rulebook_to_target
+from tf_sparse_ops.ops.plumbing.geometry import make_window
+from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.tensors import real_of
 
 OPS = registered_ops()
 

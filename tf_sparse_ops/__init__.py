@@ -1,20 +1,25 @@
 """Sparse convolution for TensorFlow and Keras. Importing registers every op and gradient."""
 
 from tf_sparse_ops import layers, models
-from tf_sparse_ops.ops.algebra import add, append, match, prune
-from tf_sparse_ops.ops.batch import batch
-from tf_sparse_ops.ops.bbox_overlaps import bbox_overlaps
-from tf_sparse_ops.ops.concat import concat, unpack
-from tf_sparse_ops.ops.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
-from tf_sparse_ops.ops.global_pool import broadcast, global_pool
-from tf_sparse_ops.ops.grid import SparseGrid
-from tf_sparse_ops.ops.library import build_info, library_path
-from tf_sparse_ops.ops.points import to_points
-from tf_sparse_ops.ops.pool import avg_pool, max_pool, unpool
-from tf_sparse_ops.ops.pyramid import build_pyramid, coarsen
-from tf_sparse_ops.ops.random_strides import random_starts
-from tf_sparse_ops.ops.sparse_conv import conv, conv_transpose, permutohedral_conv, submanifold_conv
-from tf_sparse_ops.ops.voxelize import from_coords, voxelize
+from tf_sparse_ops.ops.arrays.concat import concat, unpack
+from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps
+from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
+from tf_sparse_ops.ops.grids.batch import batch
+from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
+from tf_sparse_ops.ops.grids.global_pool import broadcast, global_pool
+from tf_sparse_ops.ops.grids.grid import SparseGrid
+from tf_sparse_ops.ops.grids.pool import avg_pool, max_pool, unpool
+from tf_sparse_ops.ops.grids.pyramid import build_pyramid, coarsen
+from tf_sparse_ops.ops.grids.random_strides import random_starts
+from tf_sparse_ops.ops.grids.sparse_conv import (
+    conv,
+    conv_transpose,
+    permutohedral_conv,
+    submanifold_conv,
+)
+from tf_sparse_ops.ops.plumbing.library import build_info, library_path
+from tf_sparse_ops.ops.points.features import to_points
+from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
 

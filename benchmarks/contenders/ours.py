@@ -10,8 +10,8 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.workloads import random, voxel_size
-from tf_sparse_ops.ops.geometry import make_window
-from tf_sparse_ops.ops.rulebook import rulebook_to_target
+from tf_sparse_ops.ops.grids.rulebook import rulebook_to_target
+from tf_sparse_ops.ops.plumbing.geometry import make_window
 
 
 def conv(scan, channels, backward, outputs=None, size=3):

@@ -17,7 +17,7 @@ from tests.helpers import (
     random_boxes,
     random_grid,
 )
-from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.export import STOCK_FORMS
 
 

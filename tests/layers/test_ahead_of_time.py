@@ -17,7 +17,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 L = tso.layers
 

@@ -18,7 +18,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.ops.batch_norm import batch_norm
+from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 
 def stock(x, scale, offset, mean, variance, slope, training):

@@ -34,9 +34,10 @@ def test_every_public_name_has_an_example_and_is_in_the_reference(module):
 
 def test_imports_point_one_way():
     order = ["ops", "portable", "layers", "models", "porting"]
-    for path in (ROOT / "tf_sparse_ops").glob("*/*.py"):
+    for path in (ROOT / "tf_sparse_ops").glob("*/**/*.py"):
+        layer = path.relative_to(ROOT).parts[1]
         imported = re.findall(r"^from tf_sparse_ops(?:\.| import )(\w+)", path.read_text(), re.M)
-        assert all(order.index(name) <= order.index(path.parent.name) for name in imported), path
+        assert all(order.index(name) <= order.index(layer) for name in imported), path
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.every_op import every_op
 from tests.helpers import DTYPES, normal, random_grid, with_gradients
-from tf_sparse_ops.ops.batch_norm import batch_norm
+from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 tf.config.threading.set_intra_op_parallelism_threads(3)
 rng = np.random.default_rng(0)

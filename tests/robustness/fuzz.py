@@ -16,7 +16,7 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.every_op import every_op, every_op_inputs
 from tests.helpers import DTYPES, cap_memory
-from tf_sparse_ops.ops.library import raw_ops
+from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 INTEGERS = [0, 1, -1, -2, 2, 3, 7, 64, 4097, 2**31 - 1, -(2**31), 2**31, 2**32, 2**62, -(2**63)]
 FLOATS = [0.0, -1.0, np.nan, np.inf, -np.inf, 1e-45, 1e-9, 3e9, 1e38, -1e300]

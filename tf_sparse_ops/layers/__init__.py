@@ -1,23 +1,23 @@
 """Keras layers. Settings go to the constructor, and tensors and grids to the call."""
 
-from tf_sparse_ops.layers.algebra import Add, Append, Coarsen, Match, Prune
+from tf_sparse_ops.layers.arrays.concat import Concat, Unpack
 from tf_sparse_ops.layers.base import GridInput
-from tf_sparse_ops.layers.batch_norm import BatchNormalization
-from tf_sparse_ops.layers.bbox_overlaps import BboxOverlaps
-from tf_sparse_ops.layers.concat import Concat, Unpack
-from tf_sparse_ops.layers.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
-from tf_sparse_ops.layers.global_pool import Broadcast, GlobalPool
-from tf_sparse_ops.layers.points import ToPoints
-from tf_sparse_ops.layers.pointwise import Pointwise
-from tf_sparse_ops.layers.pool import AvgPool, MaxPool, Unpool
-from tf_sparse_ops.layers.random_strides import RandomizedStrideConv, RandomizedStrideMaxPool
-from tf_sparse_ops.layers.sparse_conv import (
+from tf_sparse_ops.layers.boxes.bbox_overlaps import BboxOverlaps
+from tf_sparse_ops.layers.grids.algebra import Add, Append, Coarsen, Match, Prune
+from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
+from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
+from tf_sparse_ops.layers.grids.global_pool import Broadcast, GlobalPool
+from tf_sparse_ops.layers.grids.pointwise import Pointwise
+from tf_sparse_ops.layers.grids.pool import AvgPool, MaxPool, Unpool
+from tf_sparse_ops.layers.grids.random_strides import RandomizedStrideConv, RandomizedStrideMaxPool
+from tf_sparse_ops.layers.grids.sparse_conv import (
     PermutohedralConv,
     SparseConv,
     SparseConvTranspose,
     SubmanifoldConv,
 )
-from tf_sparse_ops.layers.voxelize import FromCoords, Voxelize
+from tf_sparse_ops.layers.points.features import ToPoints
+from tf_sparse_ops.layers.points.voxelize import FromCoords, Voxelize
 
 __all__ = [
     "Add",

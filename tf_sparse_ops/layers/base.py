@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
-from tf_sparse_ops.ops.geometry import checked_int
-from tf_sparse_ops.ops.grid import require_grid
+from tf_sparse_ops.ops.grids.grid import require_grid
+from tf_sparse_ops.ops.plumbing.geometry import checked_int
 
 Shape = tuple[int | None, ...]
 GridShapes = dict[str, Shape]

@@ -12,20 +12,19 @@ from unittest import mock
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.ops.library import raw_ops
-from tf_sparse_ops.portable import (
+from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.portable.arrays import concat
+from tf_sparse_ops.portable.boxes import bbox_overlaps
+from tf_sparse_ops.portable.grids import (
     algebra,
     batch_norm,
-    bbox_overlaps,
-    concat,
     dense,
     grid,
-    points,
     pool,
     rulebook,
     sparse_conv,
-    voxelize,
 )
+from tf_sparse_ops.portable.points import features, voxelize
 
 _MODULES = (
     algebra,
@@ -34,7 +33,7 @@ _MODULES = (
     concat,
     dense,
     grid,
-    points,
+    features,
     pool,
     rulebook,
     sparse_conv,

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from tf_sparse_ops import layers
-from tf_sparse_ops.layers.sparse_conv import ConvBase
+from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 
 SPARSECONVNET, SPCONV, MINKOWSKI = LIBRARIES = ("sparseconvnet", "spconv", "minkowskiengine")
 

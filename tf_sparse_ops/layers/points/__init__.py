@@ -1,0 +1,1 @@
+"""Between points and the sites of a grid."""

@@ -1,0 +1,168 @@
+"""Layers from a batch of points to a grid."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_sparse_ops.layers.base import (
+    GridShapes,
+    GridSpec,
+    Shape,
+    SparseLayer,
+    checked_shape,
+    grid_shapes,
+    grid_spec,
+    serializable,
+)
+from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
+from tf_sparse_ops.ops.points.voxelize import checked_reduce, from_coords, voxelize
+
+
+class _PointsToGrid(SparseLayer):
+    def __init__(self, reduce: str, **kwargs: Any) -> None:
+        # Keras would round the positions to the compute dtype.
+        super().__init__(**{**kwargs, "autocast": False})
+        self.reduce = checked_reduce(reduce)
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        """Masks end here: a masked point is dropped."""
+
+    def _output_shapes(self, points: Shape, features: Shape | None) -> tuple[GridShapes, Shape]:
+        if len(points) != 3:
+            raise ValueError(
+                f"{self.name} takes a batch [batch, points, axes], but got {tuple(points)}. "
+                "Add a batch axis to a single cloud, or `predict` and `fit` would cut it up."
+            )
+        columns = None if points[2] is None else 1 + points[2]
+        return grid_shapes(1 if features is None else features[-1], columns), tuple(points[:2])
+
+    def _output_specs(self, points: Any, features: Any) -> tuple[GridSpec, keras.KerasTensor]:
+        grid, site = self._output_shapes(points.shape, getattr(features, "shape", None))
+        return grid_spec(grid, self.compute_dtype), keras.KerasTensor(
+            site, "int64", ragged=points.ragged
+        )
+
+    def _apply(
+        self, function: Callable[..., Any], points: Any, features: Any, masks: Sequence[Any]
+    ) -> tuple[SparseGrid, tf.Tensor]:
+        self._output_shapes(points.shape, None)
+        given = [tf.cast(mask, tf.bool) for mask in masks if mask is not None]
+        grid, site = function(
+            points,
+            None if features is None else tf.cast(features, self.variable_dtype),
+            mask=functools.reduce(operator.and_, given) if given else None,
+            reduce=self.reduce,
+        )
+        return with_features(grid, tf.cast(grid["features"], self.compute_dtype)), site
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "reduce": self.reduce}
+
+
+@serializable
+class Voxelize(_PointsToGrid):
+    """`tso.voxelize` as a layer: points `[B, P, D]` and features `[B, P, C]` to `grid, site`.
+
+    It drops the points that are not finite, or that the call's `mask` or a Keras mask excludes.
+
+    >>> points = keras.Input((None, 3), dtype="float64")
+    >>> grid, site = tso.layers.Voxelize(voxel_size=0.05)(points, keras.Input((None, 4)))
+    >>> grid["features"].shape, site.shape
+    ((None, 4), (None, None))
+    """
+
+    def __init__(
+        self, voxel_size: Any, *, bounds: Any = None, reduce: str = "mean", **kwargs: Any
+    ) -> None:
+        super().__init__(reduce, **kwargs)
+        sizes = np.asarray(voxel_size, np.float64)
+        if sizes.ndim > 1 or not np.all((sizes > 0) & np.isfinite(sizes)):
+            raise ValueError(
+                f"`voxel_size` must be positive, one number or one an axis, but is {voxel_size!r}."
+            )
+        self.voxel_size = sizes.tolist()
+        self.bounds = None
+        if bounds is not None:
+            corners = np.array(np.broadcast_arrays(*bounds), np.float64)
+            if len(corners) != 2 or not np.all(np.isfinite(corners) & (corners[0] < corners[1])):
+                raise ValueError(
+                    f"`bounds` must be finite (low, high) with low below high, but is {bounds!r}."
+                )
+            self.bounds = corners.tolist()
+
+    def build(self, points_shape: Shape, features_shape: Shape | None = None) -> None:
+        self._output_shapes(points_shape, features_shape)
+
+    def compute_output_shape(self, points_shape: Shape, features_shape: Shape | None = None) -> Any:
+        return self._output_shapes(points_shape, features_shape)
+
+    def compute_output_spec(
+        self, points: Any, features: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        return self._output_specs(points, features)
+
+    def call(
+        self,
+        points: tf.Tensor,
+        features: tf.Tensor | None = None,
+        mask: tf.Tensor | None = None,
+        points_mask: tf.Tensor | None = None,
+        features_mask: tf.Tensor | None = None,
+    ) -> tuple[SparseGrid, tf.Tensor]:
+        function = functools.partial(voxelize, voxel_size=self.voxel_size, bounds=self.bounds)
+        return self._apply(function, points, features, [mask, points_mask, features_mask])
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "voxel_size": self.voxel_size, "bounds": self.bounds}
+
+
+@serializable
+class FromCoords(_PointsToGrid):
+    """`tso.from_coords` as a layer: integers `[B, P, D]` and features `[B, P, C]` to `grid, site`.
+
+    Padding must be excluded by the call's `mask` or by a Keras mask.
+
+    Args:
+        shape: `(None, *extents)`. By default the grid is unbounded.
+
+    >>> coords = keras.Input((None, 2), dtype="int32")
+    >>> grid, site = tso.layers.FromCoords(shape=(None, 64, 64))(coords, keras.Input((None, 4)))
+    >>> grid["coords"].shape
+    (None, 3)
+    """
+
+    def __init__(
+        self, shape: Sequence[int | None] | None = None, *, reduce: str = "mean", **kwargs: Any
+    ) -> None:
+        super().__init__(reduce, **kwargs)
+        self.shape = checked_shape(shape)
+
+    def build(self, coords_shape: Shape, features_shape: Shape | None = None) -> None:
+        self._output_shapes(coords_shape, features_shape)
+
+    def compute_output_shape(self, coords_shape: Shape, features_shape: Shape | None = None) -> Any:
+        return self._output_shapes(coords_shape, features_shape)
+
+    def compute_output_spec(
+        self, coords: Any, features: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        return self._output_specs(coords, features)
+
+    def call(
+        self,
+        coords: tf.Tensor,
+        features: tf.Tensor | None = None,
+        mask: tf.Tensor | None = None,
+        coords_mask: tf.Tensor | None = None,
+        features_mask: tf.Tensor | None = None,
+    ) -> tuple[SparseGrid, tf.Tensor]:
+        function = functools.partial(from_coords, shape=self.shape)
+        return self._apply(function, coords, features, [mask, coords_mask, features_mask])
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "shape": self.shape}

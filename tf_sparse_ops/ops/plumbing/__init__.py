@@ -1,0 +1,1 @@
+"""What every op needs: the library, argument checks, geometry and the table cache."""

@@ -1,0 +1,84 @@
+"""Finds and loads the compiled op library."""
+
+import contextlib
+import contextvars
+import ctypes
+import json
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+_FILE_NAME = "libtf_sparse_ops.so"
+_REBUILD = "pip install --no-build-isolation --force-reinstall --no-deps ."
+
+
+def _find_library() -> Path:
+    # Run from a checkout, these sources hide the installed package, which has the library.
+    for folder in pkgutil.extend_path([str(Path(__file__).parents[2])], "tf_sparse_ops"):
+        if (Path(folder) / _FILE_NAME).exists():
+            return Path(folder) / _FILE_NAME
+    raise ImportError(f"{_FILE_NAME} is not built. Run `pip install .` in the source folder.")
+
+
+def _require_same_tensorflow(built: str) -> None:
+    """TensorFlow's C++ interface changes with each minor version."""
+    major, minor = built.split(".")[:2]
+    if tf.__version__.split(".")[:2] != [major, minor]:
+        raise ImportError(
+            f"tf_sparse_ops was built for TensorFlow {built}, but {tf.__version__} is installed. "
+            f'Run `pip install "tensorflow=={major}.{minor}.*"`, or rebuild in the source folder '
+            f"with `{_REBUILD}`."
+        )
+
+
+class _RawOps:
+    """The library's ops as attributes."""
+
+    def __init__(self, path: Path) -> None:
+        self._source = contextvars.ContextVar("ops", default=tf.load_op_library(str(path)))  # noqa: B039
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._source.get(), name)
+
+    @contextlib.contextmanager
+    def replaced_by(self, source: Any) -> Iterator[None]:
+        """Takes the ops from `source`, in this thread alone."""
+        token = self._source.set(source)
+        try:
+            yield
+        finally:
+            self._source.reset(token)
+
+
+_path = _find_library()
+_built_for = _path.with_name("tensorflow_version.txt").read_text()
+_require_same_tensorflow(_built_for)
+raw_ops = _RawOps(_path)
+
+
+def library_path() -> str:
+    """The shared library, for `tf.load_op_library` or `TF_LoadLibrary`.
+
+    >>> tso.library_path().endswith(".so")
+    True
+    """
+    return str(_path)
+
+
+def build_info() -> dict[str, Any]:
+    """What was built, and what this machine runs.
+
+    Returns:
+        `tensorflow`, the version built against; `cpu_isas`, the instruction sets that this machine
+        has kernels for; `cpu_isa`, the one in use; `cuda`, the version that the GPU kernels were
+        built with, or `None`; and `cuda_architectures`, their compute capabilities.
+
+    >>> "baseline" in tso.build_info()["cpu_isas"]
+    True
+    """
+    describe = ctypes.CDLL(str(_path)).TfSparseOpsBuildInfo
+    describe.restype = ctypes.c_char_p
+    return {"tensorflow": _built_for, **json.loads(describe())}

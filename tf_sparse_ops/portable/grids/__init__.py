@@ -1,0 +1,1 @@
+"""Sparse grids: convolution, pooling, normalization and the rest."""

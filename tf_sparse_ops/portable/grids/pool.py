@@ -1,0 +1,34 @@
+"""Pooling over windows and over samples."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.plumbing.tensors import guarded, real_of
+from tf_sparse_ops.portable.grids.rulebook import pairs_of
+from tf_sparse_ops.portable.points.features import merge
+
+
+def sparse_ops_pool(
+    features: tf.Tensor, table: tf.Tensor, ranked_by: Sequence[tf.Tensor], *, pooling: str
+) -> tf.Tensor:
+    pairs = pairs_of(table)
+    rows = tf.gather(tf.cast(features, real_of(features.dtype)), pairs.inputs)
+    reduce = {"active_mean": "mean", "window_mean": "sum"}.get(pooling, pooling)
+    merged = merge(rows, pairs.outputs, tf.shape(table)[1], reduce)
+    return tf.cast(merged / table.shape[0] if pooling == "window_mean" else merged, features.dtype)
+
+
+def sparse_ops_global_pool(
+    features: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor, *, reduce: str
+) -> list[tf.Tensor]:
+    """Only the first output; the others serve the native gradient."""
+    # The stock op adds row after row, which float32 is too coarse for.
+    values = features if reduce == "max" else tf.cast(features, tf.float64)
+    return [tf.cast(merge(values, coords[:, 0], shape[0], reduce), features.dtype)]
+
+
+def sparse_ops_broadcast(values: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
+    message = "`values` must have a row for each sample of the grid, but their counts are:"
+    counts = tf.shape(values)[0], shape[0]
+    return tf.gather(guarded(values, counts[0] == counts[1], message, *counts), coords[:, 0])

@@ -1,0 +1,114 @@
+"""Finding the sites of points."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.plumbing.tensors import guarded
+from tf_sparse_ops.portable.grids.grid import are_equal, holds
+from tf_sparse_ops.portable.grids.keys import distinct_sites
+
+Found = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # `coords`, `shape` and `site`
+
+
+def sparse_ops_voxelize(
+    points: tf.Tensor,
+    voxel_size: tf.Tensor,
+    bounds: Sequence[tf.Tensor],
+    row_splits: Sequence[tf.Tensor],
+    mask: Sequence[tf.Tensor],
+    *,
+    unique: bool,
+) -> Found:
+    ndim = _columns(points)
+    flat = _as_doubles(tf.reshape(points, [-1, ndim]))
+    valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
+    size = guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
+    # Grappler would turn a plain division by a constant into a product, which rounds differently.
+    divide = tf.math.divide_no_nan
+    if bounds:
+        low, high = (tf.broadcast_to(corner, [ndim]) for corner in tf.unstack(bounds[0], 2))
+        cells = divide(high - low, size)
+        near = tf.abs(cells - tf.round(cells)) <= 1e-6 * cells
+        extent = tf.where(near, tf.round(cells), tf.math.ceil(cells))
+        valid = tf.reduce_all((low < high) & (extent < 2**31))
+        message = "`bounds` must have low below high, and give extents within int32:"
+        extent = tf.maximum(guarded(extent, valid, message, bounds[0]), 1)
+        kept = (flat >= low) & (flat < high)
+        voxels = tf.minimum(tf.floor(divide(flat - low, size)), extent - 1)
+    else:
+        extent, kept, voxels = [-1] * ndim, tf.math.is_finite(flat), tf.floor(divide(flat, size))
+
+    if row_splits:
+        sample = tf.ragged.row_splits_to_segment_ids(row_splits[0])
+        batch = tf.size(row_splits[0]) - 1
+    else:
+        sample, batch = _samples(points)
+    # What is clipped here is beyond int32, and refused.
+    voxels = tf.cast(tf.clip_by_value(tf.where(kept, voxels, 0), -(2.0**32), 2.0**32), tf.int64)
+    rows = tf.concat([sample[:, None], voxels], 1)
+    shape = tf.concat([[batch], tf.cast(extent, tf.int32)], 0)
+    return _find(points, rows, shape, [tf.reduce_all(kept, 1), *_flat(mask, points)], unique)
+
+
+def sparse_ops_from_coords(
+    points: tf.Tensor, given_shape: Sequence[tf.Tensor], mask: Sequence[tf.Tensor], *, unique: bool
+) -> Found:
+    rows = tf.cast(tf.reshape(points, [-1, _columns(points)]), tf.int64)
+    masks = _flat(mask, points) or [tf.ones_like(rows[:, 0], tf.bool)]
+    if points.shape.rank == 3:
+        sample, batch = _samples(points)
+        rows = tf.concat([sample[:, None], rows], 1)
+    else:
+        last = tf.reduce_max(tf.where(masks[0], rows[:, 0], -1))
+        batch = tf.cast(tf.clip_by_value(last, -1, 2**31 - 2), tf.int32) + 1
+    shape = given_shape[0] if given_shape else tf.fill([rows.shape[1]], -1)
+    shape = tf.concat([tf.where(shape[:1] == -1, batch, shape[:1]), shape[1:]], 0)
+    return _find(points, rows, shape, masks, unique)
+
+
+def _columns(points: tf.Tensor) -> int:
+    if points.shape.rank not in (2, 3) or points.shape[-1] is None:
+        raise ValueError(
+            "A portable model needs points of rank 2 or 3 with a known last axis, but they have "
+            f"shape {points.shape}."
+        )
+    return points.shape[-1]
+
+
+def _as_doubles(points: tf.Tensor) -> tf.Tensor:
+    """Stock ops flush subnormals, which would move a tiny negative number from voxel -1 to 0."""
+    bits = tf.bitcast(points, tf.int32 if points.dtype == tf.float32 else tf.int64)
+    doubles = tf.cast(points, tf.float64)
+    flushed = (bits < 0) & (bits != bits.dtype.min) & (doubles == 0)
+    return tf.where(flushed, tf.constant(-1e-200, tf.float64), doubles)
+
+
+def _samples(points: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each point's sample and the batch size, of one cloud or a padded batch."""
+    size = tf.shape(points, tf.int64)
+    batch = size[0] if points.shape.rank == 3 else tf.constant(1, tf.int64)
+    sample = tf.broadcast_to(tf.range(batch)[:, None], [batch, size[-2]])
+    return tf.reshape(sample, [-1]), tf.cast(batch, tf.int32)
+
+
+def _flat(mask: Sequence[tf.Tensor], points: tf.Tensor) -> list[tf.Tensor]:
+    message = "`mask` must be shaped like the points."
+    fitting = [guarded(m, are_equal(tf.shape(m), tf.shape(points)[:-1]), message) for m in mask]
+    return [tf.reshape(m, [-1]) for m in fitting]
+
+
+def _find(
+    points: tf.Tensor, rows: tf.Tensor, shape: tf.Tensor, masks: Sequence[tf.Tensor], unique: bool
+) -> Found:
+    kept = tf.where(tf.reduce_all(masks, 0))
+    chosen = tf.gather(rows, kept[:, 0])
+    outside = tf.boolean_mask(chosen, ~holds(shape, chosen))[:1]
+    message = "Positions must be inside `shape` and within int32, but one is:"
+    coords, index = distinct_sites(guarded(chosen, tf.size(outside) == 0, message, outside))
+    if unique:
+        message = 'With `reduce="unique"` a duplicate is an error.'
+        coords = guarded(coords, tf.shape(coords)[0] == tf.size(index), message)
+    site = tf.math.unsorted_segment_sum(index + 1, kept[:, 0], tf.shape(rows)[0]) - 1
+    site = tf.reshape(tf.cast(site, tf.int64), tf.shape(points)[:-1])
+    return coords, tf.ensure_shape(shape, rows.shape[1:]), tf.ensure_shape(site, points.shape[:-1])
