@@ -2,7 +2,7 @@ load("//build_support/bazel:rules.bzl", "cuda_library", "host_library")
 
 HEADERS = glob([
     "cc/**/*.h",
-    "gpu/*.cuh",
+    "gpu/**/*.cuh",
     "gpu/*.h",
 ])
 

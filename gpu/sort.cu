@@ -3,7 +3,7 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
-#include "cc/core/keys.h"
+#include "cc/core/grids/keys.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {

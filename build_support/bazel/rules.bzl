@@ -34,7 +34,7 @@ def cuda_library(name, headers):
             name = source.replace("/", "_").replace(".", "_"),
             srcs = [source] + headers,
             outs = [source + ".pic.o"],
-            cmd = "$(location @tfso_cuda//:nvcc) {0} -I$$(dirname {1})/.. -c {1} -o $@".format(
+            cmd = "$(location @tfso_cuda//:nvcc) {0} -I$$(dirname $(location gpu/device.h))/.. -c {1} -o $@".format(
                 flags,
                 "$(location {})".format(source),
             ),

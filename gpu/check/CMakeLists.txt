@@ -24,7 +24,7 @@ endif()
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -c "import pybind11; print(pybind11.get_include(), end='')"
   OUTPUT_VARIABLE pybind11_include COMMAND_ERROR_IS_FATAL ANY)
-file(GLOB core_sources "${TFSO_ROOT}/cc/core/*.cc")
+file(GLOB_RECURSE core_sources "${TFSO_ROOT}/cc/core/*.cc")
 Python_add_library(tfso_gpu MODULE module.cc ${core_sources})
 target_include_directories(tfso_gpu SYSTEM PRIVATE "${pybind11_include}")
 target_compile_options(tfso_gpu PRIVATE -O0 -fvisibility=hidden)

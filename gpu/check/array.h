@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/bbox_overlaps.h"
+#include "cc/core/boxes/bbox_overlaps.h"
 #include "gpu/device.h"
 
 #ifdef TFSO_EMULATED

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cc/core/keys.h"
+#include "cc/core/grids/keys.h"
 
 namespace tfso::gpu {
 

@@ -50,7 +50,7 @@ def test_convolutions_use_tensor_cores_and_spill_nothing(
             f"--keep-dir={tmp_path}",
             f"-arch={architecture}",
             f"-o={tmp_path / 'out.cubin'}",
-            ROOT / f"gpu/{source}.cu",
+            ROOT / f"gpu/grids/{source}.cu",
         ],
     )
     spills = re.findall(rf"properties for \S*{kernel}\S*\s+(.*)", log)

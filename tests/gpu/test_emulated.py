@@ -64,13 +64,13 @@ def test_tile_edges_under_address_sanitizer(tree):
     ("file", "right", "wrong", "symptom"),
     [
         (
-            "sparse_conv.cu",
+            "grids/sparse_conv.cu",
             "__syncthreads();  // The tiles are whole.",
             "",
             "Not equal to tolerance",
         ),
         (
-            "kernel_grad.cu",
+            "grids/kernel_grad.cu",
             "row < rows ? entries[row]",
             "row < rows ? entries[row + 1]",
             "AddressSanitizer: heap-buffer-overflow",

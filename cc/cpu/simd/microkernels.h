@@ -11,10 +11,10 @@
 #include <type_traits>
 #include <vector>
 
-#include "cc/core/box_arithmetic.h"
+#include "cc/core/boxes/box_arithmetic.h"
 #include "cc/core/dtype.h"
+#include "cc/core/grids/pool.h"
 #include "cc/core/integers.h"
-#include "cc/core/pool.h"
 
 namespace tfso::cpu {
 

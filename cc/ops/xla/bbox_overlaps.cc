@@ -1,4 +1,4 @@
-#include "cc/ops/bbox_overlaps.h"
+#include "cc/ops/boxes/bbox_overlaps.h"
 
 #include "cc/core/integers.h"
 #include "cc/ops/xla/kernel.h"

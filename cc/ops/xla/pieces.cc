@@ -1,4 +1,4 @@
-#include "cc/ops/piece_shapes.h"
+#include "cc/ops/arrays/piece_shapes.h"
 #include "cc/ops/xla/kernel.h"
 
 namespace tfso::ops {

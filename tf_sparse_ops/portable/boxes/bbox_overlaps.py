@@ -1,4 +1,4 @@
-"""The arithmetic of cc/core/box_arithmetic.h."""
+"""The arithmetic of cc/core/boxes/box_arithmetic.h."""
 
 import math
 from typing import Any

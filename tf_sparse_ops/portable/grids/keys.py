@@ -1,4 +1,4 @@
-"""Sites as int64 keys within each sample's bounding box, as in cc/core/keys.h."""
+"""Sites as int64 keys within each sample's bounding box, as in cc/core/grids/keys.h."""
 
 from collections.abc import Sequence
 

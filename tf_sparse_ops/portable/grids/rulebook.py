@@ -112,7 +112,7 @@ def _output_shape(window: Window, shape: tf.Tensor) -> tf.Tensor:
 
 
 def _last_span(window: Window) -> np.ndarray:
-    """The fine extent that one coarse cell gives, as in cc/core/geometry.cc."""
+    """The fine extent that one coarse cell gives, as in cc/core/grids/geometry.cc."""
     strides, extra = np.array(window.strides), np.array(window.output_padding or 0)
     if window.padding == "same":
         return window.spans() % 2 + extra if window.output_padding else strides

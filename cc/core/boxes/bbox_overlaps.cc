@@ -1,0 +1,76 @@
+#include "cc/core/boxes/bbox_overlaps.h"
+
+#include <algorithm>
+
+#include "cc/core/errors.h"
+
+namespace tfso {
+namespace {
+
+std::string Text(const Sizes& shape) { return Tuple(shape.data(), shape.size()); }
+
+// Counted from the end, and 1 before the first axis.
+int64_t FromEnd(const Sizes& shape, size_t back) {
+  return back <= shape.size() ? shape[shape.size() - back] : 1;
+}
+
+}  // namespace
+
+Sizes OverlapShape(const Sizes& boxes1, const Sizes& boxes2, bool aligned) {
+  for (const Sizes* shape : {&boxes1, &boxes2}) {
+    TFSO_REQUIRE(shape->size() >= 2 && shape->back() == 4,
+                 shape == &boxes1 ? "`boxes1`" : "`boxes2`",
+                 " must have shape [..., boxes, 4], but has ", Text(*shape), ".");
+  }
+  Sizes output;
+  for (size_t back = std::max(boxes1.size(), boxes2.size()); back > 2; --back) {
+    const int64_t a = FromEnd(boxes1, back), b = FromEnd(boxes2, back);
+    TFSO_REQUIRE(a == b || a == 1 || b == 1,
+                 "The batch axes of `boxes1` and `boxes2` must broadcast, but their shapes are ",
+                 Text(boxes1), " and ", Text(boxes2), ".");
+    output.push_back(a == 1 ? b : a);
+  }
+  const int64_t first = FromEnd(boxes1, 2), second = FromEnd(boxes2, 2);
+  TFSO_REQUIRE(!aligned || first == second,
+               "With `aligned`, `boxes1` and `boxes2` must have equally many boxes, but have ",
+               first, " and ", second, ".");
+  output.push_back(first);
+  if (!aligned) output.push_back(second);
+  return output;
+}
+
+BoxLayout MakeBoxLayout(const Sizes& boxes1, const Sizes& boxes2, bool aligned) {
+  BoxLayout layout{{}, {FromEnd(boxes1, 2), FromEnd(boxes2, 2)}, aligned};
+  BoxBatches& batches = layout.batches;
+  for (size_t back = std::max(boxes1.size(), boxes2.size()); back > 2; --back) {
+    const int64_t a = FromEnd(boxes1, back), b = FromEnd(boxes2, back), last = batches.rank - 1;
+    if (a == 1 && b == 1) continue;
+    if (last >= 0 && batches.present[0][last] == (a > 1) && batches.present[1][last] == (b > 1)) {
+      batches.size[last] *= std::max(a, b);
+      continue;
+    }
+    TFSO_REQUIRE(
+        batches.rank < BoxBatches::kMaxRank,
+        "The batch axes may change how they broadcast at most 7 times, but the shapes are ",
+        Text(boxes1), " and ", Text(boxes2), ".");
+    batches.size[batches.rank] = std::max(a, b);
+    batches.present[0][batches.rank] = a > 1;
+    batches.present[1][batches.rank++] = b > 1;
+  }
+  // Aligned pairs know no batches, and one long row is quicker than many short ones.
+  const int last = batches.rank - 1;
+  if (aligned && last >= 0 && batches.present[0][last] && batches.present[1][last]) {
+    layout.count[0] = layout.count[1] *= batches.size[--batches.rank];
+  }
+  return layout;
+}
+
+Overlap OverlapNamed(const std::string& mode) {
+  return mode == "iou"    ? Overlap::kIou
+         : mode == "iof"  ? Overlap::kIof
+         : mode == "giou" ? Overlap::kGiou
+         : mode == "diou" ? Overlap::kDiou
+                          : Overlap::kCiou;
+}
+
+}  // namespace tfso

@@ -1,0 +1,68 @@
+// Between sites and the cells of a dense array [batch, *extent, channels].
+#pragma once
+
+#include "cc/core/dtype.h"
+#include "cc/core/grids/grid.h"
+
+namespace tfso {
+
+TFSO_SHARED int64_t CellOf(const int64_t* site, const GridShape& dense) {
+  int64_t cell = site[0];
+  for (int a = 0; a < dense.ndim; ++a) cell = cell * dense.extent[a] + site[1 + a];
+  return cell;
+}
+
+// Magnitudes order as their bits do. Comparing those is exact even where subnormals are flushed.
+template <class T>
+struct Threshold {
+  using Bits = std::conditional_t<sizeof(T) == 8, int64_t,
+                                  std::conditional_t<sizeof(T) == 4, int32_t, int16_t>>;
+  static constexpr Bits kMagnitude = Bits(~uint64_t{0} >> (65 - 8 * sizeof(T)));
+
+  Bits level, infinity = BitCast<Bits>(T(__builtin_inff()));
+
+  explicit Threshold(const void* value) : level(BitCast<Bits>(*static_cast<const T*>(value))) {
+    TFSO_REQUIRE((level & kMagnitude) <= infinity, "`threshold` must be a number, but is NaN.");
+    if ((level & kMagnitude) == 0) level = 0;
+  }
+
+  // NaN is above nothing.
+  TFSO_SHARED bool IsExceeded(const T* values, int64_t count) const {
+    Bits any = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      Bits bits;
+      memcpy(&bits, values + i, sizeof(bits));
+      any |= (Bits(bits & kMagnitude) > level) & (Bits(bits & kMagnitude) <= infinity);
+    }
+    return any;
+  }
+};
+
+struct FromDenseArgs {
+  DType dtype;
+  const void* values;  // [cells, channels], with at least one value.
+  int64_t cells, channels;
+  GridShape dense, output;
+  int64_t offset[kMaxDims];
+  const void* threshold;  // One value of `dtype`, in host memory.
+
+  // Writes a cell's sample index and moved position, and returns whether the output holds it.
+  TFSO_SHARED bool Locate(int64_t cell, int64_t* site) const {
+    for (int a = dense.ndim - 1; a >= 0; --a) {
+      const Split at(cell, dense.extent[a]);
+      site[1 + a] = at.low + offset[a];
+      cell = at.high;
+    }
+    site[0] = cell;
+    return output.Holds(site);
+  }
+};
+
+// `site` is in host memory.
+[[noreturn]] inline void RefuseOutsideDense(const int64_t* site, const GridShape& dense) {
+  Refuse("Every site must lie in the dense array's `extent` ", Tuple(dense.extent, dense.ndim),
+         " and batch size ", dense.batch, ", but sample ", site[0], " has position ",
+         Tuple(site + 1, dense.ndim), ". Prune it, or voxelize with `bounds`.");
+}
+
+}  // namespace tfso

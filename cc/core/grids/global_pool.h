@@ -1,0 +1,79 @@
+// Merging all rows of each sample. A sample is cut into runs from its own first row, and the runs
+// are merged in order, so its result depends on neither the threads nor the rest of the batch.
+#pragma once
+
+#include "cc/core/grids/grid.h"
+#include "cc/core/points/features.h"
+
+namespace tfso {
+
+struct GlobalPoolArgs {
+  DType dtype;
+  Reduce reduce;  // kSum, kMean or kMax.
+  Sites sites;
+  int64_t channels;
+  const void* features;
+  void* output;      // [batch, channels]; zero for an empty sample.
+  int64_t* counts;   // [batch]
+  int64_t* winners;  // For kMax, [batch, channels]: the row of the first maximum, or -1.
+};
+
+// Every run has a slot for its result. A few slots between samples stay unused.
+template <class Real>
+struct SampleRuns {
+  static constexpr int64_t kRunRows = 128;
+
+  GlobalPoolArgs args;
+  int64_t slots;
+  int64_t* starts;    // [batch + 1]: each sample's first row.
+  Real* values;       // [slots, channels]
+  uint32_t* winners;  // The same, for kMax.
+
+  template <class Device>
+  SampleRuns(Device& device, const GlobalPoolArgs& given)
+      : args(given),
+        slots(args.sites.count / kRunRows + args.sites.shape.batch),
+        starts(device.template Scratch<int64_t>(args.sites.shape.batch + 1)),
+        values(device.template Scratch<Real>(slots, args.channels)),
+        winners(device.template Scratch<uint32_t>(args.reduce == Reduce::kMax ? slots : 0,
+                                                  args.channels)) {}
+
+  // A binary search never gives a larger sample an earlier start, even on unsorted rows.
+  TFSO_SHARED void FindStart(int64_t sample) const {
+    starts[sample] = PartitionPoint(args.sites.count,
+                                    [&](int64_t row) { return args.sites.Row(row)[0] < sample; });
+  }
+
+  TFSO_SHARED int64_t FirstSlot(int64_t sample) const { return starts[sample] / kRunRows + sample; }
+
+  // Returns whether the slot has rows.
+  TFSO_SHARED bool RowsOf(int64_t slot, int64_t& begin, int64_t& end) const {
+    const int64_t sample =
+        PartitionPoint(args.sites.shape.batch, [&](int64_t b) { return FirstSlot(b) <= slot; }) - 1;
+    if (sample < 0) return false;
+    begin = starts[sample] + (slot - FirstSlot(sample)) * kRunRows;
+    end = Min(begin + kRunRows, starts[sample + 1]);
+    return begin < end;
+  }
+
+  template <class T>
+  TFSO_SHARED void Finish(int64_t sample, int64_t channel) const {
+    const int64_t count = starts[sample + 1] - starts[sample],
+                  to = sample * args.channels + channel;
+    double result = 0;
+    int64_t winner = -1, at = FirstSlot(sample) * args.channels + channel;
+    for (int64_t done = 0; done < count; done += kRunRows, at += args.channels) {
+      if (args.reduce != Reduce::kMax) {
+        result += values[at];
+      } else if (winner < 0 || Exceeds<double>(values[at], result)) {
+        result = values[at], winner = winners[at];
+      }
+    }
+    if (args.reduce == Reduce::kMax) args.winners[to] = winner;
+    if (args.reduce == Reduce::kMean) result /= Max(1, count);
+    static_cast<T*>(args.output)[to] = T(Real(result));
+    if (channel == 0) args.counts[sample] = count;
+  }
+};
+
+}  // namespace tfso

@@ -1,0 +1,48 @@
+// The neighbour table that convolutions consume.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "cc/core/grids/geometry.h"
+#include "cc/core/grids/grid.h"
+
+namespace tfso {
+
+// Consumers take any entry that is not an input row as absent, so no table can make them read
+// out of bounds.
+constexpr uint32_t kAbsent = UINT32_MAX;
+
+struct Table {
+  const uint32_t* entries;  // [taps, outputs]: the input row that a tap of an output row reads.
+  int64_t taps, outputs, inputs;
+};
+
+struct NewTable {
+  uint32_t* entries;
+  uint32_t* order;  // [outputs] on a GPU: the rows, with those that have the same taps together.
+};
+
+struct RulebookArgs {
+  Geometry geometry;
+  Sites input;
+  const Sites* target;  // Null when the output sites are to be found.
+  AllocateCoords allocate_coords;
+  std::function<NewTable(int64_t outputs)> allocate_table;
+  std::vector<int64_t> chosen_taps;  // The window's taps that the table has. Empty for all.
+
+  int64_t taps() const { return chosen_taps.empty() ? geometry.taps : chosen_taps.size(); }
+};
+
+struct ReverseTableArgs {
+  Table table;
+  NewTable reversed;  // [taps, inputs]. Where a tap reads an input twice, the last reader stands.
+};
+
+inline void RequireInt32(const Progression& reached, int axis) {
+  TFSO_REQUIRE(reached.FitsInt32(), "Positions must be within int32, but the output reaches ",
+               reached.first < INT32_MIN ? reached.first : reached.last(), " along axis ", axis,
+               ".");
+}
+
+}  // namespace tfso

@@ -1,0 +1,57 @@
+// output[o] = bias + sum over taps t of features[table[t][o]] @ kernel[t]
+#pragma once
+
+#include <cstdint>
+
+#include "cc/core/dtype.h"
+#include "cc/core/grids/batch_norm.h"
+#include "cc/core/grids/rulebook.h"
+
+namespace tfso {
+
+struct KernelLayout {
+  int64_t taps, groups, group_inputs, group_outputs;
+  bool transposed;  // Stored as [taps, group_outputs, inputs], not [taps, group_inputs, outputs].
+  bool mirrored;    // The table's taps run in the opposite order to the kernel's.
+
+  TFSO_SHARED int64_t inputs() const { return groups * group_inputs; }
+  TFSO_SHARED int64_t outputs() const { return groups * group_outputs; }
+  TFSO_SHARED int64_t tap_size() const { return groups * group_inputs * group_outputs; }
+  TFSO_SHARED bool depthwise() const { return group_inputs == 1 && group_outputs == 1; }
+
+  TFSO_SHARED int64_t input_step() const { return transposed ? 1 : outputs(); }
+  TFSO_SHARED int64_t output_step() const { return transposed ? inputs() : 1; }
+  // Where the matrix of one table tap and group starts.
+  TFSO_SHARED int64_t Start(int64_t tap, int64_t group) const {
+    return (mirrored ? taps - 1 - tap : tap) * tap_size() +
+           group * (transposed ? group_inputs : group_outputs);
+  }
+
+  // The same weights, read as the map from output gradients to input gradients.
+  KernelLayout Adjoint() const {
+    return {taps, groups, group_outputs, group_inputs, !transposed, mirrored};
+  }
+};
+
+struct SparseConvArgs {
+  DType dtype;
+  Table table;
+  const uint32_t* order;  // The table's, or null. Not yet checked.
+  KernelLayout layout;
+  const void* features;  // [table.inputs, layout.inputs()]
+  const void* kernel;
+  const void* bias;                     // [layout.outputs()], or null.
+  void* output;                         // [table.outputs, layout.outputs()]
+  const Normalization* then = nullptr;  // An inference batch norm to apply. Its `x` is the output.
+};
+
+struct KernelGradArgs {
+  DType dtype;
+  Table table;
+  KernelLayout layout;
+  const void* features;
+  const void* grad;  // Shaped like the convolution's output.
+  void* kernel_grad;
+};
+
+}  // namespace tfso

@@ -1,0 +1,83 @@
+// Finding the sites of points (Voxelize) and of integer positions (FromCoords).
+#pragma once
+
+#include <cstdint>
+
+#include "cc/core/grids/grid.h"
+#include "cc/core/integers.h"
+
+namespace tfso {
+
+// What both ops are given and return.
+struct SiteSearch {
+  int64_t points;
+  const bool* mask;  // [points], or null.
+  bool unique;       // Two points on one site are an error.
+  GridShape shape;
+  int64_t* site;  // [points]: each point's row, or -1.
+  AllocateCoords allocate_coords;
+};
+
+enum class Placement { kKept, kDropped, kBeyondInt32 };
+
+struct Voxels {
+  double size[kMaxDims], low[kMaxDims];
+  double least[kMaxDims], high[kMaxDims];  // Points in [least, high) are kept.
+  int32_t last[kMaxDims];                  // The highest voxel.
+  int64_t extent[kMaxDims];
+
+  TFSO_SHARED Placement Place(const double* point, int ndim, int32_t* cell) const {
+    bool fits = true;
+    for (int a = 0; a < ndim; ++a) {
+      if (!(point[a] >= least[a] && point[a] < high[a])) return Placement::kDropped;
+      const double scaled = (point[a] - low[a]) / size[a];
+      if (scaled >= -0x1p31 && scaled < 0x1p31) {
+        const int32_t truncated = static_cast<int32_t>(scaled),
+                      voxel = truncated - (scaled < truncated);
+        cell[a] = voxel < last[a] ? voxel : last[a];
+      } else {
+        fits = false;
+      }
+    }
+    return fits ? Placement::kKept : Placement::kBeyondInt32;
+  }
+};
+
+// `voxel_size` has one value an axis. `bounds` is null, or the low corner and then the high one.
+Voxels MakeVoxels(int ndim, const double* voxel_size, const double* bounds);
+
+struct VoxelizeArgs {
+  SiteSearch search;
+  Voxels voxels;
+  bool is_double;
+  const void* points;         // [points, ndim]
+  const int64_t* row_splits;  // [batch + 1], in host memory and checked; null if samples are even.
+};
+
+struct IntegerPoints {
+  const void* coords;  // [points, 1 + ndim], or [points, ndim] in a padded batch.
+  bool is_int64;
+  int64_t points_per_sample;  // 0 unless it is a padded batch.
+
+  // Reads one point as a sample index and a position.
+  TFSO_SHARED void Read(int64_t point, int ndim, int64_t* row) const {
+    const int padded = points_per_sample > 0, columns = 1 + ndim - padded;
+    if (padded) row[0] = point / points_per_sample;
+    for (int c = 0; c < columns; ++c) {
+      const int64_t at = point * columns + c;
+      row[padded + c] = is_int64 ? static_cast<const int64_t*>(coords)[at]
+                                 : static_cast<const int32_t*>(coords)[at];
+    }
+  }
+};
+
+struct FromCoordsArgs {
+  SiteSearch search;
+  IntegerPoints points;
+};
+
+[[noreturn]] void RefuseDistantPoint(int64_t index, const double* point, const Voxels& voxels,
+                                     int ndim);
+[[noreturn]] void RefuseDuplicate(int64_t first, int64_t second, const int32_t* cell, int ndim);
+
+}  // namespace tfso

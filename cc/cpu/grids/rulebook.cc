@@ -1,0 +1,230 @@
+// Fills the table by a merge walk. For one tap, the fine keys that sorted coarse rows ask for are
+// sorted too, so a cursor into the fine keys only moves forward.
+#include <algorithm>
+
+#include "cc/cpu/grids/keys.h"
+#include "cc/cpu/grids/output_sites.h"
+#include "cc/cpu/kernels.h"
+
+namespace tfso::cpu {
+namespace {
+
+constexpr int64_t kWalkRows = 1024;
+constexpr int kLookahead = 4;
+constexpr int kMaxRun = 3;
+
+// Sets `inverse[entries[i]]` to `first + i`, for the entries below `limit`.
+void Invert(const uint32_t* entries, int64_t first, int64_t count, uint32_t* inverse,
+            int64_t limit) {
+  uint32_t ignored;  // Absent entries are written here, which saves a branch.
+  uint32_t* const bases[] = {&ignored, inverse};
+  for (int64_t i = 0; i < count; ++i) {
+    const bool present = entries[i] < limit;
+    bases[present][entries[i] * present] = static_cast<uint32_t>(first + i);
+  }
+}
+
+// How many of the next few keys are below `wanted`. Counting needs no branch.
+inline int64_t CountBelow(const uint64_t* keys, uint64_t wanted) {
+  int64_t below = 0;
+  for (int i = 0; i < kLookahead; ++i) below += keys[i] < wanted;
+  return below;
+}
+
+__attribute__((noinline)) int64_t Gallop(const uint64_t* keys, int64_t count, int64_t cursor,
+                                         uint64_t wanted) {
+  int64_t leap = 2 * kLookahead;
+  while (cursor + leap < count && keys[cursor + leap] < wanted) cursor += leap, leap *= 2;
+  for (leap = Min(leap, count - cursor); leap > kLookahead; leap /= 2) {
+    cursor += -int64_t{keys[cursor + leap / 2] < wanted} & (leap + 1) / 2;
+  }
+  return cursor + CountBelow(keys + cursor, wanted);
+}
+
+// Moves a cursor to the first key that is not below `wanted`. `keys` ends in kLookahead sentinels.
+inline int64_t Advance(const uint64_t* keys, int64_t count, int64_t cursor, uint64_t wanted) {
+  const int64_t step = CountBelow(keys + cursor, wanted);
+  return __builtin_expect(step < kLookahead, 1) ? cursor + step
+                                                : Gallop(keys, count, cursor + step, wanted);
+}
+
+// The keys of the fine side.
+template <int kDims>
+struct FineKeys {
+  const KeySpace space;
+  const int64_t count;
+  uint64_t* const keys;
+
+  FineKeys(Device& device, const Sites& fine)
+      : space(device, kDims, fine.count,
+              [coords = fine.coords](int64_t begin, int64_t end, auto& box_of) {
+                for (const int64_t* site = coords + begin * (1 + kDims); begin < end;
+                     ++begin, site += 1 + kDims) {
+                  box_of(site[0]).IncludePosition(site + 1, kDims);
+                }
+              }),
+        count(fine.count),
+        keys(device.Scratch<uint64_t>(count + kLookahead)) {
+    device.ParallelRanges(count, 4 * kRowGrain, [&](int64_t begin, int64_t end) {
+      SampleBox box = SampleBox::Empty(-1);
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t* site = fine.coords + row * (1 + kDims);
+        if (site[0] != box.sample) box = *space.OfSample(site[0]);
+        keys[row] = box.Key(site + 1, kDims);
+      }
+    });
+    std::fill_n(keys + count, kLookahead, kMaxCells);
+  }
+};
+
+// Finds the neighbours of up to kWalkRows coarse rows of one sample.
+template <int kDims>
+class Walker {
+ public:
+  Walker(const Geometry& geometry, const FineKeys<kDims>& fine, const SampleBox& box,
+         const int64_t* coords, int64_t rows)
+      : geometry_(geometry), fine_(fine), box_(box), coords_(coords), rows_(rows) {
+    WindowAxis axes[kDims];
+    std::copy_n(geometry.axes, kDims, axes);
+    for (int64_t row = 0; row < rows; ++row) {
+      int64_t corner[kDims];
+      bool inside = true;
+      for (int a = 0; a < kDims; ++a) {
+        corner[a] = axes[a].Fine(Position(row)[a], 0);
+        inside &= (corner[a] >= box_.low[a]) & (corner[a] + axes[a].Span() - 1 <= box_.high[a]);
+      }
+      corners_[row] = box_.Key(corner, kDims);
+      interior_[row] = inside;
+    }
+  }
+
+  // Writes the fine row or kAbsent of each row, for kRun taps whose keys are consecutive, and so
+  // share one search. The taps' results lie `pitch` apart.
+  template <int kRun>
+  void Walk(int64_t first_tap, uint32_t* out, int64_t pitch) const {
+    int64_t taps[kDims];
+    for (int a = kDims - 1; a >= 0; first_tap /= geometry_.axes[a--].size)
+      taps[a] = first_tap % geometry_.axes[a].size;
+    uint64_t offset = 0;
+    for (int a = 0; a < kDims; ++a)
+      offset = offset * box_.Length(a) + geometry_.axes[a].dilation * taps[a];
+
+    const uint64_t* keys = fine_.keys;
+    const int64_t count = fine_.count, rows = rows_;
+    for (int64_t row = 0, cursor = 0; row < rows; ++row) {
+      const uint64_t wanted = corners_[row] + offset;
+      if (__builtin_expect(!interior_[row], 0)) {
+        cursor = WalkBorder(row, taps, kRun, cursor, wanted, out + row, pitch);
+        continue;
+      }
+      int64_t at = cursor = Advance(keys, count, cursor, wanted);
+      for (int t = 0; t < kRun; ++t) out[t * pitch + row] = Match(keys, wanted + t, at);
+    }
+  }
+
+ private:
+  const int64_t* Position(int64_t row) const { return coords_ + row * (1 + kDims) + 1; }
+
+  static uint32_t Match(const uint64_t* keys, uint64_t wanted, int64_t& at) {
+    const uint32_t found = keys[at] == wanted, row = static_cast<uint32_t>(at);
+    at += found;
+    return row | (found - 1);
+  }
+
+  // For a window that leaves the box, where a key would name some other cell.
+  __attribute__((noinline)) int64_t WalkBorder(int64_t row, const int64_t* taps, int run,
+                                               int64_t cursor, uint64_t wanted, uint32_t* out,
+                                               int64_t pitch) const {
+    constexpr int kLast = kDims - 1;
+    const int64_t start = geometry_.axes[kLast].Fine(Position(row)[kLast], taps[kLast]);
+    int64_t from = Max(0, box_.low[kLast] - start), to = Min(run, box_.high[kLast] - start + 1);
+    for (int a = 0; a < kLast; ++a) {
+      if (!box_.Holds(a, geometry_.axes[a].Fine(Position(row)[a], taps[a]))) to = 0;
+    }
+    if (from < to) cursor = Advance(fine_.keys, fine_.count, cursor, wanted + from);
+    for (int64_t t = 0, at = cursor; t < run; ++t) {
+      out[t * pitch] = t >= from && t < to ? Match(fine_.keys, wanted + t, at) : kAbsent;
+    }
+    return cursor;
+  }
+
+  const Geometry& geometry_;
+  const FineKeys<kDims>& fine_;
+  const SampleBox box_;
+  const int64_t* const coords_;
+  const int64_t rows_;
+  uint64_t corners_[kWalkRows];  // The key of each row's first tap.
+  bool interior_[kWalkRows];
+};
+
+// Fills the table for coarse rows [begin, end), which are of one sample.
+template <int kDims>
+void FillRows(const RulebookArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
+              int64_t begin, int64_t end, uint32_t* table) {
+  const Geometry& geometry = args.geometry;
+  const bool all_taps = args.chosen_taps.empty();
+  const int64_t rows = end - begin, taps = args.taps();
+  const SampleBox* box = fine.space.OfSample(coarse.Row(begin)[0]);
+  if (!box) {
+    for (int64_t tap = 0; !geometry.transposed && tap < taps; ++tap) {
+      std::fill_n(table + tap * coarse.count + begin, rows, kAbsent);
+    }
+    return;
+  }
+  const Walker<kDims> walker(geometry, fine, *box, coarse.Row(begin), rows);
+  const WindowAxis& last = geometry.axes[kDims - 1];
+  uint32_t found[kMaxRun * kWalkRows];
+  for (int64_t tap = 0, run; tap < taps; tap += run) {
+    uint32_t* out = geometry.transposed ? found : table + tap * coarse.count + begin;
+    const int64_t pitch = geometry.transposed ? kWalkRows : coarse.count;
+    run = all_taps && last.dilation == 1 ? Min(kMaxRun, last.size - tap % last.size) : 1;
+    const int64_t first = all_taps ? tap : args.chosen_taps[tap];
+    WithCount<kMaxRun>(run, [&](auto length) { walker.template Walk<length>(first, out, pitch); });
+    // One tap never joins two coarse rows to the same fine row, so threads cannot collide here.
+    for (int64_t t = 0; geometry.transposed && t < run; ++t) {
+      Invert(found + t * kWalkRows, begin, rows, table + (tap + t) * fine.count, fine.count);
+    }
+  }
+}
+
+}  // namespace
+
+void Rulebook(Device& device, const RulebookArgs& args) {
+  const Geometry& geometry = args.geometry;
+  CheckSites(device, "coords", args.input);
+  if (args.target && args.target != &args.input) CheckSites(device, "target", *args.target);
+  const Sites output = args.target ? *args.target : FindOutputSites(device, args);
+  uint32_t* table = args.allocate_table(output.count).entries;
+  if (output.count == 0) return;
+  if (geometry.transposed) {
+    device.ParallelRanges(
+        args.taps() * output.count, StreamGrain(sizeof(uint32_t)),
+        [&](int64_t begin, int64_t end) { std::fill(table + begin, table + end, kAbsent); });
+  }
+
+  WithCount<kMaxDims>(geometry.ndim, [&](auto dims) {
+    const Sites& coarse = geometry.transposed ? args.input : output;
+    const FineKeys<dims> fine(device, geometry.transposed ? output : args.input);
+    device.ParallelRanges(coarse.count, kWalkRows, [&](int64_t begin, int64_t end) {
+      for (int64_t stop = begin; begin < end; begin = stop) {
+        if (coarse.Row(end - 1)[0] == coarse.Row(begin)[0]) stop = end;
+        while (stop < end && coarse.Row(stop)[0] == coarse.Row(begin)[0]) ++stop;
+        FillRows(args, fine, coarse, begin, stop, table);
+      }
+    });
+  });
+}
+
+void ReverseTable(Device& device, const ReverseTableArgs& args) {
+  const Table table = args.table;
+  const int64_t grain = StreamGrain(sizeof(uint32_t) * (table.inputs + table.outputs));
+  device.ParallelRanges(table.taps, grain, [&](int64_t first_tap, int64_t last_tap) {
+    for (int64_t tap = first_tap; tap < last_tap; ++tap) {
+      uint32_t* reversed = args.reversed.entries + tap * table.inputs;
+      std::fill_n(reversed, table.inputs, kAbsent);
+      Invert(table.entries + tap * table.outputs, 0, table.outputs, reversed, table.inputs);
+    }
+  });
+}
+
+}  // namespace tfso::cpu

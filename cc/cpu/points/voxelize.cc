@@ -1,0 +1,180 @@
+#include <array>
+#include <cmath>
+
+#include "cc/core/exact_floats.h"
+#include "cc/cpu/grids/keys.h"
+#include "cc/cpu/kernels.h"
+#include "cc/cpu/sort.h"
+
+namespace tfso::cpu {
+namespace {
+
+struct KeyedRun {
+  uint64_t key;
+  int64_t slot;
+};
+
+// Consecutive points in one cell. A scanner gives many such, so there are fewer runs to sort than
+// points. Each chunk of kRowGrain points keeps its runs in the first of as many slots.
+template <int kDims>
+struct Runs {
+  using Cell = std::array<int32_t, 1 + kDims>;
+
+  Cell* cells;                   // By slot.
+  std::vector<int64_t> offsets;  // The runs before each chunk, and then all of them.
+
+  // Sets `search.site` to each point's slot.
+  template <class Locate>
+  Runs(Device& device, const SiteSearch& search, Locate locate)
+      : cells(device.Scratch<Cell>(search.points)), offsets(CeilDiv(search.points, kRowGrain) + 1) {
+    device.ParallelRanges(search.points, kRowGrain, [&](int64_t begin, int64_t end) {
+      const Locate own_locate = locate;  // Copies, which no store below can alias.
+      const bool* mask = search.mask;
+      const bool unique = search.unique;
+      int64_t* site = search.site;
+      Cell last{-1};
+      int64_t slot = begin - 1;
+      for (int64_t point = begin; point < end; ++point) {
+        Cell cell;
+        if ((mask && !mask[point]) || !own_locate(point, cell.data())) {
+          site[point] = -1;
+          continue;
+        }
+        int32_t differs = unique;
+        for (int c = 0; c <= kDims; ++c) differs |= cell[c] ^ std::exchange(last[c], cell[c]);
+        site[point] = slot += differs != 0;
+        for (int c = 0; c <= kDims; ++c) cells[slot][c] = cell[c];
+      }
+      offsets[begin / kRowGrain + 1] = slot + 1 - begin;
+    });
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  }
+
+  // Calls `body(run, slot)` for the runs of the chunk that starts at point `begin`.
+  template <class Body>
+  void ForChunk(int64_t begin, Body&& body) const {
+    const int64_t first = offsets[begin / kRowGrain],
+                  count = offsets[begin / kRowGrain + 1] - first;
+    for (int64_t i = 0; i < count; ++i) body(first + i, begin + i);
+  }
+};
+
+// `locate(point, cell)` writes a point's sample index and position, or returns false to drop it.
+template <int kDims, class Locate>
+KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
+  const Runs<kDims> runs(device, search, locate);
+  const int64_t count = runs.offsets.back();
+  const auto* cells = runs.cells;
+  KeySpace space(device, kDims, search.points, [&](int64_t begin, int64_t, auto& box_of) {
+    runs.ForChunk(begin, [&](int64_t, int64_t slot) {
+      box_of(cells[slot][0]).IncludePosition(&cells[slot][1], kDims);
+    });
+  });
+
+  KeyedRun* keyed = device.Scratch<KeyedRun>(count);
+  device.ParallelRanges(search.points, kRowGrain, [&](int64_t begin, int64_t) {
+    SampleBox box = SampleBox::Empty(-1);
+    runs.ForChunk(begin, [&](int64_t run, int64_t slot) {
+      if (cells[slot][0] != box.sample) box = *space.OfSample(cells[slot][0]);
+      keyed[run] = {box.Key(&cells[slot][1], kDims), slot};
+    });
+  });
+  const KeyedRun* sorted = SortByKey(device, keyed, count, space.cells());
+
+  const std::vector<int64_t> rows =
+      ChunkOffsets(device, count, [&](int64_t i) { return HasNewKey(sorted, i); });
+  RequireSiteCount(rows.back());
+  for (int64_t i = 0; search.unique && rows.back() < count; ++i) {
+    if (HasNewKey(sorted, i)) continue;
+    const auto point = [&](int64_t slot) {
+      return std::find(search.site, search.site + search.points, slot) - search.site;
+    };
+    RefuseDuplicate(point(sorted[i - 1].slot), point(sorted[i].slot), cells[sorted[i].slot].data(),
+                    kDims);
+  }
+  int64_t* coords = search.allocate_coords(rows.back());
+  int32_t* row_of = device.Scratch<int32_t>(search.points);
+  device.ParallelRanges(count, kRowGrain, [&](int64_t begin, int64_t end) {
+    int64_t row = rows[begin / kRowGrain] - 1;
+    for (const int64_t first_row = row + 1; begin < end; ++begin) {
+      row += HasNewKey(sorted, begin);
+      row_of[sorted[begin].slot] = static_cast<int32_t>(row);
+      // Writing a row again is cheaper than a branch that cannot be predicted.
+      if (row >= first_row)
+        std::copy_n(cells[sorted[begin].slot].data(), 1 + kDims, coords + row * (1 + kDims));
+    }
+  });
+  device.ParallelRanges(search.points, 4 * kRowGrain,
+                        [=, site = search.site](int64_t begin, int64_t end) {
+                          for (; begin < end; ++begin)
+                            site[begin] = site[begin] < 0 ? -1 : row_of[site[begin]];
+                        });
+  return space;
+}
+
+// Keras's `fit` and `predict` round float64 arrays to float32 without a word. Far from the origin
+// that moves points by whole voxels. Such points may also be genuine, so this is no error.
+void WarnIfRounded(Device& device, const VoxelizeArgs& args, const KeySpace& space) {
+  const int ndim = args.search.shape.ndim;
+  bool too_coarse = false;
+  for (const SampleBox& box : space.boxes()) {
+    for (int a = 0; a < ndim; ++a) {
+      const double distance = std::abs(args.voxels.low[a] / args.voxels.size[a] + box.low[a]);
+      too_coarse |= distance > 0x1p24;
+    }
+  }
+  const double* values = static_cast<const double*>(args.points);
+  const auto needs_double = [](double value) { return std::abs(value - float(value)) > 0; };
+  if (!too_coarse) return;
+  if (args.is_double && std::any_of(values, values + args.search.points * ndim, needs_double))
+    return;
+  device.Warn(
+      "Voxelize: these `points` have float32's precision, which so far from the origin is "
+      "coarser than `voxel_size`. Keras rounds float64 in `fit` and `predict` on arrays, and in "
+      "models without `autocast=False`. Pass a tf.data.Dataset, or subtract an origin first.");
+}
+
+}  // namespace
+
+void Voxelize(Device& device, const VoxelizeArgs& args) {
+  const ExactFloats exact;  // Or -1e-45 would fall in voxel 0, not -1.
+  const int64_t batch = args.search.shape.batch, per_sample = args.search.points / Max(1, batch);
+  const auto sample_of = [=, splits = args.row_splits](int64_t point) -> int64_t {
+    if (!splits) return batch == 1 ? 0 : point / per_sample;
+    return std::upper_bound(splits, splits + batch, point) - splits - 1;
+  };
+  WithCount<kMaxDims>(args.search.shape.ndim, [&](auto dims) {
+    constexpr int kDims = dims;
+    const KeySpace space = FindSites<kDims>(device, args.search, [&](int64_t index, int32_t* cell) {
+      double point[kDims];
+      for (int a = 0; a < kDims; ++a) {
+        point[a] = args.is_double ? static_cast<const double*>(args.points)[index * kDims + a]
+                                  : static_cast<const float*>(args.points)[index * kDims + a];
+      }
+      const Placement placement = args.voxels.Place(point, kDims, cell + 1);
+      if (placement == Placement::kBeyondInt32)
+        RefuseDistantPoint(index, point, args.voxels, kDims);
+      cell[0] = static_cast<int32_t>(sample_of(index));
+      return placement == Placement::kKept;
+    });
+    WarnIfRounded(device, args, space);
+  });
+}
+
+int64_t FromCoords(Device& device, const FromCoordsArgs& args) {
+  int64_t samples = 0;
+  WithCount<kMaxDims>(args.search.shape.ndim, [&](auto dims) {
+    constexpr int kDims = dims;
+    const KeySpace space = FindSites<kDims>(device, args.search, [&](int64_t point, int32_t* cell) {
+      int64_t row[1 + kMaxDims];
+      args.points.Read(point, kDims, row);
+      if (!args.search.shape.Holds(row)) RefuseOutside("coords", point, row, args.search.shape);
+      std::copy_n(row, 1 + kDims, cell);
+      return true;
+    });
+    if (!space.boxes().empty()) samples = space.boxes().back().sample + 1;
+  });
+  return samples;
+}
+
+}  // namespace tfso::cpu

@@ -1,0 +1,83 @@
+#include "cc/ops/arrays/pieces.h"
+
+namespace tfso::ops {
+namespace {
+
+REGISTER_OP("SparseOps>Concat")
+    .Input("values: N * T")
+    .Input("axis: Tidx")
+    .Output("output: T")
+    .Attr("N: int >= 1")
+    .Attr("T: type")
+    .Attr("Tidx: {int32, int64} = DT_INT32")
+    .SetShapeFn(tensorflow::shape_inference::ConcatV2Shape)
+    .Doc("Joins tensors along an axis, as tf.concat does.");
+
+absl::Status InferSplit(InferenceContext* c) {
+  const ShapeHandle value = c->input(0);
+  DimensionHandle axis = c->UnknownDim();
+  ShapeHandle sizes;
+  if (c->RankKnown(value))
+    TF_RETURN_IF_ERROR(c->MakeDimForScalarInputWithNegativeIndexing(2, c->Rank(value), &axis));
+  TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(1, &sizes));
+  TF_RETURN_IF_ERROR(c->WithRank(sizes, c->num_outputs(), &sizes));
+  for (int i = 0; i < c->num_outputs(); ++i) {
+    ShapeHandle piece = c->RankKnown(value) ? c->UnknownShapeOfRank(c->Rank(value)) : value;
+    if (c->ValueKnown(axis))
+      TF_RETURN_IF_ERROR(c->ReplaceDim(value, c->Value(axis), c->Dim(sizes, i), &piece));
+    c->set_output(i, piece);
+  }
+  return absl::OkStatus();
+}
+
+REGISTER_OP("SparseOps>Split")
+    .Input("value: T")
+    .Input("sizes: int64")
+    .Input("axis: Tidx")
+    .Output("output: N * T")
+    .Attr("N: int >= 1")
+    .Attr("T: type")
+    .Attr("Tidx: {int32, int64} = DT_INT32")
+    .SetShapeFn(InferSplit)
+    .Doc("Concat's gradient: Unpack's kernel, for pieces of the given sizes that keep their axis.");
+
+template <class Device>
+class ConcatOp : public Kernel<Device> {
+  using Kernel<Device>::Kernel;
+
+  void Run(OpKernelContext* context, Device& device) const override {
+    const int count = context->num_inputs() - 1;
+    const Tensor& first = context->input(0);
+    const int axis = ReadAxis(context->input(count), first.dims());
+    if (count == 1) return context->set_output(0, first);
+
+    const auto shape_of = [&](int i) -> const TensorShape& { return context->input(i).shape(); };
+    PieceList pieces(device.Output(0, JoinedShape(count, axis, shape_of)), axis);
+    for (int i = 0; i < count; ++i) pieces.Add(context->input(i));
+    pieces.Copy<true>(device);
+  }
+};
+
+template <class Device>
+class SplitOp : public Kernel<Device> {
+  using Kernel<Device>::Kernel;
+
+  void Run(OpKernelContext* context, Device& device) const override {
+    const Tensor &value = context->input(0), &given = context->input(1);
+    const int axis = ReadAxis(context->input(2), value.dims());
+    const auto sizes = absl::MakeConstSpan(Data<int64_t>(given), given.NumElements());
+    RequireSplitSizes(sizes, context->num_outputs(), value.dim_size(axis));
+    TensorShape shape = value.shape();
+    SplitInput(context, device, axis, [&](int i) -> const TensorShape& {
+      shape.set_dim(axis, sizes[i]);
+      return shape;
+    });
+  }
+};
+
+TFSO_REGISTER_PIECES_KERNEL("SparseOps>Concat", ConcatOp, "values", .HostMemory("axis"));
+TFSO_REGISTER_PIECES_KERNEL("SparseOps>Split", SplitOp, "value",
+                            .HostMemory("sizes").HostMemory("axis"));
+
+}  // namespace
+}  // namespace tfso::ops
