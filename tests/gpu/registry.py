@@ -4,7 +4,7 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import kernels, op_def_registry
 
-from tests.ops.test_concat import EVERY_DTYPE
+from tests.ops.arrays.test_concat import EVERY_DTYPE
 
 # The arguments that must lie in host memory, and no others.
 HOST_MEMORY = {

@@ -15,7 +15,7 @@ from tests.helpers import (
     random_boxes,
     run_python,
 )
-from tests.ops.test_bbox_overlaps import DEGENERATE, MODES
+from tests.ops.boxes.test_bbox_overlaps import DEGENERATE, MODES
 
 
 def check_compiled(function, inputs, *constants):

@@ -15,7 +15,7 @@ from tests.helpers import (
     needs_data,
     with_gradients,
 )
-from tests.ops import test_bbox_overlaps
+from tests.ops.boxes import test_bbox_overlaps
 
 
 def _grid(case, features, coords="coords", extent="spatial_shape"):

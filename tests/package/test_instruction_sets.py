@@ -6,7 +6,11 @@ import tf_sparse_ops as tso
 from tests.helpers import run_python, slow_cases
 
 INFO = tso.build_info()
-VECTORISED = ("batch_norm", "bbox_overlaps", "golden", "pool", "rows", "sparse_conv")
+VECTORISED = (
+    "boxes",
+    "test_golden.py",
+    *(f"grids/test_{name}.py" for name in ("batch_norm", "pool", "rows", "sparse_conv")),
+)
 
 
 def test_the_widest_set_is_the_default():
@@ -16,7 +20,7 @@ def test_the_widest_set_is_the_default():
 @pytest.mark.parametrize("isa", [*slow_cases(*INFO["cpu_isas"][:-2]), *INFO["cpu_isas"][-2:]])
 def test_the_op_tests_pass_on_each_set(isa):
     # The set in use needs only the check that it can be chosen by name.
-    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/test_{name}.py" for name in VECTORISED]
+    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in VECTORISED]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     assert " passed" in run_python("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
 
