@@ -23,6 +23,8 @@ from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
 
+__version__ = "0.2.0"
+
 __all__ = [
     "SparseGrid",
     "add",
