@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import require_grid
-from tf_sparse_ops.ops.plumbing.geometry import checked_int
+from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_int32
 
 Shape = tuple[int | None, ...]
 GridShapes = dict[str, Shape]
@@ -32,11 +33,18 @@ def shapes_of(inputs: Any) -> Any:
     return keras.tree.map_structure(lambda tensor: tuple(tensor.shape), inputs)
 
 
+def is_ragged(value: Any) -> bool:
+    """For `compute_output_spec`, which gets real tensors in place of symbolic ones under remat."""
+    if isinstance(value, keras.KerasTensor):
+        return value.ragged
+    return isinstance(value, tf.RaggedTensor)
+
+
 def checked_shape(shape: Sequence[int | None] | None) -> Shape | None:
     """A grid's `shape` as a setting."""
     if shape is None:
         return None
-    return tuple(None if size is None else checked_int(size, "shape", -1) for size in shape)
+    return tuple(None if size is None else checked_int32(size, "shape", -1) for size in shape)
 
 
 def known_channels(shapes: GridShapes, layer: keras.Layer) -> int:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_shapes, grid_spec, known_channels
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.plumbing.geometry import Sizes, checked_sizes
+from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
 
 class Norm(NamedTuple):

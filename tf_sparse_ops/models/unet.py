@@ -7,7 +7,7 @@ from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.models.blocks import ResidualBlock, Stages, resampling_block, submanifold_block
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.ops.plumbing.geometry import Sizes, checked_sizes
+from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
 
 @serializable

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 
-from tf_sparse_ops.ops.plumbing.geometry import checked_choice
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.porting.layouts import LIBRARIES, sources_of
 
 Layers: TypeAlias = keras.Layer | Sequence[keras.Layer] | Mapping[str, keras.Layer]

@@ -16,7 +16,7 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.grids.grid import SparseGrid, as_grids, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.geometry import checked_int
+from tf_sparse_ops.ops.plumbing.checks import checked_int
 
 
 @serializable

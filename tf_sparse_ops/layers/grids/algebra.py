@@ -19,7 +19,7 @@ from tf_sparse_ops.layers.base import (
 from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
 from tf_sparse_ops.ops.grids.pyramid import coarsen
-from tf_sparse_ops.ops.plumbing.geometry import Sizes, checked_sizes
+from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 
 

@@ -16,7 +16,7 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.geometry import Sizes, checked_sizes, per_axis
+from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes, per_axis
 
 
 class _FromGrid(SparseLayer):

@@ -13,7 +13,7 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.ops.grids.global_pool import REDUCTIONS, broadcast, global_pool
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid
-from tf_sparse_ops.ops.plumbing.geometry import checked_choice
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 
 
 @serializable

@@ -6,7 +6,7 @@ from tf_sparse_ops.layers.base import GridLayer, serializable
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.ops.grids.pool import DIVISORS, avg_pool, max_pool, unpool
 from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.plumbing.geometry import (
+from tf_sparse_ops.ops.plumbing.checks import (
     Padding,
     Sizes,
     checked_choice,

@@ -13,7 +13,7 @@ from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.ops.grids.pool import max_pool
 from tf_sparse_ops.ops.grids.random_strides import random_starts, regular_starts
 from tf_sparse_ops.ops.grids.sparse_conv import conv
-from tf_sparse_ops.ops.plumbing.geometry import Sizes
+from tf_sparse_ops.ops.plumbing.checks import Sizes
 
 Drawn = tuple[SparseGrid, list[tf.Tensor]]
 

@@ -13,15 +13,15 @@ from tf_sparse_ops.ops.grids.sparse_conv import (
     permutohedral_conv,
     submanifold_conv,
 )
-from tf_sparse_ops.ops.plumbing.geometry import (
+from tf_sparse_ops.ops.plumbing.checks import (
     Padding,
     Sizes,
     checked_int,
     checked_padding,
     checked_sizes,
-    make_window,
     per_axis,
 )
+from tf_sparse_ops.ops.plumbing.geometry import make_window
 
 # Settings that Keras resolves from a name or a config, and the module that does so.
 _RESOLVED = {

@@ -5,7 +5,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.layers.base import GridShapes, GridSpec, Shape, SparseLayer, serializable
+from tf_sparse_ops.layers.base import (
+    GridShapes,
+    GridSpec,
+    Shape,
+    SparseLayer,
+    is_ragged,
+    serializable,
+)
 from tf_sparse_ops.ops.grids.grid import GridLike, require_grid
 from tf_sparse_ops.ops.points.features import to_points
 
@@ -29,7 +36,7 @@ class ToPoints(SparseLayer):
         self, grid: GridSpec, site: keras.KerasTensor, **kwargs: Any
     ) -> keras.KerasTensor:
         shape = (*site.shape, grid["features"].shape[-1])
-        return keras.KerasTensor(shape, self.compute_dtype, ragged=site.ragged)
+        return keras.KerasTensor(shape, self.compute_dtype, ragged=is_ragged(site))
 
     def call(self, grid: GridLike, site: tf.Tensor) -> tf.Tensor:
         return to_points(grid, site)

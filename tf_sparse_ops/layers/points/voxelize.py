@@ -17,6 +17,7 @@ from tf_sparse_ops.layers.base import (
     checked_shape,
     grid_shapes,
     grid_spec,
+    is_ragged,
     serializable,
 )
 from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
@@ -43,9 +44,14 @@ class _PointsToGrid(SparseLayer):
 
     def _output_specs(self, points: Any, features: Any) -> tuple[GridSpec, keras.KerasTensor]:
         grid, site = self._output_shapes(points.shape, getattr(features, "shape", None))
-        return grid_spec(grid, self.compute_dtype), keras.KerasTensor(
-            site, "int64", ragged=points.ragged
-        )
+        site_spec = keras.KerasTensor(site, "int64", ragged=is_ragged(points))
+        return grid_spec(grid, self.compute_dtype), site_spec
+
+    def _to_merge(self, features: Any) -> Any:
+        """Features are merged before mixed precision rounds them."""
+        if features.dtype.is_integer and self.variable_dtype != "float64":
+            return features  # The function makes float32 of them, and refuses to round one.
+        return tf.cast(features, self.variable_dtype)
 
     def _apply(
         self, function: Callable[..., Any], points: Any, features: Any, masks: Sequence[Any]
@@ -54,7 +60,7 @@ class _PointsToGrid(SparseLayer):
         given = [tf.cast(mask, tf.bool) for mask in masks if mask is not None]
         grid, site = function(
             points,
-            None if features is None else tf.cast(features, self.variable_dtype),
+            None if features is None else self._to_merge(features),
             mask=functools.reduce(operator.and_, given) if given else None,
             reduce=self.reduce,
         )

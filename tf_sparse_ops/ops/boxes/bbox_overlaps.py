@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.geometry import checked_choice
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GRID_KEYS, as_grid, as_shape
-from tf_sparse_ops.ops.plumbing.geometry import checked_int
+from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_shape, ndim_of, new_grid
-from tf_sparse_ops.ops.plumbing.geometry import Sizes, checked_sizes, per_axis
+from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes, per_axis
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, with_features
-from tf_sparse_ops.ops.plumbing.geometry import checked_choice
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of
 

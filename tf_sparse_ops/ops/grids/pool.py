@@ -6,13 +6,8 @@ from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, ndim_of,
 from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.grids.rulebook import reverse_table
 from tf_sparse_ops.ops.grids.tables import find_table
-from tf_sparse_ops.ops.plumbing.geometry import (
-    Padding,
-    Sizes,
-    Window,
-    checked_choice,
-    pooling_window,
-)
+from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_choice
+from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 DIVISORS = ("active", "window")

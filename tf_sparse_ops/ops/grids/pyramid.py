@@ -12,15 +12,8 @@ from tf_sparse_ops.ops.grids.rulebook import (
     rulebook_to_new_sites,
     rulebook_to_target,
 )
-from tf_sparse_ops.ops.plumbing.geometry import (
-    Padding,
-    Sizes,
-    Window,
-    checked_int,
-    checked_sizes,
-    per_axis,
-    pooling_window,
-)
+from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_int, checked_sizes, per_axis
+from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.memo import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.tensors import row_count

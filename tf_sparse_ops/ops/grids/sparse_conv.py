@@ -11,7 +11,8 @@ from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, ndim_of,
 from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.grids.rulebook import Rulebook, reverse
 from tf_sparse_ops.ops.grids.tables import find_table
-from tf_sparse_ops.ops.plumbing.geometry import Padding, Sizes, Window, checked_int, make_window
+from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_int
+from tf_sparse_ops.ops.plumbing.geometry import Window, make_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, row_count, unneeded_inputs
 

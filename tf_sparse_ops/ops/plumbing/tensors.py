@@ -22,7 +22,11 @@ def as_tensor(value: TensorLike, name: str) -> tf.Tensor:
 
 
 def _parts(value: TensorLike) -> list[Any]:
-    # A list that holds tensors is a short one, such as a shape or a pair of corners.
+    """The first few leaves of a nested list, which are enough to tell whether it holds tensors.
+
+    A list with tensors in it is a short one, such as a shape or a pair of corners. Flattening a
+    whole list of points would be slow.
+    """
     return tf.nest.flatten(value[:8] if isinstance(value, list | tuple) else value)
 
 
@@ -32,7 +36,11 @@ def has_dtype(value: TensorLike) -> bool:
 
 
 def as_floats(value: TensorLike, name: str, dtype: tf.DType | None = None) -> tf.Tensor:
-    """Without a `dtype`, floating-point arrays keep theirs and all else becomes float32."""
+    """Converts to `dtype`.
+
+    Without one, floating-point arrays keep theirs and all else becomes float32. Since the caller
+    did not ask for that, integers that float32 would round are an error.
+    """
     if isinstance(value, tf.Tensor) and value.dtype.is_floating and dtype in (None, value.dtype):
         return value
     if type(value) is float and value == 0:  # A usual default, which needs no op to round it.
@@ -40,9 +48,27 @@ def as_floats(value: TensorLike, name: str, dtype: tf.DType | None = None) -> tf
     tensor = as_tensor(value, name)
     if not (tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool):
         raise TypeError(f"`{name}` must hold real numbers, but has dtype {tensor.dtype.name}.")
+    if dtype is None and tensor.dtype.is_integer:
+        return checked_exact(tf.cast(tensor, tf.float32), tensor, name)
     if dtype is None:
         dtype = tensor.dtype if tensor.dtype.is_floating and has_dtype(value) else tf.float32
     return tensor if tensor.dtype == dtype else tf.cast(tensor, dtype)
+
+
+def checked_exact(result: tf.Tensor, integers: tf.Tensor, name: str) -> tf.Tensor:
+    """Returns `result`, behind a check that float32 holds all `integers`. They may be ids."""
+    if integers.dtype.size <= 2:
+        return result
+    floats = tf.cast(integers, tf.float32)
+    # The largest integers round up past their own type, and casting those back is undefined.
+    in_range = floats < float(integers.dtype.max + 1)
+    restored = tf.cast(tf.where(in_range, floats, 0.0), integers.dtype)
+    first_rounded = tf.gather_nd(integers, tf.where(restored != integers)[:1])
+    message = (
+        f"`{name}` has an integer that float32 would round. To keep it exact, pass float64, and "
+        'give layers `dtype="float64"`. To allow the rounding, cast it yourself. The integer is:'
+    )
+    return guarded(result, tf.size(first_rounded) == 0, message, first_rounded)
 
 
 def as_integers(
@@ -56,6 +82,8 @@ def as_integers(
         raise TypeError(
             f"`{name}` must be integers (int32 or int64), but has dtype {tensor.dtype.name}."
         )
+    if tensor.dtype == tf.uint64:  # Left to wrap, a huge value would pass for a negative one.
+        tensor = tf.minimum(tensor, tf.constant(dtypes[0].max, tf.uint64))
     return tf.cast(tensor, dtypes[0])
 
 

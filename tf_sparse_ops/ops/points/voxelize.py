@@ -1,18 +1,19 @@
 """The ways from points to a grid."""
 
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import SparseGrid, as_shape, new_grid
-from tf_sparse_ops.ops.plumbing.geometry import checked_choice
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
     as_integers,
     as_tensor,
+    checked_exact,
+    has_dtype,
     optional,
 )
 from tf_sparse_ops.ops.points.features import reduce_points
@@ -127,11 +128,16 @@ def _as_bounds(bounds: TensorLike) -> tf.Tensor:
     ):
         raise ValueError(f"`bounds` must be two corners, (low, high), but is {bounds!r}.")
     low, high = corners
+    # One corner may be a single number where the other has one for each axis.
     return tf.stack([low + tf.zeros_like(high), high + tf.zeros_like(low)])
 
 
 def _flat_rows(batch: tf.RaggedTensor) -> tf.Tensor:
-    """`tf.ragged.constant` makes the last axis ragged too, though its rows are equally long."""
+    """The points of all samples, one after another.
+
+    `tf.ragged.constant` makes the last axis ragged too, so that is accepted if its rows are equally
+    long.
+    """
     rows = batch.values
     if not isinstance(rows, tf.RaggedTensor):
         return rows
@@ -153,23 +159,22 @@ class _Cloud:
             self.values = _flat_rows(points)
             self.row_splits = tf.cast(points.row_splits, tf.int64)
 
-    def _laid_out(
-        self, value: TensorLike, name: str, convert: Callable[..., tf.Tensor]
-    ) -> tf.Tensor:
+    def _laid_out(self, value: TensorLike, name: str) -> tf.Tensor:
+        """An argument with an entry for each point, flattened if the points were."""
         if isinstance(value, tf.RaggedTensor) != (self._ragged is not None):
             raise TypeError(f"`{name}` must be ragged if `{self._name}` is, and only then.")
         if self._ragged is None:
-            return convert(value, name)
+            return as_tensor(value, name)
         same_rows = tf.debugging.assert_equal(
             tf.cast(value.row_splits, tf.int64),
             self.row_splits,
             f"`{name}` must have as many points in each sample as `{self._name}`.",
         )
         with tf.control_dependencies([same_rows]):
-            return tf.identity(convert(_flat_rows(value), name))
+            return tf.identity(_flat_rows(value))
 
     def mask(self, mask: TensorLike | None) -> list[tf.Tensor]:
-        return [] if mask is None else [tf.cast(self._laid_out(mask, "mask", as_tensor), tf.bool)]
+        return [] if mask is None else [tf.cast(self._laid_out(mask, "mask"), tf.bool)]
 
     def gather(
         self,
@@ -179,11 +184,18 @@ class _Cloud:
         site: tf.Tensor,
         reduce: str,
     ) -> tuple[SparseGrid, Any]:
+        """Merges the points' features onto the sites that an op found, and returns `grid, site`."""
         if features is None:
             values = tf.ones_like(site, tf.float32)[..., None]
         else:
-            values = self._laid_out(features, "features", as_floats)
-        merged = reduce_points(values, site, coords, "sum" if reduce == "unique" else reduce)
+            values = self._laid_out(features, "features")
+        dtype = values.dtype if values.dtype.is_floating and has_dtype(features) else tf.float32
+        floats = as_floats(values, "features", dtype)
+        merged = reduce_points(floats, site, coords, "sum" if reduce == "unique" else reduce)
+        if values.dtype.is_integer:
+            with tf.control_dependencies([merged]):  # That op names features of the wrong shape.
+                of_kept_points = tf.where(site[..., None] >= 0, values, tf.zeros_like(values))
+            merged = checked_exact(merged, of_kept_points, "features")
         if self._ragged is not None:
             site = self._ragged.with_values(site)
         return new_grid(merged, coords, shape), site
