@@ -9,7 +9,7 @@
 #include "cc/core/grids/grid.h"
 #include "cc/core/grids/pool.h"
 #include "cc/core/grids/rows.h"
-#include "cc/core/grids/rulebook.h"
 #include "cc/core/grids/sparse_conv.h"
+#include "cc/core/grids/table.h"
 #include "cc/core/points/features.h"
 #include "cc/core/points/voxelize.h"

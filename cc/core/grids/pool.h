@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/core/dtype.h"
-#include "cc/core/grids/rulebook.h"
+#include "cc/core/grids/table.h"
 
 namespace tfso {
 

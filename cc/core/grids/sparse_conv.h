@@ -5,7 +5,7 @@
 
 #include "cc/core/dtype.h"
 #include "cc/core/grids/batch_norm.h"
-#include "cc/core/grids/rulebook.h"
+#include "cc/core/grids/table.h"
 
 namespace tfso {
 

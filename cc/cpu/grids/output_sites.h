@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cc/core/grids/rulebook.h"
+#include "cc/core/grids/table.h"
 #include "cc/cpu/device.h"
 
 namespace tfso::cpu {

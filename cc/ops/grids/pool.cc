@@ -1,4 +1,4 @@
-#include "cc/ops/grids/rulebook.h"
+#include "cc/ops/grids/table.h"
 
 #define TFSO_POOLING_ATTR "pooling: {'max', 'sum', 'active_mean', 'window_mean'}"
 

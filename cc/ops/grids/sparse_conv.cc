@@ -1,5 +1,5 @@
 #include "cc/ops/grids/batch_norm.h"
-#include "cc/ops/grids/rulebook.h"
+#include "cc/ops/grids/table.h"
 
 // What the convolution and its two gradients share.
 #define TFSO_REGISTER_CONV_OP(name)     \

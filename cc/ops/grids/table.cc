@@ -1,4 +1,4 @@
-#include "cc/ops/grids/rulebook.h"
+#include "cc/ops/grids/table.h"
 
 #include "cc/ops/grids/grid.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cc/core/grids/rulebook.h"
+#include "cc/core/grids/table.h"
 #include "cc/ops/kernel.h"
 
 namespace tfso::ops {
