@@ -25,13 +25,15 @@ TFSO_SHARED int BitWidth(uint64_t largest) {
   return bits;
 }
 
-// Division is slow, and on a GPU several times slower again in 64 bits.
-struct Split {
-  int64_t high, low;
+// The quotient and remainder of a number that is not negative. It divides in 32 bits where both
+// numbers fit, since on a GPU a 64-bit division is several times slower.
+struct Division {
+  int64_t quotient, remainder;
 
-  TFSO_SHARED Split(int64_t index, int64_t divisor)
-      : high((index | divisor) >> 32 ? index / divisor : uint32_t(index) / uint32_t(divisor)),
-        low(index - high * divisor) {}
+  TFSO_SHARED Division(int64_t number, int64_t divisor)
+      : quotient((number | divisor) >> 32 ? number / divisor
+                                          : uint32_t(number) / uint32_t(divisor)),
+        remainder(number - quotient * divisor) {}
 };
 
 // The first index below `count` for which `is_before` is false.

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "cc/cpu/device.h"
-#include "cc/cpu/simd/microkernels.h"
+#include "cc/cpu/simd/convert.h"
 
 namespace tfso::cpu {
 
@@ -15,7 +15,7 @@ template <class Real>
 const Real* Read(DType dtype, const void* tensor, int64_t offset, int64_t count, Real* buffer) {
   if (SizeOf(dtype) == sizeof(Real)) return static_cast<const Real*>(tensor) + offset;
   if constexpr (std::is_same_v<Real, float>) {
-    Simd().widen(dtype, static_cast<const uint16_t*>(tensor) + offset, count, buffer);
+    ConvertLoops::Get().widen(dtype, static_cast<const uint16_t*>(tensor) + offset, count, buffer);
   }
   return buffer;
 }
@@ -32,7 +32,7 @@ void Write(DType dtype, const Real* values, int64_t count, void* tensor, int64_t
     Real* place = static_cast<Real*>(tensor) + offset;
     if (place != values) std::memcpy(place, values, count * sizeof(Real));
   } else if constexpr (std::is_same_v<Real, float>) {
-    Simd().narrow(dtype, values, count, static_cast<uint16_t*>(tensor) + offset);
+    ConvertLoops::Get().narrow(dtype, values, count, static_cast<uint16_t*>(tensor) + offset);
   }
 }
 

@@ -1,7 +1,7 @@
 #include <string>
 
 #include "cc/core/errors.h"
-#include "cc/cpu/simd/microkernels.h"
+#include "cc/cpu/simd/isa.h"
 
 #ifdef TFSO_CUDA
 constexpr char kCuda[] =
@@ -14,12 +14,12 @@ constexpr char kCuda[] = R"("cuda": null, "cuda_architectures": [])";
 extern "C" __attribute__((visibility("default"))) const char* TfSparseOpsBuildInfo() {
   static const std::string info = [] {
     std::string supported;
-    for (const auto* set : tfso::cpu::SupportedMicrokernels()) {
-      supported += tfso::Message(supported.empty() ? "\"" : ", \"", set->name, "\"");
+    for (tfso::cpu::Isa isa : tfso::cpu::SupportedIsas()) {
+      supported += tfso::Message(supported.empty() ? "\"" : ", \"", NameOf(isa), "\"");
     }
     std::string chosen = "null";
     try {
-      chosen = tfso::Message("\"", tfso::cpu::Simd().name, "\"");
+      chosen = tfso::Message("\"", NameOf(tfso::cpu::ChosenIsa()), "\"");
     } catch (const tfso::InvalidArgument&) {
       // The list of supported sets is what the user needs to mend TFSO_CPU_ISA.
     }

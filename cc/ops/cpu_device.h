@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cc/cpu/buffer_pool.h"
-#include "cc/cpu/kernels.h"
+#include "cc/cpu/device.h"
 #include "cc/ops/tensors.h"
 #include "tensorflow/core/platform/threadpool.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cc/ops/tensors.h"
-#include "gpu/kernels.h"
+#include "gpu/device.h"
 #include "tensorflow/core/platform/tensor_float_32_utils.h"
 #include "xla/stream_executor/stream.h"
 

@@ -1,6 +1,6 @@
 // One launch for any number of pieces. A thread moves one unit of the joined tensor, and finds its
 // piece by a binary search.
-#include "gpu/kernels.h"
+#include "cc/core/arrays/concat.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
@@ -36,11 +36,11 @@ void Move(Device& device, const PiecesArgs& args, List list, bool join) {
   const int64_t per_row = args.width / sizeof(Unit);
   Unit* joined = reinterpret_cast<Unit*>(args.joined);
   ForEach(device, args.rows * per_row, [=] __device__(int64_t i) {
-    const Split at(i, per_row);
-    const Piece piece = list.Find(at.low * sizeof(Unit));
-    const int64_t byte = at.low * sizeof(Unit) - piece.start;
+    const Division at(i, per_row);
+    const Piece piece = list.Find(at.remainder * sizeof(Unit));
+    const int64_t byte = at.remainder * sizeof(Unit) - piece.start;
     if (byte < 0 || byte >= piece.width) return;
-    Unit* own = reinterpret_cast<Unit*>(piece.data + at.high * piece.width + byte);
+    Unit* own = reinterpret_cast<Unit*>(piece.data + at.quotient * piece.width + byte);
     *(join ? joined + i : own) = *(join ? own : joined + i);
   });
 }

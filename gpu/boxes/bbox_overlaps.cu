@@ -1,4 +1,4 @@
-#include "gpu/kernels.h"
+#include "cc/core/boxes/bbox_overlaps.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
@@ -36,12 +36,14 @@ void Forward(Device& device, BoxSets<Real> sets, T* output) {
   const int64_t rows = sets.layout.rows(), columns = sets.layout.count[1],
                 bands = CeilDiv(rows, kBand);
   ForEach(device, sets.layout.batches.Outputs() * bands * columns, [=] __device__(int64_t i) {
-    const Split at(i, columns), band(at.high, bands);
-    const Box<Real>*first = sets.Of(0, band.high), second = sets.Of(1, band.high)[at.low];
-    for (int64_t row = band.low * kBand; row < Min(rows, (band.low + 1) * kBand); ++row) {
-      const boxes::Pairing<kKind, Real> pairing(first[sets.layout.aligned ? at.low : row], second,
-                                                sets.offset);
-      output[(band.high * rows + row) * columns + at.low] = T(pairing.Value());
+    const Division at(i, columns), band(at.quotient, bands);
+    const Box<Real>*first = sets.Of(0, band.quotient),
+          second = sets.Of(1, band.quotient)[at.remainder];
+    for (int64_t row = band.remainder * kBand; row < Min(rows, (band.remainder + 1) * kBand);
+         ++row) {
+      const boxes::Pairing<kKind, Real> pairing(first[sets.layout.aligned ? at.remainder : row],
+                                                second, sets.offset);
+      output[(band.quotient * rows + row) * columns + at.remainder] = T(pairing.Value());
     }
   });
 }
@@ -64,15 +66,16 @@ void Backward(Device& device, BoxSets<Real> sets, int side, const T* grad, T* ou
   Box<double>* partial = device.Scratch<Box<double>>(owners, lanes);
   ForEach(device, owners * lanes, [=] __device__(int64_t i) {
     // Neighbouring threads read neighbouring columns of `grad`.
-    const Split at(i, side ? owners : lanes);
-    const int64_t owner = side ? at.low : at.high, lane = side ? at.high : at.low;
-    const Split own(owner, count);
+    const Division at(i, side ? owners : lanes);
+    const int64_t owner = side ? at.remainder : at.quotient,
+                  lane = side ? at.quotient : at.remainder;
+    const Division own(owner, count);
     Box<double> sum{};
     for (int64_t partner = lane; partner < uses * per_use; partner += lanes) {
-      const Split other(partner, per_use);
-      const int64_t batch = layout.batches.Output(side, own.high, other.high);
-      const int64_t row = side ? other.low : own.low,
-                    column = side || layout.aligned ? own.low : other.low;
+      const Division other(partner, per_use);
+      const int64_t batch = layout.batches.Output(side, own.quotient, other.quotient);
+      const int64_t row = side ? other.remainder : own.remainder,
+                    column = side || layout.aligned ? own.remainder : other.remainder;
       const boxes::Pairing<kKind, Real> pairing(sets.Of(0, batch)[layout.aligned ? column : row],
                                                 sets.Of(1, batch)[column], sets.offset);
       const BoxPair<Real> grads = pairing.Grad(Real(

@@ -65,7 +65,7 @@ def torch_times(forward, leaves, grad):
 
 
 def peer_times(coords, features):
-    """Its rulebook is the difference between a first call and one that reuses the table."""
+    """Its table is the difference between a first call and one that reuses the table."""
     if not HAS_PEER:
         return NAN, NAN, NAN
     import spconv_triton
@@ -90,38 +90,38 @@ def peer_times(coords, features):
 def time_convolution(coords, pairs, channels, dtype):
     grid = put(coords), (coords.max(0) + 1).tolist()
 
-    def make_rulebook():
-        return gpu.rulebook(grid, [3] * 3, [1] * 3, [1] * 3, [1] * 6, False, grid, [])[:2]
+    def make_table():
+        return gpu.build_table(grid, [3] * 3, [1] * 3, [1] * 3, [1] * 6, False, grid, [])[:2]
 
     host = [
         workloads.random(*shape).astype(dtype)
         for shape in ((len(coords), channels), (27, channels, channels))
     ]
-    (x, kernel), rulebook = map(put, host), make_rulebook()
+    (x, kernel), table_and_order = map(put, host), make_table()
     leaves = [torch.tensor(array, device=DEVICE, requires_grad=True) for array in host]
 
     def forward():
-        return gpu.convolve(x, kernel, rulebook, 1, False, False, True)
+        return gpu.convolve(x, kernel, table_and_order, 1, False, False, True)
 
     def backward():
-        gpu.convolve(x, kernel, rulebook, 1, True, True, True)
-        gpu.correlate(x, kernel, rulebook[0], x, 1, False, True)
+        gpu.convolve(x, kernel, table_and_order, 1, True, True, True)
+        gpu.correlate(x, kernel, table_and_order[0], x, 1, False, True)
 
     expected = baseline_conv(*leaves, pairs).detach().cpu().numpy()
     np.testing.assert_allclose(get(forward()), expected, rtol=0, atol=0.01 * np.abs(expected).max())
     baseline = torch_times(lambda: baseline_conv(*leaves, pairs), leaves, leaves[0].detach())
     ours, peer = (
-        map(microseconds, (make_rulebook, forward, backward)),
+        map(microseconds, (make_table, forward, backward)),
         peer_times(coords, leaves[0]),
     )
-    rulebook_time, ahead, back = ours
+    table_time, ahead, back = ours
     return [
-        rulebook_time,
+        table_time,
         ahead,
         back,
         baseline[0] / ahead,
         baseline[1] / back,
-        peer[0] / rulebook_time,
+        peer[0] / table_time,
         peer[1] / ahead,
         peer[2] / back,
     ]
@@ -136,12 +136,12 @@ def convolutions():
             "batch",
             "dtype",
             "C",
-            "rulebook",
+            "table",
             "forward",
             "backward",
             "x PyTorch forward",
             "x PyTorch backward",
-            "x peer rulebook",
+            "x peer table",
             "x peer forward",
             "x peer backward",
         ],

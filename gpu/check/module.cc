@@ -4,8 +4,20 @@
 
 #include <optional>
 
+#include "cc/core/arrays/concat.h"
+#include "cc/core/boxes/bbox_overlaps.h"
+#include "cc/core/grids/algebra.h"
+#include "cc/core/grids/batch_norm.h"
+#include "cc/core/grids/dense.h"
+#include "cc/core/grids/global_pool.h"
+#include "cc/core/grids/grid.h"
+#include "cc/core/grids/pool.h"
+#include "cc/core/grids/rows.h"
+#include "cc/core/grids/sparse_conv.h"
+#include "cc/core/grids/table.h"
+#include "cc/core/points/features.h"
+#include "cc/core/points/voxelize.h"
 #include "gpu/check/array.h"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 namespace {
@@ -70,18 +82,18 @@ Arrays Points(const Array& values, const Array& site, const Array& grad, int red
 }
 
 // Returns the table, the order and, without a target, the output's coords.
-Arrays MakeRulebook(const Grid& grid, const Sizes& size, const Sizes& strides,
-                    const Sizes& dilations, const Sizes& padding, bool transposed,
-                    const std::optional<Grid>& target, const Sizes& taps) {
+Arrays MakeTable(const Grid& grid, const Sizes& size, const Sizes& strides, const Sizes& dilations,
+                 const Sizes& padding, bool transposed, const std::optional<Grid>& target,
+                 const Sizes& taps) {
   CheckDevice device;
   Arrays results(3);
   const Sites other = SitesOf(target.value_or(grid));
-  RulebookArgs args{{}, SitesOf(grid), nullptr, Into(results[2], size.size()), {}, taps};
+  BuildTableArgs args{{}, SitesOf(grid), nullptr, Into(results[2], size.size()), {}, taps};
   if (target) args.target = other.coords == args.input.coords ? &args.input : &other;
   args.geometry = Resolve({size, strides, dilations, Padding::kExplicit, padding, {}, transposed},
                           args.input.shape, target ? &other.shape : nullptr);
   args.allocate_table = [&](int64_t rows) { return NewTableIn(results, args.taps(), rows); };
-  Rulebook(device, args);
+  BuildTable(device, args);
   return results;
 }
 
@@ -99,15 +111,15 @@ KernelLayout LayoutOf(const Array& kernel, int64_t groups, bool transposed) {
   return transposed ? plain.Adjoint() : plain;
 }
 
-Array Convolve(const Array& features, const Array& kernel, const Arrays& rulebook, int64_t groups,
-               bool transposed, bool mirrored, bool tf32) {
+Array Convolve(const Array& features, const Array& kernel, const Arrays& table_and_order,
+               int64_t groups, bool transposed, bool mirrored, bool tf32) {
   CheckDevice device(tf32);
   KernelLayout layout = LayoutOf(kernel, groups, transposed);
   layout.mirrored = mirrored;
-  const Array output({rulebook[0].shape[1], layout.outputs()}, features.dtype);
-  SparseConv(device, {features.type(), TableOf(rulebook[0], features.shape[0]),
-                      rulebook[1].data<uint32_t>(), layout, features.data(), kernel.data(), nullptr,
-                      output.data()});
+  const Array output({table_and_order[0].shape[1], layout.outputs()}, features.dtype);
+  SparseConv(device, {features.type(), TableOf(table_and_order[0], features.shape[0]),
+                      table_and_order[1].data<uint32_t>(), layout, features.data(), kernel.data(),
+                      nullptr, output.data()});
   return output;
 }
 
@@ -253,7 +265,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
       .def("check_grids", CheckGrids)
       .def("find_sites", FindSites)
       .def("points", Points);
-  m.def("rulebook", MakeRulebook)
+  m.def("build_table", MakeTable)
       .def("reverse", Reverse)
       .def("convolve", Convolve)
       .def("correlate", Correlate);

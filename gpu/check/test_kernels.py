@@ -74,7 +74,7 @@ def test_grid_checks():
     with pytest.raises(RuntimeError, match=r"same sites.*row 1"):
         gpu.check_grids(grid(1, 2, 4), grid(1, 3, 5))
     with pytest.raises(RuntimeError, match="row 1"):
-        gpu.rulebook(grid(1, -(2**62), 2**62), [3], [2], [1], [1, 1], False, None, [])
+        gpu.build_table(grid(1, -(2**62), 2**62), [3], [2], [1], [1, 1], False, None, [])
 
 
 @every_dtype
@@ -98,7 +98,7 @@ def test_points(rng, reduce, dtype):
 
 
 @pytest.mark.parametrize("seed", range(36))
-def test_rulebooks(seed):
+def test_tables(seed):
     rng = np.random.default_rng(seed)
     ndim, transposed, batch = seed % 3 + 1, seed % 2 == 1, [3, 200][seed % 5 == 0]
     size, stride, dilation = rng.integers(1, 4, (3, ndim))
@@ -112,7 +112,7 @@ def test_rulebooks(seed):
     target = (put(out_coords), shape) if has_target else None
     taps = rng.permutation(size.prod())[:5].tolist() if seed % 8 > 5 else []
     padding = np.repeat(size // 2, 2)
-    table, order, found = gpu.rulebook(
+    table, order, found = gpu.build_table(
         (put(coords), shape), size, stride, dilation, padding, transposed, target, taps
     )
     if not has_target:
@@ -129,11 +129,11 @@ def test_rulebooks(seed):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("inputs", "outputs"), [(0, 2), (2, 0)])
-def test_a_rulebook_with_one_empty_side(inputs, outputs, transposed):
+def test_a_table_with_one_empty_side(inputs, outputs, transposed):
     grid, target = (
         (put(np.array([[0, 1], [2, 1]])[:count]), [3, 9]) for count in (inputs, outputs)
     )
-    table, _, _ = gpu.rulebook(grid, [3], [1], [1], [1, 1], transposed, target, [])
+    table, _, _ = gpu.build_table(grid, [3], [1], [1], [1, 1], transposed, target, [])
     assert_equal(table, np.full((3, outputs), ABSENT))
 
 
@@ -147,13 +147,19 @@ def check_convolution(rng, dtype, rows, inputs, outputs, groups=1, transposed=Fa
     shapes = (rows + 2, inputs), (taps, *channels), (rows, outputs)
     host = [rng.standard_normal(shape).astype(stored) for shape in shapes]
     features, kernel, grad = map(put, host)
-    rulebook = [put(table_of(pairs, rows)), put(rng.permutation(rows).astype(np.uint32))]
+    table_and_order = [put(table_of(pairs, rows)), put(rng.permutation(rows).astype(np.uint32))]
     results = (
-        gpu.convolve(features, kernel, rulebook, groups, transposed, False, tf32),
+        gpu.convolve(features, kernel, table_and_order, groups, transposed, False, tf32),
         gpu.convolve(
-            grad, kernel, gpu.reverse(rulebook[0], rows + 2), groups, not transposed, False, tf32
+            grad,
+            kernel,
+            gpu.reverse(table_and_order[0], rows + 2),
+            groups,
+            not transposed,
+            False,
+            tf32,
         ),
-        gpu.correlate(features, kernel, rulebook[0], grad, groups, transposed, tf32),
+        gpu.correlate(features, kernel, table_and_order[0], grad, groups, transposed, tf32),
     )
     for actual, expected in zip(
         results, reference.convolve(*host[:2], pairs, host[2], transposed), strict=True

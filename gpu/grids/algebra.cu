@@ -1,5 +1,5 @@
+#include "cc/core/grids/algebra.h"
 #include "gpu/grids/select.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 
@@ -16,7 +16,7 @@ void Match(Device& device, const Sites& given, const Sites& given_other, int64_t
 void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64_t* coords) {
   const int64_t columns = 1 + sites.shape.ndim, *from = sites.coords;
   ForEach(device, sites.count * columns, [=] __device__(int64_t i) {
-    coords[i] = from[i] + uint64_t(Split(i, columns).low == 0 ? first_sample : 0);
+    coords[i] = from[i] + uint64_t(Division(i, columns).remainder == 0 ? first_sample : 0);
   });
 }
 
@@ -27,8 +27,8 @@ KeptSites Prune(Device& device, const Sites& given, const bool* keep,
   return SelectSites(
       device, sites.count, [=] __device__(int64_t row) { return flags[row] != 0; },
       sites.shape.ndim, allocate,
-      [=] __device__(int64_t row, int64_t* site) {
-        for (int a = 0; a <= sites.shape.ndim; ++a) site[a] = sites.Row(row)[a];
+      [=] __device__(int64_t row, int64_t* coord) {
+        for (int a = 0; a <= sites.shape.ndim; ++a) coord[a] = sites.Row(row)[a];
       });
 }
 

@@ -1,5 +1,5 @@
+#include "cc/core/grids/batch_norm.h"
 #include "gpu/grids/column_sums.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 namespace {
@@ -53,7 +53,7 @@ void Forward(Device& device, BatchNormArgs args) {
   });
   const Real slope = Real(norm.negative_slope);
   ForEach(device, norm.rows * norm.channels, [=] __device__(int64_t i) {
-    const Channel<Real>& channel = channels[Split(i, norm.channels).low];
+    const Channel<Real>& channel = channels[Division(i, norm.channels).remainder];
     const Real value = Real(x[i]);
     static_cast<T*>(args.output)[i] =
         T(channel.Gated(value, channel.BeforeActivation(value), slope));
@@ -91,7 +91,7 @@ void Backward(Device& device, BatchNormGradArgs args) {
     channels[c].tilt = Real(sums[c].second * inverse * inverse / norm.rows);
   });
   ForEach(device, norm.rows * norm.channels, [=] __device__(int64_t i) {
-    const Channel<Real>& channel = channels[Split(i, norm.channels).low];
+    const Channel<Real>& channel = channels[Division(i, norm.channels).remainder];
     const Real value = Real(x[i]), g = channel.Gated(value, Real(grad[i]), slope);
     static_cast<T*>(args.x_grad)[i] =
         T((g - channel.center - (value - channel.mean) * channel.tilt) * channel.factor);

@@ -8,11 +8,11 @@ const TwoTerms<double>* FoldRows(Device& device, const TwoTerms<double>* sums, i
   for (; rows > 1; rows = CeilDiv(rows, kFold)) {
     TwoTerms<double>* folded = device.Scratch<TwoTerms<double>>(CeilDiv(rows, kFold), columns);
     ForEach(device, CeilDiv(rows, kFold) * columns, [=] __device__(int64_t i) {
-      const Split at(i, columns);
+      const Division at(i, columns);
       TwoTerms<double> total{0, 0};
-      for (int64_t row = at.high * kFold; row < Min(rows, (at.high + 1) * kFold); ++row) {
-        total.first += sums[row * columns + at.low].first,
-            total.second += sums[row * columns + at.low].second;
+      for (int64_t row = at.quotient * kFold; row < Min(rows, (at.quotient + 1) * kFold); ++row) {
+        total.first += sums[row * columns + at.remainder].first,
+            total.second += sums[row * columns + at.remainder].second;
       }
       folded[i] = total;
     });

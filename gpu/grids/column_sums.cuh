@@ -22,10 +22,10 @@ const TwoTerms<double>* ColumnSums(Device& device, int64_t rows, int64_t columns
   const int64_t runs = CeilDiv(rows, run);
   TwoTerms<double>* partial = device.Scratch<TwoTerms<double>>(runs, columns);
   ForEach(device, runs * columns, [=] __device__(int64_t i) {
-    const Split at(i, columns);
+    const Division at(i, columns);
     Real first = 0, second = 0;
-    for (int64_t row = at.high * run; row < Min(rows, (at.high + 1) * run); ++row) {
-      const TwoTerms<Real> terms = term(row, at.low);
+    for (int64_t row = at.quotient * run; row < Min(rows, (at.quotient + 1) * run); ++row) {
+      const TwoTerms<Real> terms = term(row, at.remainder);
       first += terms.first, second += terms.second;
     }
     partial[i] = {first, second};

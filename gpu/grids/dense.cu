@@ -1,5 +1,5 @@
+#include "cc/core/grids/dense.h"
 #include "gpu/grids/select.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 namespace {
@@ -10,12 +10,12 @@ KeptSites SelectCells(Device& device, FromDenseArgs args, const AllocateKept& al
   return SelectSites(
       device, args.cells,
       [=] __device__(int64_t cell) {
-        int64_t site[1 + kMaxDims];
+        int64_t coord[1 + kMaxDims];
         const T* values = static_cast<const T*>(args.values) + cell * args.channels;
-        return threshold.IsExceeded(values, args.channels) && args.Locate(cell, site);
+        return threshold.IsExceeded(values, args.channels) && args.Locate(cell, coord);
       },
       args.dense.ndim, allocate,
-      [=] __device__(int64_t cell, int64_t* site) { args.Locate(cell, site); });
+      [=] __device__(int64_t cell, int64_t* coord) { args.Locate(cell, coord); });
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "gpu/kernels.h"
+#include "cc/core/grids/global_pool.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
@@ -12,13 +12,13 @@ void PoolSamples(Device& device, const GlobalPoolArgs& args) {
   const T* features = static_cast<const T*>(args.features);
   ForEach(device, batch + 1, [=] __device__(int64_t sample) { runs.FindStart(sample); });
   ForEach(device, runs.slots * channels, [=] __device__(int64_t i) {
-    const Split at(i, channels);
+    const Division at(i, channels);
     int64_t row, end;
-    if (!runs.RowsOf(at.high, row, end)) return;
-    Real result(features[row * channels + at.low]);
+    if (!runs.RowsOf(at.quotient, row, end)) return;
+    Real result(features[row * channels + at.remainder]);
     int64_t winner = row;
     while (++row < end) {
-      const Real value(features[row * channels + at.low]);
+      const Real value(features[row * channels + at.remainder]);
       if (!selects) result += value;
       if (selects && Exceeds(value, result)) result = value, winner = row;
     }
@@ -26,8 +26,8 @@ void PoolSamples(Device& device, const GlobalPoolArgs& args) {
     if (selects) runs.winners[i] = uint32_t(winner);
   });
   ForEach(device, batch * channels, [=] __device__(int64_t i) {
-    const Split at(i, channels);
-    runs.template Finish<T>(at.high, at.low);
+    const Division at(i, channels);
+    runs.template Finish<T>(at.quotient, at.remainder);
   });
 }
 

@@ -1,5 +1,5 @@
+#include "cc/core/grids/grid.h"
 #include "gpu/grids/grid.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 

@@ -1,8 +1,8 @@
 // A block sums one tile of one tap's matrix over a chunk of output rows. The chunks depend on the
 // sizes alone, and a second kernel adds their copies in order.
+#include "cc/core/grids/sparse_conv.h"
 #include "gpu/grids/column_sums.cuh"
 #include "gpu/grids/multiply.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 namespace {
@@ -60,22 +60,23 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
   __shared__ PairList pairs;
   const Table& table = plan.args.table;
   const KernelLayout& layout = plan.args.layout;
-  const Split across(blockIdx.x, plan.tiles_across), down(across.high, plan.tiles_down);
-  const Split group(down.high, layout.groups), tap(group.high, table.taps);
-  const int64_t chunk = tap.high, first_input = down.low * kTile, first_output = across.low * kTile;
+  const Division across(blockIdx.x, plan.tiles_across), down(across.quotient, plan.tiles_down);
+  const Division group(down.quotient, layout.groups), tap(group.quotient, table.taps);
+  const int64_t chunk = tap.quotient, first_input = down.remainder * kTile,
+                first_output = across.remainder * kTile;
   const int64_t inputs = layout.group_inputs - first_input,
                 outputs = layout.group_outputs - first_output;
-  const T* features =
-      static_cast<const T*>(plan.args.features) + group.low * layout.group_inputs + first_input;
+  const T* features = static_cast<const T*>(plan.args.features) +
+                      group.remainder * layout.group_inputs + first_input;
   const T* grad =
-      static_cast<const T*>(plan.args.grad) + group.low * layout.group_outputs + first_output;
+      static_cast<const T*>(plan.args.grad) + group.remainder * layout.group_outputs + first_output;
 
   Product<T, kMma> product;
   TileLoader<T, false> left, right;
   const int64_t end = Min(table.outputs, (chunk + 1) * plan.chunk_rows);
   for (int64_t first = chunk * plan.chunk_rows; first < end; first += kListRows) {
-    const int count =
-        pairs.Fill(table.entries + tap.low * table.outputs + first, end - first, table.inputs);
+    const int count = pairs.Fill(table.entries + tap.remainder * table.outputs + first, end - first,
+                                 table.inputs);
     const auto load = [&](int start) {
       left.Load(inputs, [&](int r) {
         return start + r < count ? features + pairs.inputs[start + r] * layout.inputs() : nullptr;
@@ -98,8 +99,8 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
 
   product.Store(memory.result, memory.kResultPitch);
   __syncthreads();
-  RealOf<T>* copy =
-      plan.copies + chunk * table.taps * layout.tap_size() + layout.Start(tap.low, group.low);
+  RealOf<T>* copy = plan.copies + chunk * table.taps * layout.tap_size() +
+                    layout.Start(tap.remainder, group.remainder);
   for (int i = threadIdx.x; i < kTile * kTile; i += kTileThreads) {
     const int r = i / kTile, c = i % kTile;
     if (r >= inputs || c >= outputs) continue;
@@ -136,12 +137,12 @@ void Depthwise(Device& device, KernelGradArgs args) {
   const int64_t channels = args.layout.groups, size = args.table.taps * channels;
   const TwoTerms<double>* sums = ColumnSums<Real>(
       device, args.table.outputs, size, 512, [=] __device__(int64_t row, int64_t column) {
-        const Split at(column, channels);
-        const uint32_t input = args.table.entries[at.high * args.table.outputs + row];
+        const Division at(column, channels);
+        const uint32_t input = args.table.entries[at.quotient * args.table.outputs + row];
         if (input >= args.table.inputs) return TwoTerms<Real>{0, 0};
         return TwoTerms<Real>{
-            Real(static_cast<const T*>(args.features)[input * channels + at.low]) *
-                Real(static_cast<const T*>(args.grad)[row * channels + at.low]),
+            Real(static_cast<const T*>(args.features)[input * channels + at.remainder]) *
+                Real(static_cast<const T*>(args.grad)[row * channels + at.remainder]),
             0};
       });
   ForEach(device, size, [=] __device__(int64_t i) {

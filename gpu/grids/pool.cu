@@ -1,5 +1,6 @@
 // A thread owns one output value, and merges its inputs in tap order.
-#include "gpu/kernels.h"
+#include "cc/core/grids/pool.h"
+#include "cc/core/reduce.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
@@ -18,11 +19,11 @@ __device__ int64_t ForMembers(const Table& table, int64_t output, Body body) {
 
 // The input row of the first maximum, or kAbsent.
 template <class T>
-__device__ uint32_t Winner(const Windows& windows, const T* values, const Split& at) {
+__device__ uint32_t Winner(const Windows& windows, const T* values, const Division& at) {
   uint32_t winner = kAbsent;
   RealOf<T> best = 0;
-  ForMembers(windows.table, at.high, [&](uint32_t row) {
-    const RealOf<T> value(values[row * windows.channels + at.low]);
+  ForMembers(windows.table, at.quotient, [&](uint32_t row) {
+    const RealOf<T> value(values[row * windows.channels + at.remainder]);
     if (winner == kAbsent || Exceeds(value, best)) winner = row, best = value;
   });
   return winner;
@@ -34,16 +35,16 @@ void Merge(Device& device, PoolArgs args) {
   const T* features = static_cast<const T*>(args.features);
   const T* ranked_by = args.ranked_by ? static_cast<const T*>(args.ranked_by) : features;
   ForEach(device, windows.table.outputs * windows.channels, [=] __device__(int64_t i) {
-    const Split at(i, windows.channels);
+    const Division at(i, windows.channels);
     T& output = static_cast<T*>(args.output)[i];
     if (windows.pooling == Pooling::kMax) {
       const uint32_t row = Winner(windows, ranked_by, at);
-      output = row == kAbsent ? T(0.0f) : features[row * windows.channels + at.low];
+      output = row == kAbsent ? T(0.0f) : features[row * windows.channels + at.remainder];
       return;
     }
     Real sum = 0;
-    const int64_t active = ForMembers(windows.table, at.high, [&](uint32_t row) {
-      sum += Real(features[row * windows.channels + at.low]);
+    const int64_t active = ForMembers(windows.table, at.quotient, [&](uint32_t row) {
+      sum += Real(features[row * windows.channels + at.remainder]);
     });
     output = T(sum / windows.Divisor(active));
   });
@@ -57,15 +58,17 @@ void Distribute(Device& device, PoolGradArgs args) {
   const int64_t width = selects ? windows.channels : 1;
   uint32_t* notes = device.Scratch<uint32_t>(windows.table.outputs, width);
   ForEach(device, windows.table.outputs * width, [=] __device__(int64_t i) {
-    notes[i] = selects ? Winner(windows, static_cast<const T*>(args.features), Split(i, width))
+    notes[i] = selects ? Winner(windows, static_cast<const T*>(args.features), Division(i, width))
                        : windows.Divisor(ForMembers(windows.table, i, [](uint32_t) {}));
   });
   ForEach(device, windows.table.inputs * windows.channels, [=] __device__(int64_t i) {
-    const Split at(i, windows.channels);
+    const Division at(i, windows.channels);
     Real sum = 0;
-    ForMembers(args.reversed(), at.high, [&](uint32_t row) {
-      const Real grad(static_cast<const T*>(args.grad)[row * windows.channels + at.low]);
-      sum += !selects ? grad / notes[row] : notes[row * width + at.low] == at.high ? grad : 0;
+    ForMembers(args.reversed(), at.quotient, [&](uint32_t row) {
+      const Real grad(static_cast<const T*>(args.grad)[row * windows.channels + at.remainder]);
+      sum += !selects                                           ? grad / notes[row]
+             : notes[row * width + at.remainder] == at.quotient ? grad
+                                                                : 0;
     });
     static_cast<T*>(args.output)[i] = T(sum);
   });

@@ -1,4 +1,4 @@
-#include "gpu/kernels.h"
+#include "cc/core/grids/rows.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
@@ -10,11 +10,11 @@ bool Gather(Device& device, GatherRowsArgs args) {
   const int64_t bytes = args.channels * SizeOf(args.dtype), words = bytes / sizeof(Word);
   if ((bytes | uintptr_t(args.values) | uintptr_t(args.output)) % sizeof(Word)) return false;
   ForEach(device, args.outputs * words, [=] __device__(int64_t i) {
-    const Split at(i, words);
-    const int64_t row = args.rows[at.high * args.row_step];
+    const Division at(i, words);
+    const int64_t row = args.rows[at.quotient * args.row_step];
     Word word{};
     if (row >= 0 && row < args.inputs)
-      word = static_cast<const Word*>(args.values)[row * words + at.low];
+      word = static_cast<const Word*>(args.values)[row * words + at.remainder];
     static_cast<Word*>(args.output)[i] = word;
   });
   return true;
@@ -28,11 +28,11 @@ void Scatter(Device& device, const ScatterRowsArgs& args) {
   bool adds = false;
   for (const PlacedRows source : args.sources) {
     ForEach(device, source.count * channels, [=] __device__(int64_t i) {
-      const Split at(i, channels);
-      const int64_t row = source.rows[at.high];
+      const Division at(i, channels);
+      const int64_t row = source.rows[at.quotient];
       if (row < 0 || row >= outputs) return;
       const T value = static_cast<const T*>(source.values)[i];
-      T& sum = output[row * channels + at.low];
+      T& sum = output[row * channels + at.remainder];
       sum = adds ? T(RealOf<T>(sum) + RealOf<T>(value)) : value;
     });
     adds = true;

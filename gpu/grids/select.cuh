@@ -1,16 +1,16 @@
 // Keeping some rows, in their order. The host waits once, for their count.
 #pragma once
 
-#include "cc/core/grids/rows.h"
+#include "cc/core/grids/grid.h"
 #include "gpu/grids/grid.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
 
-// `write_site(row, site)` writes the coords of a row for which `keep(row)` holds.
-template <class Keep, class WriteSite>
+// `write_coord(row, coord)` writes the coords of a row for which `keep(row)` holds.
+template <class Keep, class WriteCoord>
 KeptSites SelectSites(Device& device, int64_t count, Keep keep, int ndim,
-                      const AllocateKept& allocate, WriteSite write_site) {
+                      const AllocateKept& allocate, WriteCoord write_coord) {
   if (count == 0) return allocate(0);
   uint64_t* totals = device.Scratch<uint64_t>(count);
   ForEach(device, count, [=] __device__(int64_t row) { totals[row] = keep(row); });
@@ -20,7 +20,7 @@ KeptSites SelectSites(Device& device, int64_t count, Keep keep, int ndim,
     const uint64_t before = row ? totals[row - 1] : 0;
     if (totals[row] == before) return;
     kept.rows[before] = row;
-    write_site(row, kept.coords + before * (1 + ndim));
+    write_coord(row, kept.coords + before * (1 + ndim));
   });
   return kept;
 }

@@ -1,8 +1,8 @@
-// An implicit GEMM. A block owns kTile output rows, taken in the rulebook's order, by kTile
+// An implicit GEMM. A block owns kTile output rows, taken in the table's order, by kTile
 // channels of one group. It gathers input rows straight into its tiles, and skips every tap that
 // none of its rows has.
+#include "cc/core/grids/sparse_conv.h"
 #include "gpu/grids/multiply.cuh"
-#include "gpu/kernels.h"
 
 namespace tfso::gpu {
 namespace {
@@ -18,13 +18,13 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
   const Table& table = args.table;
   const KernelLayout& layout = args.layout;
   const int64_t across = CeilDiv(layout.group_outputs, kTile);
-  const Split block(blockIdx.x, layout.groups * across), part(block.low, across);
-  const int64_t group = part.high, first_column = part.low * kTile,
+  const Division block(blockIdx.x, layout.groups * across), part(block.remainder, across);
+  const int64_t group = part.quotient, first_column = part.remainder * kTile,
                 columns = layout.group_outputs - first_column;
   const T* features = static_cast<const T*>(args.features) + group * layout.group_inputs;
 
   if (threadIdx.x < kTile) {
-    const int64_t place = block.high * kTile + threadIdx.x;
+    const int64_t place = block.quotient * kTile + threadIdx.x;
     const uint32_t row = place >= table.outputs ? kAbsent
                          : args.order           ? args.order[place]
                                                 : uint32_t(place);
@@ -107,13 +107,14 @@ template <class T, class Real = RealOf<T>>
 void Depthwise(Device& device, SparseConvArgs args) {
   const int64_t channels = args.layout.groups;
   ForEach(device, args.table.outputs * channels, [=] __device__(int64_t i) {
-    const Split at(i, channels);
-    Real sum = args.bias ? Real(static_cast<const T*>(args.bias)[at.low]) : 0;
+    const Division at(i, channels);
+    Real sum = args.bias ? Real(static_cast<const T*>(args.bias)[at.remainder]) : 0;
     for (int64_t tap = 0; tap < args.table.taps; ++tap) {
-      const uint32_t row = args.table.entries[tap * args.table.outputs + at.high];
+      const uint32_t row = args.table.entries[tap * args.table.outputs + at.quotient];
       if (row >= args.table.inputs) continue;
-      sum = fma(Real(static_cast<const T*>(args.features)[row * channels + at.low]),
-                Real(static_cast<const T*>(args.kernel)[args.layout.Start(tap, at.low)]), sum);
+      sum =
+          fma(Real(static_cast<const T*>(args.features)[row * channels + at.remainder]),
+              Real(static_cast<const T*>(args.kernel)[args.layout.Start(tap, at.remainder)]), sum);
     }
     static_cast<T*>(args.output)[i] = T(sum);
   });

@@ -1,8 +1,8 @@
 // The host waits once, for the count of output sites and any fault. Until then, kernels that index
 // by a site first make sure that no row was found bad.
+#include "cc/core/grids/table.h"
 #include "gpu/grids/grid.cuh"
 #include "gpu/grids/keys.cuh"
-#include "gpu/kernels.h"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
@@ -57,16 +57,16 @@ Candidates FindCandidates(Device& device, Geometry geometry, Sites input, Report
   ForEach(device, count, [=] __device__(int64_t i) {
     keys[i] = none;
     if (!report->clean() || report->distant_row != kNoFault) return;
-    const Split at(i, per_row);
-    int64_t position[kMaxDims], rest = at.low;
+    const Division at(i, per_row);
+    int64_t position[kMaxDims], rest = at.remainder;
     for (int a = 0; a < ndim; ++a) {
-      const Progression reached = geometry.Reached(a, input.Row(at.high)[1 + a]);
-      const Split step(rest, geometry.MostReached(a));
-      if (step.low >= reached.count) return;
-      position[a] = reached.first + reached.step * step.low;
-      rest = step.high;
+      const Progression reached = geometry.Reached(a, input.Row(at.quotient)[1 + a]);
+      const Division step(rest, geometry.MostReached(a));
+      if (step.remainder >= reached.count) return;
+      position[a] = reached.first + reached.step * step.remainder;
+      rest = step.quotient;
     }
-    keys[i] = space.OfSample(input.Row(at.high)[0])->Key(position, ndim);
+    keys[i] = space.OfSample(input.Row(at.quotient)[0])->Key(position, ndim);
   });
   const uint64_t* sorted = SortKeys(device, keys, count, bits);
   const uint64_t* distinct = CountDistinct(device, sorted, count, none);
@@ -107,7 +107,7 @@ FineKeys KeysOf(Device& device, Sites fine, Report* report) {
 
 // A thread takes one coarse row and one column of taps along the last axis. Undilated, their keys
 // are consecutive and share one binary search.
-void FillTable(Device& device, const RulebookArgs& args, FineKeys fine, Sites coarse,
+void FillTable(Device& device, const BuildTableArgs& args, FineKeys fine, Sites coarse,
                uint32_t* table) {
   const Geometry geometry = args.geometry;
   const int last = geometry.ndim - 1;
@@ -115,16 +115,16 @@ void FillTable(Device& device, const RulebookArgs& args, FineKeys fine, Sites co
       args.chosen_taps.empty() ? nullptr : device.Upload(args.chosen_taps.data(), args.taps());
   const int64_t run = !chosen && geometry.axes[last].dilation == 1 ? geometry.axes[last].size : 1;
   ForEach(device, args.taps() / run * coarse.count, [=] __device__(int64_t i) {
-    const Split at(i, coarse.count);
-    const int64_t row = at.low, first_tap = at.high * run;
+    const Division at(i, coarse.count);
+    const int64_t row = at.remainder, first_tap = at.quotient * run;
     const SampleBox* box = fine.space.OfSample(coarse.Row(row)[0]);
     if (!box) return;
     int64_t position[kMaxDims] = {}, rest = chosen ? chosen[first_tap] : first_tap;
     for (int a = last; a >= 0; --a) {
-      const Split tap(rest, geometry.axes[a].size);
-      position[a] = geometry.axes[a].Fine(coarse.Row(row)[1 + a], tap.low);
+      const Division tap(rest, geometry.axes[a].size);
+      position[a] = geometry.axes[a].Fine(coarse.Row(row)[1 + a], tap.remainder);
       if (a < last && !box->Holds(a, position[a])) return;
-      rest = tap.high;
+      rest = tap.quotient;
     }
     const int64_t from = Max(0, box->low[last] - position[last]),
                   to = Min(run, box->high[last] - position[last] + 1);
@@ -156,7 +156,7 @@ void OrderRows(Device& device, NewTable table, int64_t taps, int64_t rows) {
   Sort(device, masks, indices, rows, Min(taps, 32), table.order);
 }
 
-void RefuseFaults(Device& device, const RulebookArgs& args, const Report& found) {
+void RefuseFaults(Device& device, const BuildTableArgs& args, const Report& found) {
   RefuseIfBad(device, "coords", args.input, found.bad_input);
   if (args.target) RefuseIfBad(device, "target", *args.target, found.bad_target);
   if (found.distant_row != kNoFault) {
@@ -170,7 +170,7 @@ void RefuseFaults(Device& device, const RulebookArgs& args, const Report& found)
 
 }  // namespace
 
-void Rulebook(Device& device, const RulebookArgs& args) {
+void BuildTable(Device& device, const BuildTableArgs& args) {
   const Geometry& geometry = args.geometry;
   Sites output = args.target ? *args.target : Sites{nullptr, 0, geometry.output};
   if (args.input.count == 0 && output.count == 0) {
@@ -209,11 +209,11 @@ void ReverseTable(Device& device, const ReverseTableArgs& args) {
   uint32_t* reversed = args.reversed.entries;
   device.Fill(reversed, 0xff, table.taps * table.inputs * sizeof(uint32_t));
   ForEach(device, table.taps * table.outputs, [=] __device__(int64_t i) {
-    const Split at(i, table.outputs);
+    const Division at(i, table.outputs);
     // As a signed number kAbsent is -1, below every row.
     if (table.entries[i] < table.inputs)
-      atomicMax(reinterpret_cast<int*>(reversed) + at.high * table.inputs + table.entries[i],
-                int(at.low));
+      atomicMax(reinterpret_cast<int*>(reversed) + at.quotient * table.inputs + table.entries[i],
+                int(at.remainder));
   });
   OrderRows(device, args.reversed, table.taps, table.inputs);
 }

@@ -1,5 +1,5 @@
+#include "cc/core/points/features.h"
 #include "gpu/grids/grid.cuh"
-#include "gpu/kernels.h"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
@@ -11,9 +11,9 @@ struct Members {
 
   // The point whose value a selecting reduction takes from one channel. The site has a point.
   template <class T>
-  __device__ int64_t Winner(Reduce reduce, int64_t site, const T* channel, int64_t channels) const {
-    int64_t best = points[reduce == Reduce::kLast ? starts[site + 1] - 1 : starts[site]];
-    for (int64_t i = starts[site] + 1; reduce == Reduce::kMax && i < starts[site + 1]; ++i) {
+  __device__ int64_t Winner(Reduce reduce, int64_t row, const T* channel, int64_t channels) const {
+    int64_t best = points[reduce == Reduce::kLast ? starts[row + 1] - 1 : starts[row]];
+    for (int64_t i = starts[row] + 1; reduce == Reduce::kMax && i < starts[row + 1]; ++i) {
       if (Exceeds(RealOf<T>(channel[points[i] * channels]), RealOf<T>(channel[best * channels])))
         best = points[i];
     }
@@ -31,9 +31,9 @@ Members Group(Device& device, PointMap map) {
   const Sorted<uint64_t, int64_t> sorted =
       SortPairs(device, keys, indices, map.points, BitWidth(map.sites));
   int64_t* starts = device.Scratch<int64_t>(map.sites + 1);
-  ForEach(device, map.sites + 1, [=] __device__(int64_t site) {
-    starts[site] =
-        PartitionPoint(map.points, [&](int64_t i) { return sorted.keys[i] < uint64_t(site); });
+  ForEach(device, map.sites + 1, [=] __device__(int64_t row) {
+    starts[row] =
+        PartitionPoint(map.points, [&](int64_t i) { return sorted.keys[i] < uint64_t(row); });
   });
   return {sorted.values, starts};
 }
@@ -43,12 +43,12 @@ void Merge(Device& device, ReducePointsArgs args) {
   const Members members = Group(device, args.map);
   const int64_t channels = args.map.channels;
   ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
-    const Split at(i, channels);
-    const int64_t begin = members.starts[at.high], end = members.starts[at.high + 1];
-    const T* channel = static_cast<const T*>(args.values) + at.low;
+    const Division at(i, channels);
+    const int64_t begin = members.starts[at.quotient], end = members.starts[at.quotient + 1];
+    const T* channel = static_cast<const T*>(args.values) + at.remainder;
     T& output = static_cast<T*>(args.output)[i];
     if (Selects(args.reduce) && begin < end) {
-      output = channel[members.Winner(args.reduce, at.high, channel, channels) * channels];
+      output = channel[members.Winner(args.reduce, at.quotient, channel, channels) * channels];
       return;
     }
     RealOf<T> sum = 0;
@@ -64,14 +64,14 @@ void Distribute(Device& device, ReducePointsGradArgs args) {
   if (args.map.sites == 0) return;
   const Members members = Group(device, args.map);
   ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
-    const Split at(i, channels);
-    const int64_t begin = members.starts[at.high], end = members.starts[at.high + 1];
+    const Division at(i, channels);
+    const int64_t begin = members.starts[at.quotient], end = members.starts[at.quotient + 1];
     T grad = static_cast<const T*>(args.grad)[i];
-    T* channel = static_cast<T*>(args.output) + at.low;
+    T* channel = static_cast<T*>(args.output) + at.remainder;
     if (begin == end) return;
     if (Selects(args.reduce)) {
-      channel[members.Winner(args.reduce, at.high, static_cast<const T*>(args.values) + at.low,
-                             channels) *
+      channel[members.Winner(args.reduce, at.quotient,
+                             static_cast<const T*>(args.values) + at.remainder, channels) *
               channels] = grad;
       return;
     }

@@ -1,9 +1,9 @@
 // The host waits once to learn how many bits the keys have, and once for the count of sites.
 #include <vector>
 
+#include "cc/core/points/voxelize.h"
 #include "gpu/grids/grid.cuh"
 #include "gpu/grids/keys.cuh"
-#include "gpu/kernels.h"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
@@ -100,7 +100,7 @@ void VoxelizeAs(Device& device, const VoxelizeArgs& args) {
     if (placement == Placement::kBeyondInt32) Lower(&report->bad_point, index);
     const int64_t sample =
         splits ? PartitionPoint(batch, [&](int64_t b) { return splits[b] <= index; }) - 1
-               : Split(index, per_sample).high;
+               : Division(index, per_sample).quotient;
     cells[index][0] = placement == Placement::kKept ? int32_t(sample) : -1;
   });
   const int64_t bad = FindSites(device, search, cells, report).bad_point;

@@ -1,4 +1,8 @@
-// Which boxes BboxOverlaps pairs. `side` is 0 for `boxes1` and 1 for `boxes2`.
+// The overlaps of two sets of boxes. `side` is 0 for `boxes1` and 1 for `boxes2`.
+//
+// Shapes [2, 1, 5, 4] and [3, 7, 4] have batch axes [2, 1] and [3], which broadcast to [2, 3], so
+// the output is [2, 3, 5, 7]. Its batch 4, at (1, 1), pairs the 5 boxes of the first side's batch 1
+// with the 7 of the second side's batch 1.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +11,7 @@
 
 #include "cc/core/boxes/box_arithmetic.h"
 #include "cc/core/dtype.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -79,5 +84,9 @@ struct BboxOverlapsGradArgs {
   int side;
   const void* grad;
 };
+
+// Both need at least one pair of boxes.
+TFSO_KERNEL(void BboxOverlaps(Device& device, const BboxOverlapsArgs& args));
+TFSO_KERNEL(void BboxOverlapsGrad(Device& device, const BboxOverlapsGradArgs& args));
 
 }  // namespace tfso

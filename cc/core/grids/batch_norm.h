@@ -1,10 +1,14 @@
 // output = activation((x - mean) / sqrt(variance + epsilon) * scale + offset), over rows.
+//
+// In training, a channel with rows 1 and 3 has mean 2 and variance 1. With epsilon 0, scale 5 and
+// offset 1 it becomes -4 and 6, and after ReLU 0 and 6.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 
 #include "cc/core/dtype.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -27,6 +31,8 @@ struct BatchNormArgs {
   void *used_mean, *used_variance;
 };
 
+TFSO_KERNEL(void BatchNorm(Device& device, const BatchNormArgs& args));
+
 struct BatchNormGradArgs {
   Normalization norm;  // With the statistics that were used.
   const void* grad;
@@ -34,7 +40,9 @@ struct BatchNormGradArgs {
   void *scale_grad, *offset_grad;
 };
 
-// A bias's gradient.
+TFSO_KERNEL(void BatchNormGrad(Device& device, const BatchNormGradArgs& args));
+
+// The sum of each channel over all rows, which is a bias's gradient.
 struct SumRowsArgs {
   DType dtype;
   int64_t rows, channels;
@@ -42,8 +50,10 @@ struct SumRowsArgs {
   void* sums;  // [channels], of `dtype`.
 };
 
-// Sums of x - shift and of its square keep their precision when the shift is near the mean. The
-// mean of a few evenly spread rows is.
+TFSO_KERNEL(void SumRows(Device& device, const SumRowsArgs& args));
+
+// A rough mean of one channel, from a few evenly spread rows. The moments are summed from
+// x - shift, because squares of large values would lose a small variance to rounding.
 template <class T>
 TFSO_SHARED RealOf<T> MomentShift(const T* x, int64_t rows, int64_t channels, int64_t channel) {
   const int64_t samples = rows < 16 ? rows : 16;

@@ -1,14 +1,18 @@
 // Between sites and the cells of a dense array [batch, *extent, channels].
+//
+// Cells are numbered in row-major order. In an array [2, 3, 4, channels], position (2, 1) of
+// sample 1 is cell (1 * 3 + 2) * 4 + 1 = 21.
 #pragma once
 
 #include "cc/core/dtype.h"
 #include "cc/core/grids/grid.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
-TFSO_SHARED int64_t CellOf(const int64_t* site, const GridShape& dense) {
-  int64_t cell = site[0];
-  for (int a = 0; a < dense.ndim; ++a) cell = cell * dense.extent[a] + site[1 + a];
+TFSO_SHARED int64_t CellOf(const int64_t* coord, const GridShape& dense) {
+  int64_t cell = coord[0];
+  for (int a = 0; a < dense.ndim; ++a) cell = cell * dense.extent[a] + coord[1 + a];
   return cell;
 }
 
@@ -47,22 +51,30 @@ struct FromDenseArgs {
   const void* threshold;  // One value of `dtype`, in host memory.
 
   // Writes a cell's sample index and moved position, and returns whether the output holds it.
-  TFSO_SHARED bool Locate(int64_t cell, int64_t* site) const {
+  TFSO_SHARED bool Locate(int64_t cell, int64_t* coord) const {
     for (int a = dense.ndim - 1; a >= 0; --a) {
-      const Split at(cell, dense.extent[a]);
-      site[1 + a] = at.low + offset[a];
-      cell = at.high;
+      const Division at(cell, dense.extent[a]);
+      coord[1 + a] = at.remainder + offset[a];
+      cell = at.quotient;
     }
-    site[0] = cell;
-    return output.Holds(site);
+    coord[0] = cell;
+    return output.Holds(coord);
   }
 };
 
-// `site` is in host memory.
-[[noreturn]] inline void RefuseOutsideDense(const int64_t* site, const GridShape& dense) {
+// Keeps the cells that have a magnitude above the threshold and that the output holds. The `rows`
+// of the result are those cells. A GPU waits once.
+TFSO_KERNEL(KeptSites FromDense(Device& device, const FromDenseArgs& args,
+                                const AllocateKept& allocate));
+
+// Each site's cell in a dense array of `sites.shape`. Refuses a site outside it. A GPU waits once.
+TFSO_KERNEL(void FindCells(Device& device, const Sites& sites, int64_t* cells));
+
+// `coord` is in host memory.
+[[noreturn]] inline void RefuseOutsideDense(const int64_t* coord, const GridShape& dense) {
   Refuse("Every site must lie in the dense array's `extent` ", Tuple(dense.extent, dense.ndim),
-         " and batch size ", dense.batch, ", but sample ", site[0], " has position ",
-         Tuple(site + 1, dense.ndim), ". Prune it, or voxelize with `bounds`.");
+         " and batch size ", dense.batch, ", but sample ", coord[0], " has position ",
+         Tuple(coord + 1, dense.ndim), ". Prune it, or voxelize with `bounds`.");
 }
 
 }  // namespace tfso

@@ -1,9 +1,14 @@
 // Merging all rows of each sample. A sample is cut into runs from its own first row, and the runs
 // are merged in order, so its result depends on neither the threads nor the rest of the batch.
+//
+// With features 1, 5 in sample 0, none in sample 1 and 2 in sample 2, kMax gives output 5, 0, 2,
+// counts 2, 0, 1 and winners 1, -1, 2.
 #pragma once
 
+#include "cc/core/dtype.h"
 #include "cc/core/grids/grid.h"
-#include "cc/core/points/features.h"
+#include "cc/core/kernel.h"
+#include "cc/core/reduce.h"
 
 namespace tfso {
 
@@ -18,7 +23,11 @@ struct GlobalPoolArgs {
   int64_t* winners;  // For kMax, [batch, channels]: the row of the first maximum, or -1.
 };
 
-// Every run has a slot for its result. A few slots between samples stay unused.
+// Needs at least one output value.
+TFSO_KERNEL(void GlobalPool(Device& device, const GlobalPoolArgs& args));
+
+// The partial results of runs of kRunRows rows. Each run has a slot for its result. A sample's
+// first slot follows from its first row alone, which leaves a few slots between samples unused.
 template <class Real>
 struct SampleRuns {
   static constexpr int64_t kRunRows = 128;

@@ -5,7 +5,7 @@
 namespace tfso {
 namespace {
 
-std::string Site(const int64_t* row, int ndim) {
+std::string Describe(const int64_t* row, int ndim) {
   return Message("position ", Tuple(row + 1, ndim), " of sample ", row[0]);
 }
 
@@ -17,9 +17,9 @@ std::string WhyOutside(const int64_t* row, const GridShape& shape) {
   int axis = 0;
   while (row[1 + axis] >= shape.Lowest(axis) && row[1 + axis] <= shape.Highest(axis)) ++axis;
   if (shape.extent[axis] == kUnbounded) {
-    return Message("has ", Site(row, shape.ndim), ", but positions must be within int32");
+    return Message("has ", Describe(row, shape.ndim), ", but positions must be within int32");
   }
-  return Message("has ", Site(row, shape.ndim), ", which is outside `shape`: axis ", axis,
+  return Message("has ", Describe(row, shape.ndim), ", which is outside `shape`: axis ", axis,
                  " has extent ", shape.extent[axis]);
 }
 
@@ -35,17 +35,18 @@ void RefuseGridRow(const char* name, int64_t row, const int64_t* values, const i
   if (!shape.Holds(values)) {
     fault = WhyOutside(values, shape);
   } else if (std::equal(values, values + 1 + shape.ndim, above)) {
-    fault = Message("is a duplicate of ", Site(values, shape.ndim), ", but rows must be unique");
+    fault =
+        Message("is a duplicate of ", Describe(values, shape.ndim), ", but rows must be unique");
   } else {
-    fault = Message("has ", Site(values, shape.ndim), " after ", Site(above, shape.ndim),
+    fault = Message("has ", Describe(values, shape.ndim), " after ", Describe(above, shape.ndim),
                     ", but rows must be sorted");
   }
   Refuse("`", name, "` row ", row, " ", fault, ". Make grids with `tso.from_coords`.");
 }
 
 void RefuseUnequalSites(int64_t row, const int64_t* first, const int64_t* other, int ndim) {
-  Refuse("The grids must have the same sites, but `coords` row ", row, " is ", Site(first, ndim),
-         " in one and ", Site(other, ndim), " in another.");
+  Refuse("The grids must have the same sites, but `coords` row ", row, " is ",
+         Describe(first, ndim), " in one and ", Describe(other, ndim), " in another.");
 }
 
 void RequireSiteCount(int64_t count) {

@@ -1,4 +1,8 @@
-// The sites of a grid, and the rules that they keep.
+// The sites of a grid, which are its active cells, and the rules that they keep.
+//
+// A row of `coords`, called a `coord`, is a sample index and then a position. Rows must lie in the
+// shape, be sorted and be unique. With batch 2 and extents (4, 4), the rows (0, 1, 3), (0, 2, 0),
+// (1, 0, 0) keep the rules. Swapping two of them, or adding (1, 4, 0), breaks one.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +10,7 @@
 
 #include "cc/core/errors.h"
 #include "cc/core/integers.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -49,14 +54,27 @@ struct Sites {
     return after & shape.Holds(Row(row));
   }
 
-  TFSO_SHARED int64_t RowsBefore(const int64_t* site) const {
+  TFSO_SHARED int64_t RowsBefore(const int64_t* coord) const {
     return PartitionPoint(
-        count, [&](int64_t row) { return CompareSites(Row(row), site, shape.ndim) < 0; });
+        count, [&](int64_t row) { return CompareSites(Row(row), coord, shape.ndim) < 0; });
   }
 };
 
 // Returns the `coords` output for a count of sites that the kernel has just found.
 using AllocateCoords = std::function<int64_t*(int64_t count)>;
+
+// The sites that a kernel kept, and the input row that each came from.
+struct KeptSites {
+  int64_t count;
+  int64_t *coords, *rows;
+};
+using AllocateKept = std::function<KeptSites(int64_t count)>;
+
+// Refuses the first row that breaks a rule, calling the tensor `name`. A GPU waits once.
+TFSO_KERNEL(void CheckSites(Device& device, const char* name, const Sites& sites));
+
+// Refuses the first row that differs. The two have equally many. A GPU waits once.
+TFSO_KERNEL(void CheckSameSites(Device& device, const Sites& first, const Sites& other));
 
 // Each throws InvalidArgument. `values` and `above` are rows in host memory.
 [[noreturn]] void RefuseOutside(const char* name, int64_t row, const int64_t* values,

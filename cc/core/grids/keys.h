@@ -63,9 +63,9 @@ struct SampleBox {
   TFSO_SHARED void Decode(uint64_t key, int ndim, int64_t* row) const {
     int64_t cell = key - first_key;
     for (int a = ndim - 1; a > 0; --a) {
-      const Split at(cell, Length(a));
-      row[1 + a] = low[a] + at.low;
-      cell = at.high;
+      const Division at(cell, Length(a));
+      row[1 + a] = low[a] + at.remainder;
+      cell = at.quotient;
     }
     row[1] = low[0] + cell;
     row[0] = sample;

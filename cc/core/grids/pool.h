@@ -1,8 +1,12 @@
 // Pooling: each output row merges the input rows that its taps read.
+//
+// If an output's three taps read 2, nothing and 4, then kMax gives 4, kSum 6, kActiveMean 3 and
+// kWindowMean 2.
 #pragma once
 
 #include "cc/core/dtype.h"
 #include "cc/core/grids/table.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -29,6 +33,9 @@ struct PoolArgs {
   void* output;           // [table.outputs, channels]; zero for a window with no input.
 };
 
+// Needs at least one output value.
+TFSO_KERNEL(void Pool(Device& device, const PoolArgs& args));
+
 struct PoolGradArgs {
   Windows windows;
   const uint32_t* reversed_entries;
@@ -40,5 +47,8 @@ struct PoolGradArgs {
     return {reversed_entries, windows.table.taps, windows.table.inputs, windows.table.outputs};
   }
 };
+
+// Needs at least one output value. The first maximum of a window gets all of its gradient.
+TFSO_KERNEL(void PoolGrad(Device& device, const PoolGradArgs& args));
 
 }  // namespace tfso

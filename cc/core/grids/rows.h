@@ -1,11 +1,14 @@
 // Moving rows of features to other row numbers. A number out of range counts as absent.
+//
+// With values a, b, c, gathering rows 2, -1, 2 gives c, 0, c. Scattering them to rows 0, 2, 3 of
+// five gives a, 0, b, c, 0.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "cc/core/dtype.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -18,6 +21,8 @@ struct GatherRowsArgs {
   int64_t row_step;
   void* output;
 };
+
+TFSO_KERNEL(void GatherRows(Device& device, const GatherRowsArgs& args));
 
 struct PlacedRows {
   const void* values;   // [count, channels]
@@ -33,11 +38,6 @@ struct ScatterRowsArgs {
   void* output;
 };
 
-// The sites that a kernel kept, and the input row that each came from.
-struct KeptSites {
-  int64_t count;
-  int64_t *coords, *rows;
-};
-using AllocateKept = std::function<KeptSites(int64_t count)>;
+TFSO_KERNEL(void ScatterRows(Device& device, const ScatterRowsArgs& args));
 
 }  // namespace tfso

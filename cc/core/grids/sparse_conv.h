@@ -1,4 +1,7 @@
 // output[o] = bias + sum over taps t of features[table[t][o]] @ kernel[t]
+//
+// With the table that table.h shows, one channel of features 1, 2, 3 and the kernel 100, 10, 1,
+// the output is 10 + 2, 100 + 20 and 30.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +9,7 @@
 #include "cc/core/dtype.h"
 #include "cc/core/grids/batch_norm.h"
 #include "cc/core/grids/table.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -45,6 +49,9 @@ struct SparseConvArgs {
   const Normalization* then = nullptr;  // An inference batch norm to apply. Its `x` is the output.
 };
 
+// With the reversed table and the adjoint layout, this is also the gradient to the features.
+TFSO_KERNEL(void SparseConv(Device& device, const SparseConvArgs& args));
+
 struct KernelGradArgs {
   DType dtype;
   Table table;
@@ -53,5 +60,8 @@ struct KernelGradArgs {
   const void* grad;  // Shaped like the convolution's output.
   void* kernel_grad;
 };
+
+// kernel_grad[t] = sum over output rows o of outer(features[table[t][o]], grad[o])
+TFSO_KERNEL(void KernelGrad(Device& device, const KernelGradArgs& args));
 
 }  // namespace tfso

@@ -1,4 +1,11 @@
-// The neighbour table that convolutions consume.
+// The neighbour table that convolutions and poolings consume. A tap is one cell of the window.
+//
+// On one axis, take sites at 2, 3 and 7 (rows 0, 1, 2) as both input and output, and a centred
+// window of size 3. With - for kAbsent, the table is:
+//
+//   tap 0, to the left:   -  0  -
+//   tap 1, the centre:    0  1  2
+//   tap 2, to the right:  1  -  -
 #pragma once
 
 #include <cstdint>
@@ -6,6 +13,7 @@
 
 #include "cc/core/grids/geometry.h"
 #include "cc/core/grids/grid.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -23,7 +31,7 @@ struct NewTable {
   uint32_t* order;  // [outputs] on a GPU: the rows, with those that have the same taps together.
 };
 
-struct RulebookArgs {
+struct BuildTableArgs {
   Geometry geometry;
   Sites input;
   const Sites* target;  // Null when the output sites are to be found.
@@ -34,10 +42,17 @@ struct RulebookArgs {
   int64_t taps() const { return chosen_taps.empty() ? geometry.taps : chosen_taps.size(); }
 };
 
+// Checks the sites, finds the output's unless there is a target, and fills the table. A GPU waits
+// once.
+TFSO_KERNEL(void BuildTable(Device& device, const BuildTableArgs& args));
+
 struct ReverseTableArgs {
   Table table;
   NewTable reversed;  // [taps, inputs]. Where a tap reads an input twice, the last reader stands.
 };
+
+// The same pairs of rows, with input and output exchanged.
+TFSO_KERNEL(void ReverseTable(Device& device, const ReverseTableArgs& args));
 
 inline void RequireInt32(const Progression& reached, int axis) {
   TFSO_REQUIRE(reached.FitsInt32(), "Positions must be within int32, but the output reaches ",

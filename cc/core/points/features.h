@@ -1,4 +1,7 @@
 // Moving features between points and their sites.
+//
+// With values 1, 5, 3, 9 and `site` 1, 0, 1, -1, the two rows of the grid get 5, 4 from kSum, 5, 2
+// from kMean and 5, 1 from kFirst. The last point is left out.
 #pragma once
 
 #include <cstdint>
@@ -6,15 +9,10 @@
 #include "cc/core/dtype.h"
 #include "cc/core/errors.h"
 #include "cc/core/integers.h"
+#include "cc/core/kernel.h"
+#include "cc/core/reduce.h"
 
 namespace tfso {
-
-enum class Reduce { kSum, kMean, kMax, kFirst, kLast };
-
-// Whether a site takes each value from just one of its points.
-TFSO_SHARED bool Selects(Reduce reduce) {
-  return reduce != Reduce::kSum && reduce != Reduce::kMean;
-}
 
 struct PointMap {
   DType dtype;
@@ -22,12 +20,19 @@ struct PointMap {
   const int64_t* site;  // [points]: a row, or -1. Not yet checked.
 };
 
+// Refuses the first `site` that is neither a row nor -1. A GPU waits once.
+TFSO_KERNEL(void CheckPointSites(Device& device, const PointMap& map));
+
 struct ReducePointsArgs {
   PointMap map;
   Reduce reduce;
   const void* values;  // [points, channels]
   void* output;        // [sites, channels]; zero for a site with no point.
 };
+
+// Merges each site's points in their given order. The CPU refuses a `site` out of range. A GPU,
+// which would have to wait to do so, takes it as -1.
+TFSO_KERNEL(void ReducePoints(Device& device, const ReducePointsArgs& args));
 
 struct ReducePointsGradArgs {
   PointMap map;
@@ -37,15 +42,11 @@ struct ReducePointsGradArgs {
   void* output;        // [points, channels]
 };
 
-// The first maximum wins, and NaN is larger than any number.
-template <class Real>
-TFSO_SHARED bool Exceeds(Real value, Real best) {
-  return (value > best) | ((value != value) & (best == best));
-}
+TFSO_KERNEL(void ReducePointsGrad(Device& device, const ReducePointsGradArgs& args));
 
-[[noreturn]] inline void RefuseSite(int64_t point, int64_t site, int64_t sites) {
+[[noreturn]] inline void RefuseSite(int64_t point, int64_t row, int64_t sites) {
   Refuse("`site` must hold -1 or a row of the grid, which has ", sites, " rows, but entry ", point,
-         " is ", site, ".");
+         " is ", row, ".");
 }
 
 }  // namespace tfso

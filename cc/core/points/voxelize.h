@@ -1,10 +1,14 @@
 // Finding the sites of points (Voxelize) and of integer positions (FromCoords).
+//
+// With voxels of 0.5, the points 0.7, -0.2, 0.9 and NaN fall in voxels 1, -1, 1 and none. So
+// `coords` is (0, -1), (0, 1), and `site` is 1, 0, 1, -1.
 #pragma once
 
 #include <cstdint>
 
 #include "cc/core/grids/grid.h"
 #include "cc/core/integers.h"
+#include "cc/core/kernel.h"
 
 namespace tfso {
 
@@ -54,6 +58,9 @@ struct VoxelizeArgs {
   const int64_t* row_splits;  // [batch + 1], in host memory and checked; null if samples are even.
 };
 
+// A GPU waits twice.
+TFSO_KERNEL(void Voxelize(Device& device, const VoxelizeArgs& args));
+
 struct IntegerPoints {
   const void* coords;  // [points, 1 + ndim], or [points, ndim] in a padded batch.
   bool is_int64;
@@ -75,6 +82,9 @@ struct FromCoordsArgs {
   SiteSearch search;
   IntegerPoints points;
 };
+
+// Returns one more than the largest sample index of a point that was kept. A GPU waits twice.
+TFSO_KERNEL(int64_t FromCoords(Device& device, const FromCoordsArgs& args));
 
 [[noreturn]] void RefuseDistantPoint(int64_t index, const double* point, const Voxels& voxels,
                                      int ndim);

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cc/cpu/kernels.h"
-#include "cc/cpu/simd/microkernels.h"
+#include "cc/core/arrays/concat.h"
+#include "cc/cpu/device.h"
+#include "cc/cpu/simd/isa.h"
+#include "cc/cpu/simd/rows.h"
 
 namespace tfso::cpu {
 namespace {
@@ -62,7 +64,7 @@ void CopyRows(Strided s, int64_t rows, int64_t width, bool bypass_cache) {
   if (width <= 512) return MoveLongRows<64>(s, rows, width);
   for (; rows > 0; --rows, s.to += s.to_stride, s.from += s.from_stride) {
     if (bypass_cache && width >= kLeastStreamedBytes) {
-      Simd().stream(s.to, s.from, width);
+      RowLoops::Get().stream(s.to, s.from, width);
     } else {
       std::memcpy(s.to, s.from, width);
     }

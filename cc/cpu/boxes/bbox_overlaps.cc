@@ -1,6 +1,8 @@
 // Boxes are measured once and stored field by field, so that vectors run along the second set.
-#include "cc/cpu/kernels.h"
+#include "cc/core/boxes/bbox_overlaps.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
+#include "cc/cpu/simd/bbox_overlaps.h"
 
 namespace tfso::cpu {
 namespace {
@@ -69,7 +71,7 @@ template <class T, class Real = RealOf<T>>
 void Forward(Device& device, const BboxOverlapsArgs& args) {
   const BoxSets<T> sets(device, args);
   const BoxLayout& layout = args.layout;
-  const auto overlaps = Simd().of<Real>().overlaps;
+  const auto overlaps = OverlapLoops<Real>::Get().overlaps;
   const int64_t rows = layout.batches.Outputs() * layout.rows();
   // Long enough to write at full speed, and short enough to keep its boxes in cache.
   constexpr int64_t kWidth = 4096;
@@ -122,7 +124,7 @@ class GradSums {
 
   const BboxOverlapsGradArgs& args_;
   const int64_t width_;
-  const RealKernels<Real>& simd_ = Simd().of<Real>();
+  const OverlapLoops<Real>& simd_ = OverlapLoops<Real>::Get();
   int64_t runs_ = 0;
   Real recent_[kBoxFields * kBoxTile];
   double totals_[kBoxFields * kBoxTile];

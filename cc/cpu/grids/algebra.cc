@@ -1,5 +1,6 @@
+#include "cc/core/grids/algebra.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/select.h"
-#include "cc/cpu/kernels.h"
 
 namespace tfso::cpu {
 
@@ -33,8 +34,8 @@ KeptSites Prune(Device& device, const Sites& sites, const bool* keep,
   KeptSites kept;
   WithCount<kMaxDims>(sites.shape.ndim, [&](auto ndim) {
     kept = SelectSites(device, sites.count, reinterpret_cast<const uint8_t*>(keep), ndim, allocate,
-                       [=](int64_t row, int64_t* site) {
-                         for (int a = 0; a <= ndim; ++a) site[a] = sites.Row(row)[a];
+                       [=](int64_t row, int64_t* coord) {
+                         for (int a = 0; a <= ndim; ++a) coord[a] = sites.Row(row)[a];
                        });
   });
   return kept;

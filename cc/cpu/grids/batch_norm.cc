@@ -1,8 +1,10 @@
 #include <numeric>
 #include <vector>
 
-#include "cc/cpu/kernels.h"
+#include "cc/core/grids/batch_norm.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
+#include "cc/cpu/simd/batch_norm.h"
 
 namespace tfso::cpu {
 namespace {
@@ -116,7 +118,8 @@ template <class Real>
 std::vector<double> ShiftedSums(const Passes<Real>& passes, const void* x,
                                 const std::vector<Real>& shift) {
   return passes.Sum([&](const auto& block, double* sums) {
-    Simd().of<Real>().moments(block.In(0, x), block.rows, block.width, shift.data(), sums);
+    BatchNormLoops<Real>::Get().moments(block.In(0, x), block.rows, block.width, shift.data(),
+                                        sums);
   });
 }
 
@@ -141,15 +144,16 @@ void Forward(Device& device, const BatchNormArgs& args) {
   const Terms<Real> terms(passes, norm, mean, variance);
   passes.Run([&](const auto& block, int64_t) {
     const Real* x = block.In(0, norm.x);
-    block.Out(args.output,
-              [&](Real* y) { Simd().of<Real>().normalize(x, block.rows, block.width, terms, y); });
+    block.Out(args.output, [&](Real* y) {
+      BatchNormLoops<Real>::Get().normalize(x, block.rows, block.width, terms, y);
+    });
   });
 }
 
 template <class Real>
 void Backward(Device& device, const BatchNormGradArgs& args) {
   const Normalization& norm = args.norm;
-  const RealKernels<Real>& simd = Simd().of<Real>();
+  const BatchNormLoops<Real>& simd = BatchNormLoops<Real>::Get();
   const Passes<Real> passes(device, norm.dtype, norm.rows, norm.channels);
   const Terms<Real> terms(passes, norm, norm.mean, norm.variance);
   const std::vector<double> sums = passes.Sum([&](const auto& block, double* to) {

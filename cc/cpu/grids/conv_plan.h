@@ -2,9 +2,11 @@
 // of a block.
 #pragma once
 
+#include <algorithm>
+
 #include "cc/core/grids/sparse_conv.h"
 #include "cc/cpu/device.h"
-#include "cc/cpu/simd/microkernels.h"
+#include "cc/cpu/simd/sparse_conv.h"
 
 namespace tfso::cpu {
 
@@ -34,6 +36,7 @@ struct ConvPlan {
 };
 
 // Room for each worker to list the pairs of up to `block_rows` output rows.
+template <class Real>
 class PairLists {
  public:
   PairLists(Device& device, const Table& table, int workers, int64_t block_rows)
@@ -52,10 +55,10 @@ class PairLists {
       for (int64_t t = 0; t < taps; ++t) {
         const uint32_t* entries = table_.entries + (first_tap + t) * table_.outputs + first_row;
         starts[t + 1] =
-            starts[t] + Simd().compact(entries, rows,
-                                       t + 1 < taps ? entries + table_.outputs : entries,
-                                       static_cast<uint32_t>(table_.inputs), inputs + starts[t],
-                                       outputs + starts[t]);
+            starts[t] + ConvLoops<Real>::Get().compact(
+                            entries, rows, t + 1 < taps ? entries + table_.outputs : entries,
+                            static_cast<uint32_t>(table_.inputs), inputs + starts[t],
+                            outputs + starts[t]);
       }
       std::fill_n(inputs + starts[taps], kPairLookahead, 0);
       std::fill_n(outputs + starts[taps], kPairLookahead, 0);

@@ -1,7 +1,8 @@
 #include <array>
 
+#include "cc/core/grids/dense.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/select.h"
-#include "cc/cpu/kernels.h"
 
 namespace tfso::cpu {
 namespace {
@@ -43,13 +44,13 @@ void MarkCells(Device& device, const FromDenseArgs& args, uint8_t* keep) {
   device.ParallelRanges(
       args.cells, StreamGrain(channels * sizeof(T)), [=](int64_t begin, int64_t end) {
         std::fill(keep + begin, keep + end, 0);
-        int64_t site[1 + kMaxDims];
+        int64_t coord[1 + kMaxDims];
         for (int64_t first = begin; first < end; first += group) {
           const int64_t last = Min(end, first + group);
           if (!MayExceed(threshold, values + first * channels, (last - first) * channels)) continue;
           for (int64_t cell = first; cell < last; ++cell)
-            keep[cell] =
-                threshold.IsExceeded(values + cell * channels, channels) && args.Locate(cell, site);
+            keep[cell] = threshold.IsExceeded(values + cell * channels, channels) &&
+                         args.Locate(cell, coord);
         }
       });
 }
@@ -69,7 +70,7 @@ KeptSites FromDense(Device& device, const FromDenseArgs& args, const AllocateKep
   uint8_t* keep = device.Scratch<uint8_t>(args.cells);
   WithType(args.dtype, [&](auto zero) { MarkCells<decltype(zero)>(device, args, keep); });
   return SelectSites(device, args.cells, keep, args.dense.ndim, allocate,
-                     [&](int64_t cell, int64_t* site) { args.Locate(cell, site); });
+                     [&](int64_t cell, int64_t* coord) { args.Locate(cell, coord); });
 }
 
 }  // namespace tfso::cpu

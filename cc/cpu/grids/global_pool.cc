@@ -1,5 +1,7 @@
-#include "cc/cpu/kernels.h"
+#include "cc/core/grids/global_pool.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
+#include "cc/cpu/simd/pool.h"
 
 namespace tfso::cpu {
 namespace {
@@ -24,11 +26,11 @@ void PoolSamples(Device& device, const GlobalPoolArgs& args) {
       const int32_t starts[] = {0, int32_t(end - begin)};
       Real* result = runs.values + slot * channels;
       if (args.reduce == Reduce::kMax) {
-        Simd().of<Real>().rank({rows, starts, 1}, features, channels, result,
-                               runs.winners + slot * channels);
+        PoolLoops<Real>::Get().rank({rows, starts, 1}, features, channels, result,
+                                    runs.winners + slot * channels);
       } else {
-        Simd().of<Real>().merge({rows, starts, 1}, features, {{}, Pooling::kSum, {}, channels},
-                                result);
+        PoolLoops<Real>::Get().merge({rows, starts, 1}, features, {{}, Pooling::kSum, {}, channels},
+                                     result);
       }
     }
   });

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "cc/cpu/kernels.h"
+#include "cc/core/grids/grid.h"
+#include "cc/cpu/device.h"
 
 namespace tfso::cpu {
 

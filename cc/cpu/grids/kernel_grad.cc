@@ -1,7 +1,9 @@
 // The output rows are cut into chunks by their count alone. Each chunk sums its own copy of the
 // gradient, and the copies are added in order, so the threads cannot change a bit.
+#include "cc/cpu/simd/kernel_grad.h"
+#include "cc/core/grids/sparse_conv.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/conv_plan.h"
-#include "cc/cpu/kernels.h"
 #include "cc/cpu/precision.h"
 
 namespace tfso::cpu {
@@ -40,9 +42,9 @@ void AddCopies(Device& device, const KernelGradArgs& args, const ConvPlan& plan,
 
 template <class Real>
 void Correlate(Device& device, const KernelGradArgs& args) {
-  const RealKernels<Real>& simd = Simd().of<Real>();
+  const KernelGradLoops<Real>& simd = KernelGradLoops<Real>::Get();
   const Table& table = args.table;
-  const ConvPlan plan(args.layout, simd.lanes);
+  const ConvPlan plan(args.layout, ConvLoops<Real>::Get().lanes);
   const int64_t stride = plan.output_stride, tap_size = plan.groups * plan.matrix_size();
   const Real* features = Padded<Real>(device, args.dtype, args.features, table.inputs,
                                       args.layout.inputs(), plan.input_stride);
@@ -57,7 +59,7 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   // Taps are independent, so these bands may follow the thread count.
   const int64_t bands = Min(table.taps, CeilDiv(4 * device.threads(), chunks));
   Real* copies = device.Scratch<Real>(chunks * table.taps, tap_size);
-  const PairLists lists(device, table, device.Workers(chunks * bands), block_rows);
+  const PairLists<Real> lists(device, table, device.Workers(chunks * bands), block_rows);
 
   device.ParallelFor(chunks * bands, [&](int64_t task, int worker) {
     const int64_t chunk = task / bands, band = task % bands;

@@ -53,7 +53,7 @@ struct Reach {
 };
 
 template <int kDims, bool kTiled>
-Sites Find(Device& device, const RulebookArgs& args) {
+Sites Find(Device& device, const BuildTableArgs& args) {
   const Sites& input = args.input;
   uint16_t* counts = device.Scratch<uint16_t>(input.count);
   const KeySpace space(device, kDims, input.count, [&](int64_t begin, int64_t end, auto& box_of) {
@@ -102,7 +102,7 @@ Sites Find(Device& device, const RulebookArgs& args) {
 
 }  // namespace
 
-Sites FindOutputSites(Device& device, const RulebookArgs& args) {
+Sites FindOutputSites(Device& device, const BuildTableArgs& args) {
   Sites sites;
   WithCount<kMaxDims>(args.geometry.ndim, [&](auto dims) {
     sites =

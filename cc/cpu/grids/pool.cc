@@ -1,8 +1,12 @@
 // A thread owns output rows, and merges each one's inputs in tap order.
 #include <atomic>
 
-#include "cc/cpu/kernels.h"
+#include "cc/core/grids/pool.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
+#include "cc/cpu/simd/isa.h"
+#include "cc/cpu/simd/pool.h"
+#include "cc/cpu/simd/rows.h"
 
 namespace tfso::cpu {
 namespace {
@@ -52,8 +56,8 @@ const uint32_t* FindWinners(Device& device, const Windows& windows, const void* 
   const Real* values = AsReal<Real>(device, windows, ranked_by, windows.table.inputs);
   uint32_t* winners = device.Scratch<uint32_t>(windows.table.outputs, windows.channels);
   ForBlocks<Real>(device, windows, windows.table, nullptr, [&](Members members, int64_t at, Real*) {
-    Simd().of<Real>().rank(members, values, windows.channels, nullptr,
-                           winners + at * windows.channels);
+    PoolLoops<Real>::Get().rank(members, values, windows.channels, nullptr,
+                                winners + at * windows.channels);
   });
   return winners;
 }
@@ -76,7 +80,7 @@ void Merge(Device& device, const PoolArgs& args) {
   const Real* features = AsReal<Real>(device, windows, args.features, windows.table.inputs);
   ForBlocks<Real>(device, windows, windows.table, args.output,
                   [&](Members members, int64_t, Real* result) {
-                    Simd().of<Real>().merge(members, features, windows, result);
+                    PoolLoops<Real>::Get().merge(members, features, windows, result);
                   });
 }
 
@@ -100,7 +104,8 @@ void Distribute(Device& device, const PoolGradArgs& args) {
   const Real* grad = AsReal<Real>(device, windows, args.grad, windows.table.outputs);
   ForBlocks<Real>(device, windows, args.reversed(), args.output,
                   [&](Members members, int64_t first, Real* result) {
-                    Simd().of<Real>().share(members, grad, windows.channels, shares, first, result);
+                    PoolLoops<Real>::Get().share(members, grad, windows.channels, shares, first,
+                                                 result);
                   });
 }
 
@@ -117,11 +122,12 @@ bool CopySoleInputs(Device& device, const PoolArgs& args) {
   device.ParallelRanges(
       table.outputs, Min(kMostRows, StreamGrain(bytes)), [&](int64_t first, int64_t end) {
         int64_t rows[kMostRows];
-        if (!sole || !Simd().find_sole_inputs(table, first, end - first, rows))
+        if (!sole || !PoolLoops<float>::Get().find_sole_inputs(table, first, end - first, rows))
           return void(sole = false);
-        Simd().gather({static_cast<const char*>(args.features), table.inputs,
-                       static_cast<char*>(args.output) + first * bytes, bytes, bypass_cache},
-                      rows, 1, end - first);
+        RowLoops::Get().gather(
+            {static_cast<const char*>(args.features), table.inputs,
+             static_cast<char*>(args.output) + first * bytes, bytes, bypass_cache},
+            rows, 1, end - first);
       });
   return sole;
 }

@@ -1,5 +1,9 @@
-#include "cc/cpu/kernels.h"
-#include "cc/cpu/simd/microkernels.h"
+#include <cstring>
+
+#include "cc/core/grids/rows.h"
+#include "cc/cpu/device.h"
+#include "cc/cpu/simd/isa.h"
+#include "cc/cpu/simd/rows.h"
 
 namespace tfso::cpu {
 namespace {
@@ -49,7 +53,7 @@ void GatherRows(Device& device, const GatherRowsArgs& args) {
     const int64_t* rows = args.rows + begin * args.row_step;
     const bool repeats = memcpy_is_quicker && AllEqual(rows, args.row_step, end - begin);
     char* to = static_cast<char*>(args.output) + begin * bytes;
-    Simd().gather(
+    RowLoops::Get().gather(
         {static_cast<const char*>(args.values), args.inputs, to, bytes, bypass_cache && !repeats},
         rows, args.row_step, repeats ? 1 : end - begin);
     if (repeats) RepeatFirstRow(to, bytes, (end - begin) * bytes);
@@ -65,9 +69,10 @@ void ScatterRows(Device& device, const ScatterRowsArgs& args) {
       args.sources.size() == 1 && ShouldBypassCache((args.outputs + first.count) * bytes);
   device.ParallelRanges(args.outputs, StreamGrain(2 * bytes), [&](int64_t begin, int64_t end) {
     const int64_t skipped = RowsBefore(first, begin);
-    Simd().place({static_cast<const char*>(first.values) + skipped * bytes, first.count - skipped,
-                  static_cast<char*>(args.output), bytes, bypass_cache},
-                 first.rows + skipped, begin, end);
+    RowLoops::Get().place(
+        {static_cast<const char*>(first.values) + skipped * bytes, first.count - skipped,
+         static_cast<char*>(args.output), bytes, bypass_cache},
+        first.rows + skipped, begin, end);
     WithType(args.dtype, [&](auto zero) {
       for (size_t s = 1; s < args.sources.size(); ++s)
         AddPlaced(args.sources[s], begin, end, args.channels,

@@ -1,15 +1,17 @@
 // Keeping some rows, in their order.
 #pragma once
 
-#include "cc/core/grids/rows.h"
+#include <cstring>
+
+#include "cc/core/grids/grid.h"
 #include "cc/cpu/sort.h"
 
 namespace tfso::cpu {
 
-// `write_site(row, site)` writes the coords of a row that is kept.
-template <class WriteSite>
+// `write_coord(row, coord)` writes the coords of a row that is kept.
+template <class WriteCoord>
 KeptSites SelectSites(Device& device, int64_t count, const uint8_t* keep, int ndim,
-                      const AllocateKept& allocate, WriteSite write_site) {
+                      const AllocateKept& allocate, WriteCoord write_coord) {
   const std::vector<int64_t> offsets =
       ChunkOffsets(device, count, [=](int64_t row) { return keep[row] != 0; });
   const KeptSites kept = allocate(offsets.back());
@@ -25,7 +27,7 @@ KeptSites SelectSites(Device& device, int64_t count, const uint8_t* keep, int nd
       }
       row = stop;
     }
-    for (int64_t i = first; i < last; ++i) write_site(kept.rows[i], kept.coords + i * (1 + ndim));
+    for (int64_t i = first; i < last; ++i) write_coord(kept.rows[i], kept.coords + i * (1 + ndim));
   });
   return kept;
 }

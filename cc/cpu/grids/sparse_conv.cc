@@ -1,8 +1,10 @@
 // A thread owns a block of output rows, and adds one tap after another into it. Every output is
 // therefore summed in the same order, however the rows are cut into blocks.
+#include "cc/core/grids/sparse_conv.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/conv_plan.h"
-#include "cc/cpu/kernels.h"
 #include "cc/cpu/precision.h"
+#include "cc/cpu/simd/batch_norm.h"
 
 namespace tfso::cpu {
 namespace {
@@ -24,7 +26,7 @@ const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPla
   device.ParallelRanges(matrices, StreamGrain(4 * sizeof(Real) * plan.matrix_size()),
                         [&](int64_t begin, int64_t end) {
                           for (int64_t m = begin; m < end; ++m) {
-                            Simd().of<Real>().pack(
+                            ConvLoops<Real>::Get().pack(
                                 kernel + layout.Start(m / plan.groups, m % plan.groups),
                                 plan.depth_step, plan.column_step, plan.depth, plan.columns,
                                 packed + m * plan.matrix_size());
@@ -48,7 +50,7 @@ ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvP
 
 template <class Real>
 void Convolve(Device& device, const SparseConvArgs& args) {
-  const RealKernels<Real>& simd = Simd().of<Real>();
+  const ConvLoops<Real>& simd = ConvLoops<Real>::Get();
   const Table& table = args.table;
   const ConvPlan plan(args.layout, simd.lanes);
   const int64_t stride = plan.output_stride;
@@ -64,7 +66,7 @@ void Convolve(Device& device, const SparseConvArgs& args) {
   const int64_t block_rows =
       BlockRows(table.outputs, (stride + plan.input_stride) * sizeof(Real), device.threads());
   const int64_t blocks = CeilDiv(table.outputs, block_rows);
-  const PairLists lists(device, table, device.Workers(blocks), block_rows);
+  const PairLists<Real> lists(device, table, device.Workers(blocks), block_rows);
   Real* buffers = device.Scratch<Real>(device.Workers(blocks) * block_rows, stride);
 
   device.ParallelFor(blocks, [&](int64_t block, int worker) {
@@ -90,7 +92,7 @@ void Convolve(Device& device, const SparseConvArgs& args) {
       }
     });
 
-    if (args.then) simd.normalize(sums, rows, stride, terms, sums);
+    if (args.then) BatchNormLoops<Real>::Get().normalize(sums, rows, stride, terms, sums);
     if (!padded) return Write(args.dtype, sums, rows * stride, args.output, first * stride);
     for (int64_t part = 0; part < rows * plan.groups; ++part) {
       Write(args.dtype, sums + part * plan.width, plan.columns, args.output,

@@ -2,9 +2,10 @@
 // sorted too, so a cursor into the fine keys only moves forward.
 #include <algorithm>
 
+#include "cc/core/grids/table.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/keys.h"
 #include "cc/cpu/grids/output_sites.h"
-#include "cc/cpu/kernels.h"
 
 namespace tfso::cpu {
 namespace {
@@ -58,9 +59,9 @@ struct FineKeys {
   FineKeys(Device& device, const Sites& fine)
       : space(device, kDims, fine.count,
               [coords = fine.coords](int64_t begin, int64_t end, auto& box_of) {
-                for (const int64_t* site = coords + begin * (1 + kDims); begin < end;
-                     ++begin, site += 1 + kDims) {
-                  box_of(site[0]).IncludePosition(site + 1, kDims);
+                for (const int64_t* coord = coords + begin * (1 + kDims); begin < end;
+                     ++begin, coord += 1 + kDims) {
+                  box_of(coord[0]).IncludePosition(coord + 1, kDims);
                 }
               }),
         count(fine.count),
@@ -68,9 +69,9 @@ struct FineKeys {
     device.ParallelRanges(count, 4 * kRowGrain, [&](int64_t begin, int64_t end) {
       SampleBox box = SampleBox::Empty(-1);
       for (int64_t row = begin; row < end; ++row) {
-        const int64_t* site = fine.coords + row * (1 + kDims);
-        if (site[0] != box.sample) box = *space.OfSample(site[0]);
-        keys[row] = box.Key(site + 1, kDims);
+        const int64_t* coord = fine.coords + row * (1 + kDims);
+        if (coord[0] != box.sample) box = *space.OfSample(coord[0]);
+        keys[row] = box.Key(coord + 1, kDims);
       }
     });
     std::fill_n(keys + count, kLookahead, kMaxCells);
@@ -159,7 +160,7 @@ class Walker {
 
 // Fills the table for coarse rows [begin, end), which are of one sample.
 template <int kDims>
-void FillRows(const RulebookArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
+void FillRows(const BuildTableArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
               int64_t begin, int64_t end, uint32_t* table) {
   const Geometry& geometry = args.geometry;
   const bool all_taps = args.chosen_taps.empty();
@@ -189,7 +190,7 @@ void FillRows(const RulebookArgs& args, const FineKeys<kDims>& fine, const Sites
 
 }  // namespace
 
-void Rulebook(Device& device, const RulebookArgs& args) {
+void BuildTable(Device& device, const BuildTableArgs& args) {
   const Geometry& geometry = args.geometry;
   CheckSites(device, "coords", args.input);
   if (args.target && args.target != &args.input) CheckSites(device, "target", *args.target);

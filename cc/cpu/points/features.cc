@@ -1,19 +1,20 @@
 #include <algorithm>
 
-#include "cc/cpu/kernels.h"
+#include "cc/core/points/features.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
 
 namespace tfso::cpu {
 namespace {
 
-// Calls `body(point, site)` for every point, in no order.
+// Calls `body(point, row)` for every point, in no order.
 template <class Body>
 void ForPoints(Device& device, const PointMap& map, Body body) {
   device.ParallelRanges(map.points, StreamGrain(8 * map.channels), [=](int64_t begin, int64_t end) {
     for (int64_t point = begin; point < end; ++point) {
-      const int64_t site = map.site[point];
-      if (site < -1 || site >= map.sites) RefuseSite(point, site, map.sites);
-      body(point, site);
+      const int64_t row = map.site[point];
+      if (row < -1 || row >= map.sites) RefuseSite(point, row, map.sites);
+      body(point, row);
     }
   });
 }
@@ -31,10 +32,10 @@ void ForPointsBySite(Device& device, const PointMap& map, Start start, Add add, 
         for (int64_t begin = 0; begin < map.points; begin += kBatch) {
           int64_t count = 0;
           for (int64_t point = begin; point < Min(map.points, begin + kBatch); ++point) {
-            const int64_t site = map.site[point];
-            if (site < -1 || site >= map.sites) RefuseSite(point, site, map.sites);
+            const int64_t row = map.site[point];
+            if (row < -1 || row >= map.sites) RefuseSite(point, row, map.sites);
             owned[count] = point;
-            count += uint64_t(site - first) < uint64_t(last - first);
+            count += uint64_t(row - first) < uint64_t(last - first);
           }
           for (int64_t i = 0; i < count; ++i) add(owned[i], map.site[owned[i]]);
         }
@@ -57,8 +58,8 @@ class Winners {
         [=](int64_t first, int64_t last) {
           std::fill(points + first * width, points + last * width, -1);
         },
-        [=](int64_t point, int64_t site) {
-          int64_t* best = points + site * width;
+        [=](int64_t point, int64_t row) {
+          int64_t* best = points + row * width;
           if (*best < 0 || reduce == Reduce::kLast) return void(std::fill_n(best, width, point));
           for (int64_t c = 0; reduce == Reduce::kMax && c < width; ++c) {
             const bool wins = Exceeds(RealOf<T>(values[point * width + c]),
@@ -69,8 +70,8 @@ class Winners {
         [](int64_t, int64_t) {});
   }
 
-  int64_t operator()(int64_t site, int64_t channel) const {
-    return points_[site * width_ + channel * step_];
+  int64_t operator()(int64_t row, int64_t channel) const {
+    return points_[row * width_ + channel * step_];
   }
 
  private:
@@ -85,10 +86,10 @@ void Select(Device& device, const ReducePointsArgs& args) {
   const Winners<T> winners(device, args.map, args.reduce, values);
   device.ParallelRanges(args.map.sites, StreamGrain(8 * channels),
                         [&](int64_t first, int64_t last) {
-                          for (int64_t site = first; site < last; ++site) {
+                          for (int64_t row = first; row < last; ++row) {
                             for (int64_t c = 0; c < channels; ++c) {
-                              const int64_t point = winners(site, c);
-                              static_cast<T*>(args.output)[site * channels + c] =
+                              const int64_t point = winners(row, c);
+                              static_cast<T*>(args.output)[row * channels + c] =
                                   point < 0 ? T{} : values[point * channels + c];
                             }
                           }
@@ -108,30 +109,30 @@ void Sum(Device& device, const ReducePointsArgs& args) {
         std::fill(sums + first * channels, sums + last * channels, Real{0});
         std::fill(counts + first, counts + last, 0);
       },
-      [=](int64_t point, int64_t site) {
-        Real* __restrict sum = sums + site * channels;
+      [=](int64_t point, int64_t row) {
+        Real* __restrict sum = sums + row * channels;
         for (int64_t c = 0; c < channels; ++c) sum[c] += Real(values[point * channels + c]);
-        ++counts[site];
+        ++counts[row];
       },
       [=](int64_t first, int64_t last) {
-        for (int64_t site = first; args.reduce == Reduce::kMean && site < last; ++site) {
-          const Real count = Max(1, counts[site]);
-          for (int64_t c = 0; c < channels; ++c) sums[site * channels + c] /= count;
+        for (int64_t row = first; args.reduce == Reduce::kMean && row < last; ++row) {
+          const Real count = Max(1, counts[row]);
+          for (int64_t c = 0; c < channels; ++c) sums[row * channels + c] /= count;
         }
         Write(args.map.dtype, sums + first * channels, (last - first) * channels, args.output,
               first * channels);
       });
 }
 
-// Fills `args.output` with `share(point, site, channel, gradient of that site and channel)`.
+// Fills `args.output` with `share(point, row, channel, gradient of that row and channel)`.
 template <class T, class Share>
 void Distribute(Device& device, const ReducePointsGradArgs& args, Share share) {
   const int64_t channels = args.map.channels;
-  ForPoints(device, args.map, [=](int64_t point, int64_t site) {
-    T* row = static_cast<T*>(args.output) + point * channels;
-    if (site < 0) return void(std::fill_n(row, channels, T{}));
-    const T* grad = static_cast<const T*>(args.grad) + site * channels;
-    for (int64_t c = 0; c < channels; ++c) row[c] = share(point, site, c, grad[c]);
+  ForPoints(device, args.map, [=](int64_t point, int64_t row) {
+    T* output = static_cast<T*>(args.output) + point * channels;
+    if (row < 0) return void(std::fill_n(output, channels, T{}));
+    const T* grad = static_cast<const T*>(args.grad) + row * channels;
+    for (int64_t c = 0; c < channels; ++c) output[c] = share(point, row, c, grad[c]);
   });
 }
 
@@ -152,17 +153,17 @@ void ReducePointsGrad(Device& device, const ReducePointsGradArgs& args) {
     using T = decltype(zero);
     if (Selects(args.reduce)) {
       const Winners<T> winners(device, args.map, args.reduce, static_cast<const T*>(args.values));
-      return Distribute<T>(device, args, [=](int64_t point, int64_t site, int64_t c, T grad) {
-        return winners(site, c) == point ? grad : zero;
+      return Distribute<T>(device, args, [=](int64_t point, int64_t row, int64_t c, T grad) {
+        return winners(row, c) == point ? grad : zero;
       });
     }
     int64_t* counts = device.Scratch<int64_t>(args.map.sites);
     ForPointsBySite(
         device, args.map,
         [=](int64_t first, int64_t last) { std::fill(counts + first, counts + last, 0); },
-        [=](int64_t, int64_t site) { ++counts[site]; }, [](int64_t, int64_t) {});
-    Distribute<T>(device, args, [=](int64_t, int64_t site, int64_t, T grad) {
-      return args.reduce == Reduce::kMean ? T(RealOf<T>(grad) / counts[site]) : grad;
+        [=](int64_t, int64_t row) { ++counts[row]; }, [](int64_t, int64_t) {});
+    Distribute<T>(device, args, [=](int64_t, int64_t row, int64_t, T grad) {
+      return args.reduce == Reduce::kMean ? T(RealOf<T>(grad) / counts[row]) : grad;
     });
   });
 }

@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "cc/core/exact_floats.h"
+#include "cc/core/points/voxelize.h"
+#include "cc/cpu/device.h"
 #include "cc/cpu/grids/keys.h"
-#include "cc/cpu/kernels.h"
 #include "cc/cpu/sort.h"
 
 namespace tfso::cpu {

@@ -88,3 +88,7 @@ void NormalizeGrad(const Real* x, const Real* grad, int64_t rows, int64_t width,
     });
   }
 }
+
+template <class Real>
+constexpr BatchNormLoops<Real> kLoops = {Moments<Real>, Normalize<Real>, GradMoments<Real>,
+                                         NormalizeGrad<Real>};

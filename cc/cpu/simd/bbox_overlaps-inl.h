@@ -40,3 +40,7 @@ __attribute__((flatten)) void OverlapGrads(const BoxRun<Real>& run, const Real* 
         sums[5 * kBoxTile + i] += box.angle;
   });
 }
+
+template <class Real>
+constexpr OverlapLoops<Real> kLoops = {Overlaps<Real>,
+                                       {OverlapGrads<0, Real>, OverlapGrads<1, Real>}};

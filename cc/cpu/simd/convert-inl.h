@@ -21,3 +21,5 @@ void Narrow(DType dtype, const float* __restrict floats, int64_t count, void* ha
   for (; i + kHalfStep <= count; i += kHalfStep) NarrowStep(floats + i, to + i);
   for (; i < count; ++i) to[i] = Float16(floats[i]);
 }
+
+constexpr ConvertLoops kLoops = {Widen, Narrow};

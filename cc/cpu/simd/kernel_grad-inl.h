@@ -118,3 +118,6 @@ void CorrelateDepthwise(Pairs pairs, const Real* in, const Real* grad, int64_t w
     }
   }
 }
+
+template <class Real>
+constexpr KernelGradLoops<Real> kLoops = {Correlate<Real>, CorrelateDepthwise<Real>};

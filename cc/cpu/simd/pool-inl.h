@@ -148,3 +148,6 @@ bool FindSoleInputs(Table table, int64_t first, int64_t count, int64_t* rows) {
   return FindSoleInputsBy<kLanes<uint32_t>>(table, first, whole, rows) &&
          FindSoleInputsBy<1>(table, first + whole, count - whole, rows + whole);
 }
+
+template <class Real>
+constexpr PoolLoops<Real> kLoops = {Merge<Real>, Rank<Real>, Share<Real>, FindSoleInputs};

@@ -87,3 +87,5 @@ void Stream(char* to, const char* from, int64_t bytes) {
   std::memcpy(to + tail, from + tail, bytes - tail);
   FinishStreaming();
 }
+
+constexpr RowLoops kLoops = {Gather, Place, Stream};

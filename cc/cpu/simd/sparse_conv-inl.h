@@ -127,3 +127,7 @@ void AccumulateDepthwise(Pairs pairs, const Real* in, const Real* weights, int64
     }
   }
 }
+
+template <class Real>
+constexpr ConvLoops<Real> kLoops = {kLanes<Real>, Compact, Pack<Real>, Accumulate<Real>,
+                                    AccumulateDepthwise<Real>};

@@ -1,8 +1,6 @@
 // Compiler vector types. Load, Store and arithmetic also work on scalars, so one body can serve
 // a loop and its remainder.
 
-#define TFSO_INLINE inline __attribute__((always_inline))
-
 template <class Real, int kWidth = kVectorBytes / sizeof(Real)>
 struct VectorOf {
   typedef Real Type __attribute__((vector_size(kWidth * sizeof(Real))));

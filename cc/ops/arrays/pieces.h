@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
+#include "cc/core/arrays/concat.h"
 #include "cc/ops/arrays/piece_shapes.h"
 #include "cc/ops/kernel.h"
 #include "tensorflow/core/framework/resource_handle.h"

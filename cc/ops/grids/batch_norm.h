@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cc/core/grids/batch_norm.h"
 #include "cc/ops/kernel.h"
 
 namespace tfso::ops {

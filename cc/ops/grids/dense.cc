@@ -1,3 +1,4 @@
+#include "cc/core/grids/dense.h"
 #include "cc/ops/grids/rows.h"
 
 namespace tfso::ops {

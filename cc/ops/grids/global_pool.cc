@@ -1,3 +1,4 @@
+#include "cc/core/grids/global_pool.h"
 #include "cc/ops/grids/rows.h"
 
 namespace tfso::ops {

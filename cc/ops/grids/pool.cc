@@ -1,3 +1,4 @@
+#include "cc/core/grids/pool.h"
 #include "cc/ops/grids/table.h"
 
 #define TFSO_POOLING_ATTR "pooling: {'max', 'sum', 'active_mean', 'window_mean'}"

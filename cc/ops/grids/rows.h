@@ -1,6 +1,8 @@
 // What the ops that move or merge rows share.
 #pragma once
 
+#include "cc/core/grids/rows.h"
+#include "cc/core/reduce.h"
 #include "cc/ops/grids/grid.h"
 
 namespace tfso::ops {

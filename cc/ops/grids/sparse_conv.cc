@@ -1,3 +1,4 @@
+#include "cc/core/grids/sparse_conv.h"
 #include "cc/ops/grids/batch_norm.h"
 #include "cc/ops/grids/table.h"
 

@@ -78,14 +78,14 @@ NewTable TableOutputs(Device& device, int64_t taps, int64_t rows) {
 }
 
 template <class Device>
-class RulebookOp : public Kernel<Device> {
+class BuildTableOp : public Kernel<Device> {
  public:
-  explicit RulebookOp(OpKernelConstruction* c)
+  explicit BuildTableOp(OpKernelConstruction* c)
       : Kernel<Device>(c), window_(ReadWindow(c)), taps_(Attr<std::vector<int64_t>>(c, "taps")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
-    RulebookArgs args{};
+    BuildTableArgs args{};
     args.input = ReadSites("coords", context->input(0), context->input(1));
     Sites target;
     if (const Tensor* coords = Optional(context, "target_coords")) {
@@ -105,7 +105,7 @@ class RulebookOp : public Kernel<Device> {
     }
     args.allocate_coords = CoordsOutput(device, 2, args.geometry.ndim);
     args.allocate_table = [&](int64_t rows) { return TableOutputs(device, args.taps(), rows); };
-    Rulebook(device, args);
+    BuildTable(device, args);
     WriteShape(device, 3, args.geometry.output);
   }
 
@@ -114,7 +114,7 @@ class RulebookOp : public Kernel<Device> {
 };
 
 template <class Device>
-class ReverseRulebookOp : public Kernel<Device> {
+class ReverseTableOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
@@ -124,9 +124,9 @@ class ReverseRulebookOp : public Kernel<Device> {
   }
 };
 
-TFSO_REGISTER_KERNEL("SparseOps>Rulebook", RulebookOp,
+TFSO_REGISTER_KERNEL("SparseOps>Rulebook", BuildTableOp,
                      .HostMemory("shape").HostMemory("target_shape").HostMemory("output_shape"));
-TFSO_REGISTER_KERNEL("SparseOps>ReverseRulebook", ReverseRulebookOp, .HostMemory("num_inputs"));
+TFSO_REGISTER_KERNEL("SparseOps>ReverseRulebook", ReverseTableOp, .HostMemory("num_inputs"));
 
 }  // namespace
 }  // namespace tfso::ops

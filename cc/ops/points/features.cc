@@ -1,3 +1,4 @@
+#include "cc/core/points/features.h"
 #include "cc/ops/grids/rows.h"
 
 #define TFSO_REDUCE_ATTR "reduce: {'sum', 'mean', 'max', 'first', 'last'}"

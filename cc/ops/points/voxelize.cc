@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cc/core/points/voxelize.h"
 #include "cc/ops/grids/grid.h"
 
 namespace tfso::ops {

@@ -1,16 +1,5 @@
 // What every processor of the architecture has: SSE2 on x86-64, NEON on Arm.
-#include "cc/cpu/simd/microkernels.h"
 
-#ifdef __aarch64__
-#include <arm_neon.h>
-#elif defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
-namespace tfso::cpu::baseline {
-namespace {
-
-constexpr char kName[] = "baseline";
 constexpr int kVectorBytes = 16;
 
 #ifdef __aarch64__
@@ -52,9 +41,3 @@ inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, 
 constexpr int kHalfStep = 1;
 inline void WidenStep(const Float16* halves, float* floats) { *floats = float(*halves); }
 inline void NarrowStep(const float* floats, Float16* halves) { *halves = Float16(*floats); }
-
-}  // namespace
-
-#include "cc/cpu/simd/microkernels-inl.h"
-
-}  // namespace tfso::cpu::baseline

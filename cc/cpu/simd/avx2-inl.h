@@ -1,10 +1,13 @@
-#ifdef __x86_64__
-#include <immintrin.h>
+// AVX2 with FMA and F16C.
 
-#include "cc/cpu/simd/microkernels.h"
+constexpr int kVectorBytes = 32;
+constexpr int kRegisters = 16;
 
-namespace tfso::cpu::avx2 {
-namespace {
+inline __m256 MulAdd(__m256 a, __m256 b, __m256 c) { return _mm256_fmadd_ps(a, b, c); }
+inline __m256d MulAdd(__m256d a, __m256d b, __m256d c) { return _mm256_fmadd_pd(a, b, c); }
+
+inline void StreamStore(__m256 bits, float* to) { _mm256_stream_ps(to, bits); }
+inline void FinishStreaming() { _mm_sfence(); }
 
 // For each 8-bit mask, the indices of its set bits, one to a byte.
 constexpr std::array<uint64_t, 256> kSetBits = [] {
@@ -16,21 +19,6 @@ constexpr std::array<uint64_t, 256> kSetBits = [] {
   }
   return table;
 }();
-
-}  // namespace
-
-TFSO_BEGIN_TARGET("avx2,fma,f16c,popcnt")
-namespace {
-
-constexpr char kName[] = "avx2";
-constexpr int kVectorBytes = 32;
-constexpr int kRegisters = 16;
-
-inline __m256 MulAdd(__m256 a, __m256 b, __m256 c) { return _mm256_fmadd_ps(a, b, c); }
-inline __m256d MulAdd(__m256d a, __m256d b, __m256d c) { return _mm256_fmadd_pd(a, b, c); }
-
-inline void StreamStore(__m256 bits, float* to) { _mm256_stream_ps(to, bits); }
-inline void FinishStreaming() { _mm_sfence(); }
 
 constexpr int kCompactStep = 8;
 inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, uint32_t* inputs,
@@ -48,11 +36,3 @@ inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, 
 }
 
 #include "cc/cpu/simd/f16c-inl.h"
-
-}  // namespace
-
-#include "cc/cpu/simd/microkernels-inl.h"
-TFSO_END_TARGET
-
-}  // namespace tfso::cpu::avx2
-#endif

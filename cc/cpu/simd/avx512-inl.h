@@ -1,14 +1,5 @@
-#ifdef __x86_64__
-#include <immintrin.h>
+// AVX-512F.
 
-#include "cc/cpu/simd/microkernels.h"
-
-namespace tfso::cpu::avx512 {
-
-TFSO_BEGIN_TARGET("avx512f,avx2,fma,f16c,popcnt")
-namespace {
-
-constexpr char kName[] = "avx512";
 constexpr int kVectorBytes = 64;
 constexpr int kRegisters = 32;
 
@@ -32,11 +23,3 @@ inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, 
 }
 
 #include "cc/cpu/simd/f16c-inl.h"
-
-}  // namespace
-
-#include "cc/cpu/simd/microkernels-inl.h"
-TFSO_END_TARGET
-
-}  // namespace tfso::cpu::avx512
-#endif

@@ -1,0 +1,82 @@
+// Compiles one file of inner loops once for each instruction set. Inner loops take pointers and
+// strides only, and know nothing of threads.
+//
+// A feature has three files here. pool.h declares a struct of function pointers. pool-inl.h writes
+// the loops and lists them in a constant, kLoops. pool.cc joins the two:
+//
+//   #define TFSO_LOOPS_FILE "cc/cpu/simd/pool-inl.h"
+//   #include "cc/cpu/simd/each_isa.h"
+//   ...
+//   return TFSO_FOR_CHOSEN_ISA(kLoops<Real>);
+//
+// The loops may use vector-inl.h, and what every instruction set's own file defines: kVectorBytes,
+// kRegisters, MulAdd, StreamStore, FinishStreaming, CompactStep, WidenStep and NarrowStep.
+#pragma once
+
+// The *-inl.h files include no ordinary header. Those come from here, ahead of any target pragma,
+// so that no shared inline function is compiled with instructions that a machine may lack.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+#elif defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include "cc/core/dtype.h"
+#include "cc/core/integers.h"
+#include "cc/cpu/simd/isa.h"
+
+#define TFSO_INLINE inline __attribute__((always_inline))
+#define TFSO_PRAGMA(text) _Pragma(#text)
+#define TFSO_UNROLL TFSO_PRAGMA(GCC unroll 32)
+#ifdef __clang__
+#define TFSO_INDEPENDENT TFSO_PRAGMA(clang loop vectorize(assume_safety))
+#define TFSO_BEGIN_TARGET(features) \
+  TFSO_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define TFSO_END_TARGET TFSO_PRAGMA(clang attribute pop)
+#else
+#define TFSO_INDEPENDENT TFSO_PRAGMA(GCC ivdep)
+#define TFSO_BEGIN_TARGET(features) TFSO_PRAGMA(GCC push_options) TFSO_PRAGMA(GCC target(features))
+#define TFSO_END_TARGET TFSO_PRAGMA(GCC pop_options)
+#endif
+
+namespace tfso::cpu::baseline {
+namespace {
+#include "cc/cpu/simd/baseline-inl.h"
+#include "cc/cpu/simd/vector-inl.h"
+#include TFSO_LOOPS_FILE
+}  // namespace
+}  // namespace tfso::cpu::baseline
+
+#ifdef __x86_64__
+namespace tfso::cpu::avx2 {
+namespace {
+TFSO_BEGIN_TARGET("avx2,fma,f16c,popcnt")
+#include "cc/cpu/simd/avx2-inl.h"
+#include "cc/cpu/simd/vector-inl.h"
+#include TFSO_LOOPS_FILE
+TFSO_END_TARGET
+}  // namespace
+}  // namespace tfso::cpu::avx2
+
+namespace tfso::cpu::avx512 {
+namespace {
+TFSO_BEGIN_TARGET("avx512f,avx2,fma,f16c,popcnt")
+#include "cc/cpu/simd/avx512-inl.h"
+#include "cc/cpu/simd/vector-inl.h"
+#include TFSO_LOOPS_FILE
+TFSO_END_TARGET
+}  // namespace
+}  // namespace tfso::cpu::avx512
+
+// In the order of the values of Isa.
+#define TFSO_FOR_CHOSEN_ISA(name) \
+  *std::array{&baseline::name, &avx2::name, &avx512::name}[static_cast<int>(ChosenIsa())]
+#else
+#define TFSO_FOR_CHOSEN_ISA(name) *std::array{&baseline::name}[static_cast<int>(ChosenIsa())]
+#endif
