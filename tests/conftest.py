@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 
 import keras
@@ -18,6 +19,11 @@ if os.environ.get("TFSO_EMULATOR"):
 # The tolerances are float32's.
 tf.config.experimental.enable_tensor_float_32_execution(False)
 ON_GPU = bool(tso.build_info()["cuda"] and tf.config.list_physical_devices("GPU"))
+
+
+def pytest_collection_finish():
+    # What has been imported lives to the end, so the garbage collector need not walk it again.
+    gc.freeze()
 
 
 @pytest.fixture

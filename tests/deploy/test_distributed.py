@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from examples.distributed import make_model
-from tests.helpers import assert_close, run_python
+from tests.helpers import assert_close, run_forked
 
 pytestmark = pytest.mark.xdist_group("single")
 
 
 def train(folder, mode, **environment):
     path = folder / f"{mode}.npz"
-    printed = run_python(
+    printed = run_forked(
         "examples/distributed.py", mode, "--out", path, CUDA_VISIBLE_DEVICES="", **environment
     )
     assert f"Replicas: {1 if mode == 'single' else 2}." in printed

@@ -13,7 +13,7 @@ from tests.helpers import (
     assert_equal,
     normal,
     random_boxes,
-    run_python,
+    run_forked,
 )
 from tests.ops.boxes.test_bbox_overlaps import DEGENERATE, MODES
 
@@ -116,7 +116,7 @@ import tf_sparse_ops as tso
 join = tf.function(lambda x, axis: tso.concat([x, x], axis), jit_compile=True)
 print(join(tf.ones([2]), tf.constant(0)).numpy().tolist())
 """
-    assert run_python("-c", program).strip() == "[1.0, 1.0, 1.0, 1.0]"
+    assert run_forked("-c", program).strip() == "[1.0, 1.0, 1.0, 1.0]"
 
 
 def box_model():

@@ -3,11 +3,11 @@ import re
 import numpy as np
 import pytest
 
-from tests.helpers import data_path, needs_data, run_python
+from tests.helpers import data_path, needs_data, run_forked
 
 
 def segment(out, *arguments):
-    printed = run_python("examples/segment.py", "--out", out, *arguments)
+    printed = run_forked("examples/segment.py", "--out", out, *arguments)
     assert (out / "segmentation.png").read_bytes().startswith(b"\x89PNG")
     assert (out / "saved_model" / "saved_model.pb").exists()
     return {name: float(error) for name, error in re.findall(r"(\S+): error (\S+)%", printed)}

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import tf_sparse_ops as tso
-from tests.helpers import run_python, slow_cases
+from tests.helpers import run_forked, slow_cases
 
 INFO = tso.build_info()
 VECTORISED = (
@@ -22,10 +22,10 @@ def test_the_op_tests_pass_on_each_set(isa):
     # The set in use needs only the check that it can be chosen by name.
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in VECTORISED]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
-    assert " passed" in run_python("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
+    assert " passed" in run_forked("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
 
 
 def test_an_unknown_set_is_refused():
     program = "import tf_sparse_ops as t; t.conv(t.from_coords([[0, 0]], None)[0], [[[1]]])"
     with pytest.raises(AssertionError, match=r"TFSO_CPU_ISA must be one of \(baseline.*but is mmx"):
-        run_python("-c", program, TFSO_CPU_ISA="mmx")
+        run_forked("-c", program, TFSO_CPU_ISA="mmx")

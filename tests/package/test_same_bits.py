@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import data_path, needs_data, run_python
+from tests.helpers import data_path, needs_data, run_forked
 
 
 @pytest.mark.parametrize(
@@ -14,6 +14,6 @@ def test_bits_do_not_depend_on_the_run_or_the_threads(scan, thread_counts, runs)
     path = [data_path(f"scans/{scan}.npy")] if scan else []
     digests = []
     for threads in thread_counts:
-        digests += run_python("-m", "tests.package.fingerprint", threads, runs, *path).split()
+        digests += run_forked("-m", "tests.package.fingerprint", threads, runs, *path).split()
     assert len(digests) == len(thread_counts) * (runs + 8)
     assert len(set(digests)) == 1

@@ -1,0 +1,42 @@
+"""What several test files need."""
+
+from tests.helpers.cases import data_path, golden_cases, needs_data, slow_cases
+from tests.helpers.comparing import (
+    BAD_INPUT,
+    TOLERANCE,
+    assert_close,
+    assert_equal,
+    count_ops,
+    numbers,
+)
+from tests.helpers.gradients import check_gradients, check_second_derivatives, with_gradients
+from tests.helpers.inputs import DTYPES, grid_at, grid_signature, normal, random_boxes, random_grid
+from tests.helpers.memory import cap_memory, process_bytes
+from tests.helpers.processes import ROOT, run_forked, run_python
+
+__all__ = [
+    "BAD_INPUT",
+    "DTYPES",
+    "ROOT",
+    "TOLERANCE",
+    "assert_close",
+    "assert_equal",
+    "cap_memory",
+    "check_gradients",
+    "check_second_derivatives",
+    "count_ops",
+    "data_path",
+    "golden_cases",
+    "grid_at",
+    "grid_signature",
+    "needs_data",
+    "normal",
+    "numbers",
+    "process_bytes",
+    "random_boxes",
+    "random_grid",
+    "run_forked",
+    "run_python",
+    "slow_cases",
+    "with_gradients",
+]

@@ -1,0 +1,34 @@
+"""Compares results with what is expected."""
+
+import numpy as np
+import tensorflow as tf
+
+# As a share of the largest expected magnitude. For half types it is one rounding of the result.
+TOLERANCE = {tf.float16: 1e-3, tf.bfloat16: 8e-3, tf.float32: 1e-5, tf.float64: 1e-12}
+BAD_INPUT = (ValueError, TypeError, tf.errors.InvalidArgumentError)
+
+
+def numbers(tensor):
+    """The values as a float64 array."""
+    with np.errstate(invalid="ignore"):  # Converting a signalling NaN would warn.
+        return np.asarray(tf.convert_to_tensor(tensor)).astype(np.float64)
+
+
+def assert_close(actual, expected, tolerance=None):
+    """The tolerance is a share of the largest expected magnitude, and follows `actual`'s dtype."""
+    actual = tf.convert_to_tensor(actual)
+    expected = np.asarray(expected).astype(np.float64)
+    assert tuple(actual.shape) == expected.shape
+    scale = np.abs(expected).max(initial=0)
+    bound = (tolerance or TOLERANCE[actual.dtype]) * scale
+    np.testing.assert_allclose(numbers(actual), expected, rtol=0, atol=bound)
+
+
+def assert_equal(actual, expected):
+    actual, expected = (np.asarray(x.numpy() if tf.is_tensor(x) else x) for x in (actual, expected))
+    assert actual.shape == expected.shape
+    np.testing.assert_array_equal(actual, expected)
+
+
+def count_ops(graph, op_type):
+    return sum(op.type == op_type for op in graph.get_operations())
