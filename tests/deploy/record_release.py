@@ -1,55 +1,117 @@
 """Records what this version writes, for test_compatibility.py to hold later versions to.
 
-Run it once for each release, as `python -m tests.deploy.record_release NAME`. Never change a
-folder that is already there.
+After raising the version, run `python -m tests.deploy.record_release` and commit the new folder.
+Never change a folder that is already there. An op or layer that is added later needs no recording
+until the next release. A folder holds:
+
+- model.keras, with every model of the layer catalogue;
+- saved_model, whose `serve` runs every example of the op catalogue, with its gradients;
+- model.npz and saved_model.npz: the inputs of each, in order, and then its results;
+- ops.pbtxt, the ops' signatures.
 """
 
-import sys
+import json
+import shutil
+import tempfile
+import zipfile
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
+from packaging.version import Version
+from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_sparse_ops as tso
-from tests.every_op import every_op, every_op_inputs
-from tests.gpu.registry import op_signatures
-from tests.layers.catalog import BODIES, make_batch
+from tests import catalogue
+from tests.catalogue.inputs import make_inputs
+from tests.catalogue.running import run_example
+from tests.gpu.registry import PREFIX, op_signatures, registered_ops
+from tests.layers.catalogue import FUNCTIONAL, layers_missing_from, make_batch, make_model
 
-L = tso.layers
 RELEASES = Path(__file__).with_name("releases")
 
 
-def every_layer():
-    points = keras.Input((None, 3), dtype="float64", name="points")
-    features = keras.Input((None, 4), name="features")
-    grid, site = L.Voxelize([0.5, 0.5, 0.6], bounds=(0, 6))(points, features)
-    grid = L.Concat()([body(grid) for body in BODIES.values()])
-    cells, _ = L.FromCoords()(keras.ops.cast(points, "int32"), features)
-    boxes = L.GlobalPool()(L.Append()([cells, cells])) + np.float32([0, 0, 1, 1])
-    overlaps = L.BboxOverlaps("giou")(boxes, boxes)
-    return keras.Model(
-        [points, features], [L.ToPoints()(grid, site), overlaps, *L.Unpack(axis=1)(boxes)]
-    )
+def recorded_releases(root=RELEASES):
+    """The folders, oldest version first."""
+    return sorted(root.iterdir(), key=lambda folder: Version(folder.name))
 
 
 def record(folder):
-    folder.mkdir(parents=True)
+    """Makes the folder only if the recording is complete."""
+    if folder.exists():
+        raise FileExistsError(f"{folder} is already recorded. Raise the version first.")
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "release")
+        draft.mkdir()
+        _record_layers(draft)
+        _record_ops(draft)
+        require_complete(draft)
+        shutil.copytree(draft, folder)
+
+
+def require_complete(folder):
+    """The files must use every layer and op that exists today."""
+    with zipfile.ZipFile(folder / "model.keras") as archive:
+        layers = layers_missing_from(json.loads(archive.read("config.json")))
+    saved = (folder / "saved_model" / "saved_model.pb").read_bytes()
+    [graph] = saved_model_pb2.SavedModel.FromString(saved).meta_graphs
+    used = {op.name.removeprefix(PREFIX) for op in graph.meta_info_def.stripped_op_list.op}
+    ops = sorted(registered_ops() - used)
+    if layers or ops:
+        raise ValueError(
+            f"The recording lacks the layers {layers} and the ops {ops}. Add layers to "
+            "tests/layers/catalogue.py, and ops to tests/catalogue."
+        )
+
+
+def _record_layers(folder):
     keras.utils.set_random_seed(0)
-    model, rng = every_layer(), np.random.default_rng(0)
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    features = keras.Input((None, 4), name="features")
+    outputs = []
+    for name in FUNCTIONAL:
+        part = make_model(name)
+        outputs.append(part([keras.ops.cast(points, part.inputs[0].dtype), features]))
+    model = keras.Model([points, features], outputs)
+
+    # Weights that differ from their initial values show whether loading restores them.
+    rng = np.random.default_rng(0)
     for weight in model.weights:
         weight.assign_add(rng.uniform(0.01, 0.1, weight.shape))
     keras.saving.save_model(model, folder / "model.keras")
     inputs, _ = make_batch("unet", 2, 30)
-    np.savez_compressed(folder / "model.npz", *inputs, *model(inputs))
+    _save_arrays(folder / "model.npz", inputs, dict(zip(FUNCTIONAL, model(inputs), strict=True)))
 
-    module, inputs = tf.Module(), every_op_inputs()
-    signature = [tf.TensorSpec([None, None, part.shape[-1]], part.dtype) for part in inputs]
-    module.serve = tf.function(every_op, input_signature=signature)
+
+def _record_ops(folder):
+    examples = catalogue.examples_in_one_dtype(tf.float32)
+    inputs = {dtype.name: make_inputs(dtype) for dtype in examples.values()}
+
+    def named_results(*flat_inputs):
+        given = tf.nest.pack_sequence_as(inputs, flat_inputs)
+        return {
+            f"{example.__name__} {index}": result
+            for example, dtype in examples.items()
+            for index, result in enumerate(run_example(example, given[dtype.name]))
+        }
+
+    module = tf.Module()
+    module.serve = tf.function(
+        lambda *flat_inputs: list(named_results(*flat_inputs).values()),
+        input_signature=tf.nest.flatten({name: x.signature() for name, x in inputs.items()}),
+        autograph=False,
+    )
     tf.saved_model.save(module, folder / "saved_model")
-    np.savez_compressed(folder / "saved_model.npz", *inputs, *every_op(*inputs))
+    flat_inputs = tf.nest.flatten(inputs)
+    _save_arrays(folder / "saved_model.npz", flat_inputs, named_results(*flat_inputs))
     (folder / "ops.pbtxt").write_text(str(op_signatures()))
 
 
+def _save_arrays(path, inputs, named_results):
+    named_inputs = {f"input {index}": value for index, value in enumerate(inputs)}
+    np.savez_compressed(path, **named_inputs, **named_results)
+
+
 if __name__ == "__main__":
-    record(RELEASES / sys.argv[1])
+    record(RELEASES / tso.__version__)

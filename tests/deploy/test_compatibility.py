@@ -1,62 +1,98 @@
 """What earlier versions wrote still opens, and gives the same results."""
 
-import json
-import re
-import zipfile
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.framework import op_def_pb2
 
 import tf_sparse_ops as tso
-from tests.deploy.record_release import RELEASES
-from tests.every_op import OPS
+from tests.deploy.record_release import RELEASES, record, recorded_releases, require_complete
+from tests.deploy.signatures import breaking_changes
 from tests.gpu.registry import op_signatures
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_equal
 
-FOLDERS = sorted(RELEASES.iterdir())
-every_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+every_release = pytest.mark.parametrize("folder", recorded_releases(), ids=lambda path: path.name)
 
 
-def check(function, path):
-    points, features, *expected = np.load(path).values()
-    for actual, values in zip(tf.nest.flatten(function(points, features)), expected, strict=True):
-        assert_close(actual, values)
+def check_results(function, input_count, path):
+    """The file holds the inputs, and then the results that were recorded for them."""
+    arrays = list(np.load(path).items())
+    results = tf.nest.flatten(function([values for _, values in arrays[:input_count]]))
+    for actual, (name, expected) in zip(results, arrays[input_count:], strict=True):
+        try:
+            if actual.dtype.is_floating:
+                assert_close(actual, expected)
+            else:
+                assert_equal(actual, expected)
+        except AssertionError as error:
+            error.add_note(f"This is {name!r} in {path}.")
+            raise
+
+
+def check_keras_file(folder):
+    model = keras.saving.load_model(folder / "model.keras")
+    check_results(model, len(model.inputs), folder / "model.npz")
+
+
+def check_saved_model(folder):
+    loaded = tf.saved_model.load(folder / "saved_model")
+    input_count = len(loaded.serve.input_signature)
+    check_results(lambda inputs: loaded.serve(*inputs), input_count, folder / "saved_model.npz")
+
+
+def check_signatures(folder):
+    today = {op.name: op for op in op_signatures().op}
+    recorded = text_format.Parse((folder / "ops.pbtxt").read_text(), op_def_pb2.OpList())
+    assert recorded.op
+    for old in recorded.op:
+        assert old.name in today
+        assert list(breaking_changes(old, today[old.name])) == [], old.name
 
 
 @every_release
 def test_the_keras_file(folder):
-    model = keras.saving.load_model(folder / "model.keras")
-    check(lambda *inputs: model(list(inputs)), folder / "model.npz")
+    check_keras_file(folder)
 
 
 @every_release
 def test_the_saved_model(folder):
-    loaded = tf.saved_model.load(folder / "saved_model")
-    check(loaded.serve, folder / "saved_model.npz")
+    check_saved_model(folder)
 
 
 @every_release
-def test_ops_have_only_gained_attributes_and_optional_inputs(folder):
-    today = op_signatures()
-    recorded = text_format.Parse((folder / "ops.pbtxt").read_text(), type(today)())
-    for old in recorded.op:
-        [new] = [op for op in today.op if op.name == old.name]
-        assert new.output_arg == old.output_arg
-        assert new.input_arg[: len(old.input_arg)] == old.input_arg[:]
-        attrs = {attr.name: attr for attr in new.attr}
-        for added in new.input_arg[len(old.input_arg) :]:
-            assert attrs[added.number_attr].default_value.i == 0
-        assert [attrs.pop(attr.name) for attr in old.attr] == old.attr[:]
-        assert all(attr.HasField("default_value") for attr in attrs.values())
-        assert not new.is_stateful
+def test_ops_have_changed_only_as_tensorflow_allows(folder):
+    check_signatures(folder)
 
 
-def test_the_newest_files_use_every_layer_and_op():
-    config = zipfile.ZipFile(FOLDERS[-1] / "model.keras").read("config.json")
-    layers = set(re.findall(r"tf_sparse_ops>(\w+)", json.dumps(json.loads(config))))
-    assert layers == {*tso.layers.__all__, *tso.models.__all__} - {"GridInput"}
-    graph = (FOLDERS[-1] / "saved_model" / "saved_model.pb").read_bytes()
-    assert [op for op in OPS if f"SparseOps>{op}".encode() not in graph] == []
+def test_this_version_is_the_newest_that_is_recorded():
+    assert recorded_releases()[-1].name == tso.__version__, (
+        "After raising the version, run `python -m tests.deploy.record_release`."
+    )
+
+
+def test_releases_sort_as_versions(tmp_path):
+    versions = ["0.2.0", "0.9.1", "0.10.0", "1.0.0rc1", "1.0.0"]
+    for version in versions:
+        (tmp_path / version).mkdir()
+    assert [folder.name for folder in recorded_releases(tmp_path)] == versions
+
+
+@pytest.mark.slow
+def test_a_release_recorded_today_passes_these_checks(tmp_path):
+    folder = tmp_path / "release"
+    record(folder)
+    check_keras_file(folder)
+    check_saved_model(folder)
+    check_signatures(folder)
+
+
+def test_a_release_is_never_recorded_over(tmp_path):
+    with pytest.raises(FileExistsError, match="Raise the version"):
+        record(tmp_path)
+
+
+def test_a_recording_that_lacks_a_layer_or_an_op_is_refused():
+    with pytest.raises(ValueError, match=r"layers \[.*'MaxPool'.*ops \[.*'Pool'"):
+        require_complete(RELEASES / "0.1.0")

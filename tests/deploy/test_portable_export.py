@@ -12,10 +12,10 @@ from tests.helpers import (
     count_ops,
     data_path,
     needs_data,
-    run_python,
+    run_forked,
     slow_cases,
 )
-from tests.layers.catalog import disturbed, make_batch, signature
+from tests.layers.catalogue import disturbed, make_batch, signature
 
 L = tso.layers
 SERVE = """
@@ -48,7 +48,7 @@ def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     batches = [make_batch(name, *size)[0] for size in [(1, 0), (1, 1), (3, 70), (1, 10_000)]]
     given = [signature(name)] if name == "subclassed" else None
     export(disturbed(name), tmp_path / "model", batches, input_signature=given)
-    assert run_python("-c", SERVE, tmp_path, cwd=ROOT.parent) == "model\n"
+    assert run_forked("-c", SERVE, tmp_path, cwd=ROOT.parent) == "model\n"
 
 
 @pytest.mark.slow
@@ -63,7 +63,7 @@ def test_a_unet_on_the_real_scans(rng, tmp_path):
     for _ in range(5):  # Moves the statistics, so that activations are of a trained model's size.
         model(batches[0], training=True)
     export(model, tmp_path / "model", batches)
-    assert run_python("-c", SERVE, tmp_path, cwd=ROOT.parent) == "model\n"
+    assert run_forked("-c", SERVE, tmp_path, cwd=ROOT.parent) == "model\n"
 
 
 class Calls(keras.Layer):

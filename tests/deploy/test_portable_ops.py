@@ -5,7 +5,9 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.every_op import OPS, every_op, every_op_inputs
+from tests import catalogue
+from tests.catalogue.inputs import make_inputs
+from tests.catalogue.running import run_example
 from tests.helpers import (
     BAD_INPUT,
     DTYPES,
@@ -21,38 +23,54 @@ from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.export import STOCK_FORMS
 
 
-def portable(function, *arguments):
-    def opened(tensor):
-        if isinstance(tensor, tf.RaggedTensor):
-            return tf.RaggedTensorSpec([None, *tensor.shape[1:]], tensor.dtype, 1)
-        return tf.TensorSpec([None] * (tensor.shape.rank - 1) + tensor.shape[-1:], tensor.dtype)
+def any_size(tensor):
+    """A spec that fixes only the last axis."""
+    if isinstance(tensor, tf.RaggedTensor):
+        return tf.RaggedTensorSpec([None, *tensor.shape[1:]], tensor.dtype, 1)
+    return tf.TensorSpec([None] * (tensor.shape.rank - 1) + tensor.shape[-1:], tensor.dtype)
 
+
+def portable(function, *arguments, signature=None):
+    """Traces `function` with the stock forms, by default for `arguments` of any size."""
     with raw_ops.replaced_by(STOCK_FORMS):
         traced = tf.function(lambda *inputs: function(*inputs), autograph=False)
-        return traced.get_concrete_function(*tf.nest.map_structure(opened, arguments))
+        return traced.get_concrete_function(
+            *(signature or tf.nest.map_structure(any_size, arguments))
+        )
 
 
-def compare(function, *cases, tolerance=None):
-    traced = portable(function, *cases[0])
-    assert "SparseOps>" not in str(traced.graph.as_graph_def())
+def compare(function, *cases, signature=None):
+    """One portable trace must agree with the native ops on each case, a list of arguments."""
+    traced = portable(function, *cases[0], signature=signature)
+    assert b"SparseOps>" not in traced.graph.as_graph_def().SerializeToString()
     for arguments in cases:
         results = [tf.nest.flatten(f(*arguments), True) for f in (traced, function)]
         for actual, expected in zip(*results, strict=True):
             assert actual.dtype == expected.dtype
             if expected.dtype.is_floating and np.isfinite(tf.cast(expected, tf.float64)).all():
-                assert_close(actual, expected, tolerance)
+                assert_close(actual, expected)
             else:
                 assert_equal(actual, expected)
 
 
-def test_every_forward_op_has_a_form():
-    unused = {"Split", "SumRows", "GatherRows", "SparseConvBatchNorm"}  # Gradients, and a fusion.
-    forward = {op.lower() for op in OPS - unused if not op.endswith("Grad")}
-    assert {name[len("sparse_ops") :].replace("_", "") for name in vars(STOCK_FORMS)} == forward
+PORTABLE = [entry for entry in catalogue.ENTRIES if not entry.not_portable]
+EXAMPLES = catalogue.examples_in_one_dtype(tf.float64, PORTABLE)
 
 
-def test_everything_with_its_gradients():
-    compare(lambda *inputs: every_op(*inputs, fused=False), every_op_inputs(np.float64))
+def test_every_op_has_a_form_or_a_reason():
+    forms = vars(STOCK_FORMS)
+    for entry in catalogue.ENTRIES:
+        assert entry.is_named_in(forms) != bool(entry.not_portable), (
+            f"{entry.name} needs either a form in tf_sparse_ops/portable, or `not_portable` in its "
+            "catalogue entry, and not both."
+        )
+    assert len(forms) == len(PORTABLE), "A form is named after no op."
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.__name__)
+def test_each_example_with_its_gradients(example):
+    inputs = make_inputs(EXAMPLES[example])
+    compare(lambda x: run_example(example, x), [inputs], signature=[inputs.signature()])
 
 
 @pytest.mark.slow

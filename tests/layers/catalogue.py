@@ -1,4 +1,11 @@
-"""Every layer, in models that the contract tests then put through the same steps."""
+"""Every layer, in models that the contract tests then put through the same steps.
+
+A recorded release holds these models too. To add a layer, use it in one of `BODIES`, or in a new
+one. A body maps a grid to a grid on the same sites.
+"""
+
+import json
+import re
 
 import keras
 import numpy as np
@@ -18,9 +25,8 @@ def _down_and_up(x):
 
 
 def _every_option(x):
-    y = L.SubmanifoldConv(4, (1, 2, 3), padding=[0, (1, 0), 2], dilation_rate=(1, 1, 2), groups=2)(
-        x
-    )
+    window = {"padding": [0, (1, 0), 2], "dilation_rate": (1, 1, 2)}
+    y = L.SubmanifoldConv(4, (1, 2, 3), groups=2, **window)(x)
     y = L.BatchNormalization(activation="gelu", center=False, scale=False, epsilon=0.1)(y)
     y = L.SparseConv(4, 3, 2, "same", kernel_regularizer="l2", activation=keras.layers.PReLU())(y)
     y = L.BatchNormalization(activation=keras.layers.LeakyReLU(0.1))(y)
@@ -73,6 +79,15 @@ def _other_networks(x):
     return L.Concat()([x, L.Broadcast()(summary, x)])
 
 
+def _boxes(x):
+    """Two grids give a box for each sample, and their overlap goes back to the sample's sites."""
+    y = L.SubmanifoldConv(4, 1)(x)
+    corners = keras.ops.tanh(L.GlobalPool()(L.Append()([x, y]))) + np.float32([0, 0, 3, 3])
+    first, second = L.Unpack(axis=0)(keras.ops.reshape(corners, (2, -1, 4)))
+    overlaps = L.BboxOverlaps("giou", aligned=True)(first, second)
+    return L.Concat()([y, L.Broadcast()(overlaps[:, None], x)])
+
+
 BOUNDED = ("unet", "dense and back", "other networks")
 BODIES = {
     "pooling": _pooling,
@@ -84,6 +99,7 @@ BODIES = {
     "sequential strides": _sequential_down,
     "unet": lambda x: tso.models.UNet([4, 8, 8], blocks=[2, 1, 1])(x),
     "residual unet": lambda x: tso.models.UNet([4, 8], blocks=1, residual=True)(x),
+    "boxes": _boxes,
 }
 
 
@@ -100,12 +116,12 @@ class Subclassed(keras.Model):
         super().__init__(**{**kwargs, "autocast": False})
         self.voxelize = L.Voxelize(0.5, reduce="max")
         self.block = _sequential()
-        self.down, self.up = L.SparseConv(4, 2, 2), L.SparseConvTranspose(4, 2, 2)
-        self.add, self.join = L.Add(), L.Concat()
-        self.head, self.to_points = (
-            L.Pointwise(keras.layers.Dense(CLASSES)),
-            L.ToPoints(dtype="float32"),
-        )
+        self.down = L.SparseConv(4, 2, 2)
+        self.up = L.SparseConvTranspose(4, 2, 2)
+        self.add = L.Add()
+        self.join = L.Concat()
+        self.head = L.Pointwise(keras.layers.Dense(CLASSES))
+        self.to_points = L.ToPoints(dtype="float32")
 
     def call(self, inputs):
         grid, site = self.voxelize(*inputs)
@@ -114,7 +130,8 @@ class Subclassed(keras.Model):
         return self.to_points(self.head(self.join([grid, skip])), site)
 
 
-MODELS = [*BODIES, "from coords", "subclassed"]
+FUNCTIONAL = [*BODIES, "from coords"]
+MODELS = [*FUNCTIONAL, "subclassed"]
 
 
 def make_model(name):
@@ -148,3 +165,14 @@ def disturbed(name):
     model(make_batch(name, 2, 50)[0])
     model.set_weights([w + rng.uniform(0.01, 0.1, w.shape) for w in model.get_weights()])
     return model
+
+
+def layers_missing_from(config):
+    """The public layers and models that a serialized model, or a list of them, does not use."""
+    public = {
+        name
+        for module in (tso.layers, tso.models)
+        for name in module.__all__
+        if isinstance(getattr(module, name), type)
+    }
+    return sorted(public - set(re.findall(r"tf_sparse_ops>(\w+)", json.dumps(config))))

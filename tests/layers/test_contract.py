@@ -8,8 +8,17 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_close, assert_equal, run_python
-from tests.layers.catalog import CLASSES, MODELS, disturbed, make_batch, make_model, signature
+from tests.helpers import assert_close, assert_equal, run_forked
+from tests.layers.catalogue import (
+    CLASSES,
+    FUNCTIONAL,
+    MODELS,
+    disturbed,
+    layers_missing_from,
+    make_batch,
+    make_model,
+    signature,
+)
 
 every_model = pytest.mark.parametrize("name", MODELS)
 SIZES = [(1, 0), (1, 1), (3, 70), (1, 10_000)]
@@ -26,23 +35,41 @@ def test_one_trace_serves_every_size(name):
     assert traced.get_concrete_function().output_shapes.as_list() == [None, None, CLASSES]
 
 
-POLICIES = ["float32", "mixed_float16", "mixed_bfloat16"]
+def test_every_public_layer_and_model_is_in_the_catalogue():
+    configs = [keras.saving.serialize_keras_object(make_model(name)) for name in FUNCTIONAL]
+    missing = layers_missing_from(configs)
+    assert not missing, f"Use {missing} in one of the BODIES in tests/layers/catalogue.py."
 
 
-# The models share their layers, so the half types take turns.
-@pytest.mark.parametrize(
-    ("name", "policy"),
-    [
-        pytest.param(name, POLICIES[p], marks=[pytest.mark.slow] if i >= 2 and (p or i % 2) else [])
-        for i, name in enumerate(MODELS)
-        for p in (0, 1 + i % 2)
-    ],
-)
+# Each model trains in float32 and in one half type: these in float16, and the rest in bfloat16.
+FLOAT16_MODELS = [
+    "pooling",
+    "other networks",
+    "every option",
+    "sequential strides",
+    "residual unet",
+    "subclassed",
+]
+# These cases are in `make test`, and the rest in `make test-slow`.
+QUICK_IN_FLOAT32 = [*FLOAT16_MODELS, "dense and back"]
+QUICK_IN_A_HALF_TYPE = ["pooling", "dense and back"]
+
+
+def fit_cases():
+    for name in MODELS:
+        half_policy = "mixed_float16" if name in FLOAT16_MODELS else "mixed_bfloat16"
+        for policy, quick in (("float32", QUICK_IN_FLOAT32), (half_policy, QUICK_IN_A_HALF_TYPE)):
+            yield pytest.param(name, policy, marks=[] if name in quick else [pytest.mark.slow])
+
+
+@pytest.mark.parametrize(("name", "policy"), list(fit_cases()))
 def test_fit_evaluate_predict(name, policy):
     keras.config.set_dtype_policy(policy)
     model, (inputs, labels) = make_model(name), make_batch(name, 8, 40)
     model.compile(keras.optimizers.Adam(0.01), keras.losses.SparseCategoricalCrossentropy(True))
     model(inputs)
+    # A step that makes the optimizer's variables is traced twice, and tracing is most of the time.
+    model.optimizer.build(model.trainable_weights)
     before = [weight.numpy() for weight in model.trainable_weights]
     losses = model.fit(inputs, labels, batch_size=4, epochs=12, verbose=0).history["loss"]
     assert losses[-1] < 0.95 * losses[0]
@@ -93,7 +120,7 @@ def test_exported_models_run_in_a_new_process(tmp_path):
         results = [(inputs, model(inputs).numpy()) for inputs in batches]
         (tmp_path / f"{name}.pickle").write_bytes(pickle.dumps(results))
     for setup in ("import tf_sparse_ops", f"tf.load_op_library({tso.library_path()!r})"):
-        printed = run_python("-c", LOAD_AND_COMPARE.format(setup=setup), tmp_path)
+        printed = run_forked("-c", LOAD_AND_COMPARE.format(setup=setup), tmp_path)
         assert sorted(printed.splitlines()) == sorted(MODELS)
 
 

@@ -1,15 +1,18 @@
 """Runs every CPU kernel at sizes around its tiles and on several threads, for the sanitizers.
 
-The op tests check the values; here they must only be finite.
+The op tests check the values; here they must only be finite. It prints the library's path.
 """
 
+import functools
 import itertools
 
 import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.every_op import every_op
+from tests import catalogue
+from tests.catalogue.inputs import make_inputs
+from tests.catalogue.running import run_example
 from tests.helpers import DTYPES, normal, random_grid, with_gradients
 from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
@@ -31,12 +34,19 @@ def network(grid, features, kernel, depthwise):
 widths = itertools.cycle([1, 3, 7, 8, 9, 15, 16, 17, 24, 25, 33, 65, 81])
 for dtype, count in itertools.product(DTYPES, [0, 1, 5, 7, 25, 49, 130, 700, 30000]):
     inputs, outputs = next(widths), next(widths)
-    grid = random_grid(rng, (2 + 2 * int(count**0.5 / 2),) * 2, count, inputs, dtype)
-    weights = [normal(rng, (3, 3, *shape), dtype) / 9 for shape in ((inputs, outputs), (1, inputs))]
+    side = 2 + 2 * int(count**0.5 / 2)  # Even, so that both poolings give the same extent.
+    grid = random_grid(rng, (side, side), count, inputs, dtype)
+    kernel = normal(rng, (3, 3, inputs, outputs), dtype) / 9
+    depthwise = normal(rng, (3, 3, 1, inputs), dtype) / 9
     output, _ = with_gradients(
-        lambda *x, grid=grid: network(grid, *x), [grid["features"], *weights], np.ones
+        functools.partial(network, grid), [grid["features"], kernel, depthwise], np.ones
     )
     assert np.isfinite(tf.cast(output["features"], tf.float32)).all()
 
-results = every_op(tf.constant(rng.uniform(0, 4, (300, 300, 2))), normal(rng, (300, 300, 4)))
-assert all(np.isfinite(result).all() for result in results)
+# These inputs are large enough for the kernels to divide their work between threads.
+large_inputs = functools.cache(lambda dtype: make_inputs(dtype, samples=300, points=300))
+for example, dtype in catalogue.examples_in_one_dtype(tf.float32).items():
+    results = run_example(example, large_inputs(dtype))
+    assert all(np.isfinite(result).all() for result in results), example.__name__
+
+print(tso.library_path())

@@ -1,11 +1,13 @@
 """Spoils valid calls of every raw op. Each must return or raise, and this process must live.
 
+The valid calls are those that the catalogue's examples make. A spoiled one has from one to three
+arguments changed. At the end the examples must still give the same bits, which shows that no call
+damaged memory or other state. It prints the library's path and each op's outcomes, as JSON.
+
 Arguments: a seed, and how many calls for each op. TFSO_FUZZ_VERBOSE=1 prints each call before it.
 """
 
 import collections
-import functools
-import inspect
 import json
 import os
 import sys
@@ -14,9 +16,10 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.every_op import every_op, every_op_inputs
-from tests.helpers import DTYPES, cap_memory
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tests import catalogue
+from tests.catalogue.inputs import make_inputs
+from tests.catalogue.running import recorded_calls, run_example
+from tests.helpers import cap_memory
 
 INTEGERS = [0, 1, -1, -2, 2, 3, 7, 64, 4097, 2**31 - 1, -(2**31), 2**31, 2**32, 2**62, -(2**63)]
 FLOATS = [0.0, -1.0, np.nan, np.inf, -np.inf, 1e-45, 1e-9, 3e9, 1e38, -1e300]
@@ -31,25 +34,15 @@ rng = np.random.default_rng(seed)
 if os.environ.get("TFSO_EMULATOR"):
     tf.load_op_library(os.environ["TFSO_EMULATOR"])
 native = tf.load_op_library(tso.library_path())
-valid_calls = collections.defaultdict(list)
-
-
-class Recorder:
-    def __getattr__(self, name):
-        return functools.partial(self.record, name, getattr(native, name))
-
-    def record(self, op_name, op, /, *arguments, **attrs):
-        call = inspect.signature(op).bind(*arguments, **attrs)
-        call.apply_defaults()
-        valid_calls[op_name].append({k: v for k, v in call.arguments.items() if k != "name"})
-        return op(*arguments, **attrs)
 
 
 def pick(choices):
+    """One at random. A choice that is listed several times is that much more likely."""
     return choices[rng.integers(len(choices))]
 
 
 def with_other_values(array):
+    """A few, a third or all of the elements become extremes: all the same one, or each its own."""
     if array.dtype == bool:
         return rng.random(array.shape) < 0.5
     extremes = np.array(INTEGERS if array.dtype.kind in "iu" else FLOATS)
@@ -66,9 +59,12 @@ def with_other_size(array):
 
 
 def vast_but_empty(array):
+    """Sizes that overflow an index, in an array that needs no memory since one size is 0."""
     shape = [pick([size, 2**31 - 1, 2**31, 2**40]) for size in array.shape or [1]]
     shape[rng.integers(len(shape))] = 0
-    return np.zeros(shape, array.dtype) if np.prod(np.maximum(shape, 1.0)) < 2**59 else array
+    if np.prod(np.maximum(shape, 1.0)) >= 2**59:  # NumPy refuses such a shape even when empty.
+        return array
+    return np.zeros(shape, array.dtype)
 
 
 CHANGES = [with_other_values] * 6 + [with_other_size] * 3 + [vast_but_empty]
@@ -83,6 +79,7 @@ def spoiled(value, name):
         with np.errstate(all="ignore"):
             return tf.constant(np.asarray(pick(CHANGES)(np.asarray(value.numpy()))), value.dtype)
     if isinstance(value, list | tuple):
+        # An empty list is an optional input that was left out, so it gets something to spoil.
         parts = list(value) or [pick([1, tf.ones([2]), tf.ones([2], tf.int64)])]
         index = rng.integers(len(parts))
         changed = [*parts[:index], spoiled(parts[index], name), *parts[index + 1 :]]
@@ -109,6 +106,7 @@ def attempt(op, arguments, in_graph):
 
 
 def as_node(value):
+    """A tensor becomes a constant, or a placeholder of unknown sizes or unknown rank."""
     if not tf.is_tensor(value):
         return value
     if rng.random() < 0.7:
@@ -116,13 +114,17 @@ def as_node(value):
     return tf.compat.v1.placeholder(value.dtype, pick([None, [None] * value.shape.rank]))
 
 
-with raw_ops.replaced_by(Recorder()):
-    for dtype in DTYPES:
-        points, features = every_op_inputs(dtype)
-        expected = every_op(points, features)
-    cloud = tf.RaggedTensor.from_tensor(points)
-    tso.from_coords(tf.cast(points * 999, tf.int32), None, reduce="unique")
-    tso.voxelize(cloud, None, [1, 2])
+def run_every_example():
+    return [
+        result
+        for example, dtypes in catalogue.examples().items()
+        for dtype in dtypes
+        for result in run_example(example, make_inputs(dtype))
+    ]
+
+
+with recorded_calls() as valid_calls:
+    expected = run_every_example()
 cap_memory(1 << 30)
 
 outcomes = collections.defaultdict(collections.Counter)
@@ -134,8 +136,9 @@ for name, calls in valid_calls.items():
             arguments[key] = spoiled(arguments[key], key)
         if os.environ.get("TFSO_FUZZ_VERBOSE"):
             print(name, arguments, file=sys.stderr, flush=True)
-        outcomes[name][attempt(getattr(native, name), arguments, index % 5 == 0)] += 1
+        outcome = attempt(getattr(native, name), arguments, in_graph=index % 5 == 0)
+        outcomes[name][outcome] += 1
 
-for again, before in zip(every_op(points, features), expected, strict=True):
-    np.testing.assert_array_equal(again, before)
-print(json.dumps(outcomes))
+for again, before in zip(run_every_example(), expected, strict=True):
+    assert again.numpy().tobytes() == before.numpy().tobytes()
+print(json.dumps({"library": tso.library_path(), "outcomes": outcomes}))

@@ -1,3 +1,4 @@
+import filecmp
 import json
 import os
 import shutil
@@ -6,30 +7,33 @@ import subprocess
 import pytest
 
 import tf_sparse_ops as tso
-from tests.every_op import OPS
-from tests.helpers import ROOT, run_python
+from tests import catalogue
+from tests.helpers import ROOT, run_forked, run_python
 
 SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
 EMULATED = ROOT / "build" / "libtf_sparse_ops_emulated.so"
 SEED = int(os.environ.get("TFSO_FUZZ_SEED", "0"))
 
 
-def fuzz(seed, rounds, **environment):
-    printed = run_python("-m", "tests.robustness.fuzz", SEED + seed, rounds, **environment)
-    outcomes = json.loads(printed.splitlines()[-1])
-    assert len(outcomes) == len(OPS)
+def fuzz(run, seed, rounds, **environment):
+    """Returns the path of the library that was fuzzed."""
+    printed = run("-m", "tests.robustness.fuzz", SEED + seed, rounds, **environment)
+    report = json.loads(printed.splitlines()[-1])
+    outcomes = report["outcomes"]
+    assert [entry.name for entry in catalogue.ENTRIES if not entry.is_named_in(outcomes)] == []
     assert all(counts["returned"] and counts["refused"] for counts in outcomes.values())
+    return report["library"]
 
 
 @pytest.mark.slow
 def test_spoiled_calls_return_or_raise():
-    fuzz(0, 1000)
+    fuzz(run_forked, 0, 1000)
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not EMULATED.exists(), reason="`make test` builds the emulated library")
 def test_spoiled_calls_through_the_gpu_op_kernels():
-    fuzz(1, 300, TFSO_EMULATOR=str(EMULATED), CUDA_VISIBLE_DEVICES="")
+    fuzz(run_forked, 1, 300, TFSO_EMULATOR=str(EMULATED), CUDA_VISIBLE_DEVICES="")
 
 
 @pytest.fixture
@@ -48,7 +52,7 @@ def sanitized(tmp_path):
         subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so")
     ]
-    environment = {
+    return {
         "PYTHONPATH": f"{tmp_path}:{ROOT}",
         "LD_PRELOAD": " ".join(runtimes),
         # This stands in for the cap on memory, which the sanitizer's own mappings rule out.
@@ -56,17 +60,15 @@ def sanitized(tmp_path):
         "malloc_context_size=0",
         "cwd": tmp_path,
     }
-    program = "import tf_sparse_ops as tso; print(tso.library_path())"
-    assert run_python("-c", program, **environment).startswith(str(package))
-    return environment
 
 
 def test_spoiled_calls_under_address_and_undefined_behaviour_sanitizers(sanitized):
-    fuzz(2, 500, **sanitized)
+    assert filecmp.cmp(fuzz(run_python, 2, 500, **sanitized), SANITIZED)
 
 
 def test_valid_calls_around_tile_edges_under_the_sanitizers(sanitized):
-    run_python("-m", "tests.robustness.edges", **sanitized)
+    library = run_python("-m", "tests.robustness.edges", **sanitized).strip()
+    assert filecmp.cmp(library, SANITIZED)
 
 
 TOO_LARGE = """
@@ -90,12 +92,12 @@ for call in (
 
 
 def test_an_output_too_large_for_memory_raises_and_the_next_call_works():
-    run_python("-c", TOO_LARGE)
+    run_forked("-c", TOO_LARGE)
 
 
 @pytest.mark.slow
 def test_memory_is_flat_over_steps_on_changing_clouds():
-    eager, traced = json.loads(run_python("-m", "tests.robustness.long_run", 2000))
+    eager, traced = json.loads(run_forked("-m", "tests.robustness.long_run", 2000))
     # A step's tensors are several MB, so keeping even one small table of each would show.
     assert eager < 20e6
     assert traced < 20e6

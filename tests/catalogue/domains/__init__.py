@@ -1,0 +1,1 @@
+"""The entries, in a file for each domain."""

@@ -1,0 +1,52 @@
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from tests.catalogue.entry import GRADIENT_ONLY, Entry
+
+
+def voxelize_within_bounds(x):
+    points, mask = tf.cast(x.points, x.dtype), x.points[..., 0] > 0.25
+    return tso.voxelize(points, x.features, 0.5, bounds=(0, 4), mask=mask)
+
+
+def voxelize_ragged(x):
+    return tso.voxelize(tf.RaggedTensor.from_tensor(tf.cast(x.points, x.dtype)), None, [1, 2])
+
+
+def from_unique_coords(x):
+    far_apart = x.points * 99_999
+    return tso.from_coords(tf.cast(far_apart, x.dtype), None, reduce="unique")
+
+
+def from_coords_within_a_shape(x):
+    coords, mask = tf.cast(x.points, x.dtype), x.points[..., 0] > 0.25
+    return tso.from_coords(coords, None, shape=[None, 4, 4], mask=mask)
+
+
+def largest_of_each_voxel(x):
+    return tso.voxelize(x.points, x.features, 0.5, reduce="max")
+
+
+def to_voxels_and_back(x):
+    return tso.to_points(*tso.voxelize(x.points, x.features, 0.5))
+
+
+REDUCTIONS = [largest_of_each_voxel, to_voxels_and_back]
+
+ENTRIES = [
+    Entry(
+        "Voxelize",
+        [voxelize_within_bounds, voxelize_ragged],
+        dtypes=[tf.float32, tf.float64],
+        host_memory={"voxel_size", "bounds", "row_splits", "shape"},
+    ),
+    Entry(
+        "FromCoords",
+        [from_unique_coords, from_coords_within_a_shape],
+        dtypes=[tf.int32, tf.int64],
+        host_memory={"given_shape", "shape"},
+    ),
+    Entry("ReducePoints", REDUCTIONS, host_memory={"num_sites"}),
+    Entry("ReducePointsGrad", REDUCTIONS, not_portable=GRADIENT_ONLY),
+    Entry("ToPoints", [to_voxels_and_back]),
+]
