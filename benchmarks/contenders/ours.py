@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.workloads import random, voxel_size
-from tf_sparse_ops.ops.grids.rulebook import rulebook_to_target
+from tf_sparse_ops.ops.grids.table import rulebook_to_target
 from tf_sparse_ops.ops.plumbing.geometry import make_window
 
 

@@ -21,8 +21,8 @@ from tf_sparse_ops.portable.grids import (
     dense,
     grid,
     pool,
-    rulebook,
     sparse_conv,
+    table,
 )
 from tf_sparse_ops.portable.points import features, voxelize
 
@@ -35,7 +35,7 @@ _MODULES = (
     grid,
     features,
     pool,
-    rulebook,
+    table,
     sparse_conv,
     voxelize,
 )

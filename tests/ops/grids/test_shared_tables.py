@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_equal, count_ops, grid_signature, normal, random_grid
-from tf_sparse_ops.ops.grids import rulebook
+from tf_sparse_ops.ops.grids import table as rulebook
 
 WINDOWS = [((1, 3, 3), 1), ((3, 1, 3), 1), ((3, 3, 3), 1), ((3, 3, 3), 2)]
 

@@ -6,8 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.memo import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_integers, require_rank
 
 

@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.grids.find_table import find_table
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, ndim_of, new_grid
 from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.grids.rulebook import reverse_table
-from tf_sparse_ops.ops.grids.tables import find_table
+from tf_sparse_ops.ops.grids.table import reverse_table
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_choice
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops

@@ -6,16 +6,16 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, ndim_of, new_grid
-from tf_sparse_ops.ops.grids.rulebook import (
+from tf_sparse_ops.ops.grids.table import (
     Sites,
     reverse,
     rulebook_to_new_sites,
     rulebook_to_target,
 )
+from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_int, checked_sizes, per_axis
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.memo import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.tensors import row_count
 
 

@@ -12,11 +12,11 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, as_sites, ndim_of
-from tf_sparse_ops.ops.grids.rulebook import Rulebook, Sites, build_rulebook
+from tf_sparse_ops.ops.grids.table import Rulebook, Sites, build_rulebook
+from tf_sparse_ops.ops.plumbing.cache import memo_of
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.memo import memo_of
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_integers, guarded, require_rank
 
 Starts = Sequence[TensorLike]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import ndim_of
-from tf_sparse_ops.ops.plumbing.memo import memo_of, shape_key
+from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 

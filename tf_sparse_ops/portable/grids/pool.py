@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.tensors import guarded, real_of
-from tf_sparse_ops.portable.grids.rulebook import pairs_of
+from tf_sparse_ops.portable.grids.table import pairs_of
 from tf_sparse_ops.portable.points.features import merge
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.memo import memo_of
+from tf_sparse_ops.ops.plumbing.cache import memo_of
 from tf_sparse_ops.ops.plumbing.tensors import real_of
 
 _BAND_TAPS = 9

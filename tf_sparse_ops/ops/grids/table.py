@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.geometry import Window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.memo import memo_of, shape_key
 from tf_sparse_ops.ops.plumbing.tensors import row_count
 
 Sites = tuple[tf.Tensor, tf.Tensor]  # `coords` and `shape`

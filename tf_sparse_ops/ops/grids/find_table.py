@@ -2,7 +2,7 @@
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites
 from tf_sparse_ops.ops.grids.random_strides import Starts, require_even, rulebook_from_starts
-from tf_sparse_ops.ops.grids.rulebook import (
+from tf_sparse_ops.ops.grids.table import (
     Rulebook,
     Sites,
     rulebook_to_new_sites,

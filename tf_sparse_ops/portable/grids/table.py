@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import ndim_of
+from tf_sparse_ops.ops.plumbing.cache import memo_of
 from tf_sparse_ops.ops.plumbing.geometry import Window
-from tf_sparse_ops.ops.plumbing.memo import memo_of
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 from tf_sparse_ops.portable.grids.grid import checked_sites, holds
 from tf_sparse_ops.portable.grids.keys import KeySpace, distinct_sites
