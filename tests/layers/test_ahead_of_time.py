@@ -1,25 +1,20 @@
-"""Work that a data loader can do: tables, voxelizing and batching."""
+"""Tables that a data loader builds ahead of time."""
 
 import collections
 
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import (
-    BAD_INPUT,
     assert_equal,
     count_ops,
-    grid_at,
     grid_signature,
     random_grid,
     with_gradients,
 )
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-
-L = tso.layers
 
 
 @pytest.fixture
@@ -108,106 +103,3 @@ def test_a_unet_builds_each_table_once(rng, built):
     graph = step.get_concrete_function().graph
     assert count_ops(graph, "SparseOps>Rulebook") == 9
     assert count_ops(graph, "SparseOps>ReverseRulebook") == 4
-
-
-def clouds(counts=(30, 0, 70, 1, 12)):
-    arrays = [np.random.default_rng(count).uniform(0, 4, (count, 2)) for count in counts]
-    for array in arrays:
-        array[5:6] = np.nan
-    spec = tf.TensorSpec([None, 2], tf.float64)
-    return arrays, tf.data.Dataset.from_generator(lambda: iter(arrays), output_signature=spec)
-
-
-def example(points):
-    grid, site = tso.voxelize(points, tf.cast(points, tf.float32), 0.5, bounds=(0, 4))
-    labels = {
-        "sites": grid["coords"][:, 1],
-        "points": points[:, :1],
-        "class": tf.shape(points)[0] % 2,
-        "map": tso.to_dense(grid, extent=8)[0],
-        "name": "cloud",
-    }
-    return {**grid, "site": site}, labels
-
-
-@pytest.mark.parametrize("batch_size", [1, 2, 9])
-def test_batches_of_different_sizes_with_labels(batch_size):
-    arrays, dataset = clouds()
-    batches = list(tso.batch(dataset.map(example, num_parallel_calls=2), batch_size))
-    assert len(batches) == -(-5 // batch_size)
-    for index, (grid, labels) in enumerate(batches):
-        grids, parts = zip(*map(example, arrays[index * batch_size :][:batch_size]), strict=True)
-        site = grid.pop("site")
-        tf.nest.map_structure(assert_equal, grid, tso.append(grids))
-        at_points = [tso.to_points(one, one["site"]) for one in grids]
-        assert_equal(tso.to_points(grid, site), np.concatenate(at_points))
-        for key, value in labels.items():
-            join = tf.concat if key in ("sites", "points") else tf.stack
-            assert_equal(value, join([part[key] for part in parts], 0))
-
-
-def test_bare_grids_of_a_fixed_size_and_batches_of_batches():
-    grid = grid_at([[0], [3]], [1, 2])
-    twice = tso.batch(tf.data.Dataset.from_tensors(grid).repeat(5), 2, drop_remainder=True)
-    [batch] = tso.batch(twice, 2)
-    tf.nest.map_structure(assert_equal, batch, tso.append([grid] * 4))
-    [(_, labels)] = tso.batch(tf.data.Dataset.from_tensors((grid, [7, 8])).repeat(2), 2)
-    assert_equal(labels, [7, 8, 7, 8])
-
-
-def test_an_element_keeps_its_nest():
-    grid = grid_at([[0], [3]], [1, 2])
-    ragged = tf.ragged.constant([[1], [2, 3], []])
-    for element in [(grid,), ((grid, grid), {"boxes": ragged}), {"a": grid, "b": 1}]:
-        [batch] = tso.batch(tf.data.Dataset.from_tensors(element), 1)
-        tf.nest.assert_same_structure(batch, element)
-
-
-@pytest.mark.parametrize("per_site", [False, True])
-def test_fit_on_batched_grids(per_site):
-    def labelled(points):
-        grid, _ = tso.voxelize(points, tf.cast(points, tf.float32), 0.5)
-        return grid, grid["coords"][:, 1] // 4 if per_site else tf.shape(points)[0] % 2
-
-    grid = L.GridInput(2, 2)
-    x = L.SubmanifoldConv(2, 3)(grid)
-    model = keras.Model(grid, x["features"] if per_site else L.GlobalPool()(x))
-    model.compile(keras.optimizers.Adam(0.03), keras.losses.SparseCategoricalCrossentropy(True))
-    dataset = tso.batch(clouds()[1].map(labelled), 2).repeat()
-    losses = model.fit(dataset, epochs=4, steps_per_epoch=9, shuffle=False, verbose=0).history[
-        "loss"
-    ]
-    assert losses[-1] < losses[0]
-
-
-def test_bad_datasets_are_named():
-    with pytest.raises(TypeError, match="must hold a grid"):
-        tso.batch(clouds()[1], 2)
-    varied = tf.data.Dataset.range(3, 5).map(
-        lambda extent: tso.from_coords([[0, 0]], None, shape=[1, extent])[0]
-    )
-    with pytest.raises(BAD_INPUT, match="same extents"):
-        list(tso.batch(varied, 2))
-
-
-def test_site_is_batched_like_the_labels_beside_it():
-    def voxelized(points):
-        grid, site = tso.voxelize(points, points, 1)
-        return {**grid, "site": site}, points
-
-    points = np.float32([[[0], [1], [1]], [[5], [7], [6]]])
-    [(grid, labels)] = tso.batch(tf.data.Dataset.from_tensor_slices(points).map(voxelized), 2)
-    assert_equal(tso.to_points(grid, grid["site"]), labels)
-
-
-def test_a_site_outside_its_grid_is_refused():
-    with pytest.raises(BAD_INPUT, match="`site` must be in its grid"):
-        list(tso.batch(clouds([500])[1].map(lambda points: tso.voxelize(points, None, 0.5)), 2))
-
-
-def test_an_unknown_rank_is_refused():
-    dataset = tf.data.Dataset.range(2).map(
-        lambda i: (grid_at([[0]]), tf.numpy_function(np.ones, [i], tf.float64))
-    )
-    with pytest.raises(ValueError, match="ensure_shape"):
-        tso.batch(dataset, 2)

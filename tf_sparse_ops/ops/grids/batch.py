@@ -1,129 +1,160 @@
 """Batching a dataset of grids."""
 
-from collections.abc import Mapping
-from typing import Any
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.grids.batch_plan import (
+    BatchPlan,
+    Join,
+    Path,
+    leaves_of,
+    map_leaves,
+    plan_batch,
+)
 from tf_sparse_ops.ops.grids.grid import GRID_KEYS, as_grid, as_shape
 from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 
 def batch(
-    dataset: tf.data.Dataset, batch_size: int, *, drop_remainder: bool = False
+    dataset: tf.data.Dataset,
+    batch_size: int,
+    *,
+    drop_remainder: bool = False,
+    join: Any = None,
+    padding_values: Any = None,
 ) -> tf.data.Dataset:
     """Batches a dataset whose elements hold grids, in any nest of tuples and dicts.
 
-    | In an element | In a batch |
-    |---|---|
-    | A grid | Appended along the batch, as by `append` |
-    | `[None, ...]`, or a grid's own number of rows: labels of sites or points | Concatenated |
-    | Any other tensor: a class, a map of fixed size | Stacked |
+    Grids are appended along the batch, as by `append`. For each other tensor, `join` chooses:
 
-    The `site` from `voxelize` must be renumbered, so put it in its grid: `{**grid, "site": site}`.
+    | `join` | For | In a batch of B |
+    |---|---|---|
+    | `"concat"` | Labels of sites or points | Concatenated along the first axis |
+    | `"stack"` | A class, or a map of fixed size | Stacked: `[B, ...]` |
+    | `"pad"` | Boxes | Stacked, after padding each open axis to the longest |
+    | `"site"` | The `site` from `voxelize` | Renumbered, and otherwise joined as by default |
+    | `"padded_site"` | The same, beside padded labels | Renumbered, and padded with -1 |
+
+    By default, a tensor whose first axis is open is concatenated, and any other is stacked. Under
+    the key `"site"` in a grid, it is also renumbered. Two kinds of tensor get a warning unless
+    `join` names them. An int64 array is never taken for a `site`. One with as many rows as a grid
+    of fixed size is concatenated.
+
+    Args:
+        dataset: Each element holds at least one grid.
+        batch_size: Elements in a batch.
+        drop_remainder: Leave out a last batch that is short.
+        join: Nested like an element. `None`, or a key left out, keeps the default, and one name
+            serves all tensors below it. A `site` belongs to the grid nearest to it in the nest.
+        padding_values: For `"pad"`, nested like `join`. By default, zeros.
 
     >>> clouds = tf.data.Dataset.range(1, 4).map(lambda n: tf.cast(tf.range(n)[:, None], "float32"))
-    >>> grids = clouds.map(lambda cloud: (tso.voxelize(cloud, None, 1)[0], tf.size(cloud)))
-    >>> grid, counts = next(iter(tso.batch(grids, 2)))
-    >>> grid["coords"].numpy().tolist(), counts.numpy().tolist()
-    ([[0, 0], [1, 0], [1, 1]], [1, 2])
+    >>> voxelized = clouds.map(lambda cloud: tso.voxelize(cloud, None, 1))
+    >>> grid, site = next(iter(tso.batch(voxelized, 2, join=(None, "site"))))
+    >>> grid["coords"].numpy().tolist(), site.numpy().tolist()
+    ([[0, 0], [1, 0], [1, 1]], [0, 1, 2])
     """
-    specs = _grids_in(dataset.element_spec)
-    if not specs:
-        raise TypeError(f"`dataset` must hold a grid, but its elements are {dataset.element_spec}.")
-    site_counts = {None, *(grid["coords"].shape[0] for grid in specs)}
+    batch_size = checked_int(batch_size, "batch_size")
+    plan = plan_batch(dataset.element_spec, join, padding_values)
+    if plan.doubts:
+        warnings.warn(
+            f"tso.batch: {'. '.join(plan.doubts)}. Say how to join it, with "
+            '`join=` and "site", "concat", "stack" or "pad".',
+            stacklevel=2,
+        )
 
-    def opened(tensor: Any) -> Any:
-        """Makes the first axis ragged if it is to be concatenated."""
-        if not isinstance(tensor, tf.Tensor):
-            return tensor
-        if tensor.shape.rank is None:
-            raise ValueError(
-                "Each tensor needs a known rank to be batched. Use `tf.ensure_shape`, with `None` "
-                "for a count of sites or points."
-            )
-        if tensor.shape.rank == 0 or tensor.shape[0] not in site_counts:
-            return tensor
-        return _Rows(tf.RaggedTensor.from_row_starts(tensor, [0], validate=False))
-
-    def open_grid(grid: Any) -> Any:
-        checked = as_grid(grid)
-        return {**tf.nest.map_structure(opened, {**grid, **checked}), "shape": checked["shape"]}
-
-    def open_element(element: Any) -> Any:
-        grids = _grids_in(element)
-        return _map_parts(open_grid, lambda part: opened(_unless_site(part, grids)), element)
-
-    batches = _mapped(dataset, open_element).batch(
-        checked_int(batch_size, "batch_size"), drop_remainder
-    )
-    return _mapped(batches, lambda parts: _map_parts(_join_grid, _joined, parts))
+    # `map` spreads a tuple over its function's arguments, so each element is put in a dict first.
+    wrapped = tf.data.Dataset.zip({"element": dataset})
+    plain = tf.autograph.experimental.do_not_convert
+    packed = wrapped.map(plain(lambda one: _pack_element(one["element"], plan)))
+    stacked = packed.batch(batch_size, drop_remainder)
+    return stacked.map(plain(lambda *parts: _join_batch(parts, plan, dataset.element_spec)))
 
 
-def _mapped(dataset: tf.data.Dataset, function: Any) -> tf.data.Dataset:
-    """`map` itself would spread a tuple over the function's arguments."""
-    return tf.data.Dataset.zip({"whole": dataset}).map(lambda one: function(one["whole"]))
+class _Packed(NamedTuple):
+    """A tensor in a form that `Dataset.batch` can stack."""
+
+    values: Any
+    shape: tf.Tensor | None = None  # For padding, since empty ragged rows forget their width.
 
 
-def _grids_in(nest: Any) -> list[Any]:
-    grids: list[Any] = []
-    _map_parts(grids.append, lambda _: None, nest)
-    return grids
+def _pack_element(element: Any, plan: BatchPlan) -> tuple[_Packed, ...]:
+    """Checks the grids, and lists the element's tensors in the order of the plan."""
+    leaves = leaves_of(element)
+    for grid in plan.grids:
+        checked = as_grid({key: leaves[(*grid, key)] for key in GRID_KEYS})
+        leaves |= {(*grid, key): tensor for key, tensor in checked.items()}
+    return tuple(_pack(leaves[path], join) for path, join in plan.joins.items())
 
 
-def _unless_site(tensor: Any, grids: list[Any]) -> Any:
-    """A `site` that passed for labels would send every later sample to the first one's rows.
-
-    Labels are not taken to end at exactly the last row of a grid with so many.
-    """
-    if not isinstance(tensor, tf.Tensor) or tensor.dtype != tf.int64 or not tensor.shape.rank:
-        return tensor
-    for grid in grids:
-        rows = tf.shape(grid["coords"], tf.int64)[0]
-        is_site = (rows > 32) & (tf.size(tensor, tf.int64) > rows)
-        is_site &= tf.reduce_max(tensor) == rows - 1
-        message = 'To be renumbered in a batch, `site` must be in its grid: {**grid, "site": site}.'
-        tensor = guarded(tensor, ~is_site, message)
-    return tensor
-
-
-class _Rows(tf.experimental.BatchableExtensionType):
-    """Marks rows to concatenate, as opposed to the dataset's own ragged tensors."""
-
-    rows: tf.RaggedTensor  # One row in an element, so `[B, 1, None, ...]` in a batch.
+def _pack(tensor: Any, join: Join) -> _Packed:
+    """Only ragged tensors stack at unequal sizes, so all but a stacked one become ragged."""
+    if join.site_of is not None:
+        tensor = tf.cast(tensor, tf.int64)
+    if join.layout == "stack":
+        return _Packed(tensor)
+    if join.layout == "pad" and isinstance(tensor, tf.Tensor):
+        open_axes = [axis for axis, size in enumerate(tensor.shape) if size is None]
+        ragged = tf.RaggedTensor.from_tensor(
+            tensor[None], ragged_rank=1 + max(open_axes, default=0)
+        )
+        return _Packed(ragged, tf.shape(tensor, tf.int64))
+    return _Packed(tf.RaggedTensor.from_row_starts(tensor, [0], validate=False))
 
 
-def _map_parts(on_grid: Any, on_tensor: Any, nest: Any) -> Any:
-    if isinstance(nest, Mapping):
-        if all(key in nest for key in GRID_KEYS):
-            return on_grid(nest)
-        return {key: _map_parts(on_grid, on_tensor, part) for key, part in nest.items()}
-    if isinstance(nest, tuple):
-        parts = [_map_parts(on_grid, on_tensor, part) for part in nest]
-        return type(nest)(*parts) if hasattr(nest, "_fields") else tuple(parts)
-    return on_tensor(nest)
+def _join_batch(parts: Sequence[_Packed], plan: BatchPlan, element_spec: Any) -> Any:
+    packed = dict(zip(plan.joins, parts, strict=True))
+    # Without the axis of size 1 that packing added, each is indexed by element on its first axis.
+    leaves = {
+        path: part.values if plan.joins[path].layout == "stack" else part.values.values
+        for path, part in packed.items()
+    }
+    for grid in plan.grids:
+        coords_path, shape_path = (*grid, "coords"), (*grid, "shape")
+        leaves[coords_path], leaves[shape_path] = _appended(leaves[coords_path], leaves[shape_path])
+
+    def joined(path: Path, spec: Any) -> Any:
+        leaf, join = leaves[path], plan.joins[path]
+        if join.site_of is not None:
+            leaf = _renumbered(leaf, leaves[(*join.site_of, "coords")].row_starts())
+        if join.layout == "concat":
+            return leaf.values
+        if join.layout == "pad":
+            padded = _padded(leaf, packed[path].shape, join.padding_value)
+            return tf.ensure_shape(padded, [None, *spec.shape])
+        return leaf
+
+    return map_leaves(joined, element_spec)
 
 
-def _joined(part: Any) -> Any:
-    return part.rows.flat_values if isinstance(part, _Rows) else part
+def _padded(rows: tf.RaggedTensor, shapes: tf.Tensor | None, value: Any) -> tf.Tensor:
+    if shapes is None:
+        return rows.to_tensor(value)
+    return rows.to_tensor(value, shape=tf.concat([[rows.nrows()], tf.reduce_max(shapes, 0)], 0))
 
 
-def _join_grid(grid: Any) -> Any:
-    shapes = tf.cast(grid["shape"], tf.int64)
+def _appended(coords: tf.RaggedTensor, shapes: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    """Moves each element's samples past those before it, and returns the batch's `shape` too."""
+    shapes = tf.cast(shapes, tf.int64)
     agree = tf.reduce_all(shapes[:, 1:] == shapes[0, 1:])
     message = "The grids of a batch must have the same extents in `shape`, but have:"
     shapes = guarded(shapes, agree, message, shapes)
     shape = as_shape(tf.concat([tf.reduce_sum(shapes[:, :1], 0), shapes[0, 1:]], 0))
-    firsts = tf.cumsum(shapes[:, 0], exclusive=True)
-    coords = grid["coords"].rows.values
-    moves = tf.gather(firsts, coords.value_rowids())[:, None]
-    joined = {**tf.nest.map_structure(_joined, grid), "shape": shape}
-    joined["coords"] += tf.pad(moves, [[0, 0], [0, tf.size(shape) - 1]])
-    if "site" in grid:
-        site, moves = tf.cast(joined["site"], tf.int64), coords.row_starts()
-        if isinstance(grid["site"], _Rows):
-            moves = tf.gather(moves, grid["site"].rows.values.value_rowids())
-        moves = tf.reshape(moves, [-1] + [1] * (site.shape.rank - 1))
-        joined["site"] = tf.where(site < 0, site, site + moves)
-    return joined
+    first_samples = tf.cumsum(shapes[:, 0], exclusive=True)
+    moves = tf.gather(first_samples, coords.value_rowids())[:, None]
+    moved = coords.values + tf.pad(moves, [[0, 0], [0, tf.size(shape) - 1]])
+    return coords.with_values(moved), shape
+
+
+def _renumbered(site: Any, first_rows: tf.Tensor) -> Any:
+    """Adds `first_rows[i]` to all of `site[i]` but its -1s."""
+    if isinstance(site, tf.RaggedTensor):
+        return site.with_values(
+            _renumbered(site.values, tf.gather(first_rows, site.value_rowids()))
+        )
+    moves = tf.reshape(first_rows, [-1] + [1] * (site.shape.rank - 1))
+    return tf.where(site < 0, site, site + moves)
