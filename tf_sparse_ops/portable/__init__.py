@@ -1,4 +1,5 @@
 """Every op again in stock TensorFlow ops, for models that must load without this library.
 
-Each form has its op's name and arguments. Only forward ops have one; TensorFlow derives gradients.
+A form is a function with the name and the arguments of its op, such as `sparse_ops_concat`, in any
+module below this folder. Only forward ops have one, since TensorFlow derives the gradients.
 """

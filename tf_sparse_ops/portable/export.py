@@ -2,51 +2,34 @@
 
 import contextlib
 import functools
+import importlib
 import os
+import pkgutil
 import threading
-import types
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops import portable
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.arrays import concat
-from tf_sparse_ops.portable.boxes import bbox_overlaps
-from tf_sparse_ops.portable.grids import (
-    algebra,
-    batch_norm,
-    dense,
-    grid,
-    pool,
-    sparse_conv,
-    table,
-)
-from tf_sparse_ops.portable.points import features, voxelize
+from tf_sparse_ops.portable.replace_model import replacing_model
 
-_MODULES = (
-    algebra,
-    batch_norm,
-    bbox_overlaps,
-    concat,
-    dense,
-    grid,
-    features,
-    pool,
-    table,
-    sparse_conv,
-    voxelize,
-)
-STOCK_FORMS = types.SimpleNamespace(
-    **{
-        name: tf.autograph.experimental.do_not_convert(form)
-        for module in _MODULES
-        for name, form in vars(module).items()
-        if name.startswith("sparse_ops_")
-    }
-)
+
+class _StockForms:
+    """Has, as attributes, every function named `sparse_ops_...` in this package's folders."""
+
+    def __init__(self) -> None:
+        for module in pkgutil.walk_packages(portable.__path__, f"{portable.__name__}."):
+            if module.name == __name__:
+                continue
+            for name, form in vars(importlib.import_module(module.name)).items():
+                if name.startswith("sparse_ops_"):
+                    setattr(self, name, tf.autograph.experimental.do_not_convert(form))
+
+
+STOCK_FORMS = _StockForms()
 _EXPORTING = threading.Lock()
 
 
@@ -54,6 +37,7 @@ def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_k
     """As `model.export`, but the SavedModel holds only stock ops, and loads without this package.
 
     It serves where a custom op cannot be loaded, as in stock TF Serving, and is a few times slower.
+    If the export fails or is interrupted, a model that was at `path` stays as it was.
 
     Args:
         model: Any Keras model of this package's layers and functions.
@@ -69,38 +53,51 @@ def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_k
     """
     if export_kwargs.get("format", "tf_saved_model") != "tf_saved_model":
         raise ValueError(f"`format` must be tf_saved_model, but is {export_kwargs['format']!r}.")
-    with raw_ops.replaced_by(STOCK_FORMS), _tracing_afresh():
-        model.export(path, **export_kwargs)
+    verbose = export_kwargs.pop("verbose", None)
+    with replacing_model(os.fspath(path)) as unfinished:
+        with raw_ops.replaced_by(STOCK_FORMS), _tracing_afresh():
+            model.export(unfinished, verbose=False, **export_kwargs)
+        _require_only_stock_ops(unfinished)
+    if verbose or verbose is None:  # Keras's own report would name the unfinished folder.
+        print(f"Saved a portable model at {os.fspath(path)!r}.")
 
-    graph_file = tf.io.gfile.join(os.fspath(path), tf.saved_model.SAVED_MODEL_FILENAME_PB)
+
+def _require_only_stock_ops(folder: str) -> None:
+    graph_file = tf.io.gfile.join(folder, tf.saved_model.SAVED_MODEL_FILENAME_PB)
     with tf.io.gfile.GFile(graph_file, "rb") as file:
-        is_portable = b"SparseOps>" not in file.read()
-    if not is_portable:
-        tf.io.gfile.remove(graph_file)
-        raise ValueError(
-            "The model calls a graph that was traced with this package's ops, such as a loaded "
-            "SavedModel or a concrete function. Export the Keras model that it came from."
-        )
+        if b"SparseOps>" in file.read():
+            raise ValueError(
+                "The model calls a graph that was traced with this package's ops, such as a loaded "
+                "SavedModel or a concrete function. Export the Keras model that it came from."
+            )
 
 
 @contextlib.contextmanager
 def _tracing_afresh() -> Iterator[None]:
-    """In this thread, calls of a `tf.function` go to a copy of it.
+    """In this thread, each call of a `tf.function` goes to a copy of it that has no traces yet.
 
-    The original would bring its native trace along, or keep a portable one. Running functions
-    eagerly would avoid that too, but it turns off AutoGraph and input signatures.
+    A user's `tf.function` inside the model would otherwise bring its native trace into the export,
+    or keep a portable trace for later native calls. This patches TensorFlow's class for the length
+    of the export because TensorFlow offers nothing else: a caller cannot add to the key of a trace,
+    and the functions, which may be globals or closures, cannot be found beforehand.
+    `run_functions_eagerly` would skip the traces, but it acts on all threads, and turns off
+    AutoGraph and input signatures.
     """
-    kind, thread = type(tf.function(lambda: None)), threading.get_ident()
-    call = kind.__call__
+    function_class, thread = type(tf.function(lambda: None)), threading.get_ident()
 
     @functools.cache
     def copy_of(function: Any) -> Any:
         return tf.function(function.python_function, function.input_signature)
 
     def call_copy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return call(
-            copy_of(function) if threading.get_ident() == thread else function, *args, **kwargs
-        )
+        if threading.get_ident() == thread:
+            function = copy_of(function)
+        return original_call(function, *args, **kwargs)
 
-    with _EXPORTING, mock.patch.object(kind, "__call__", call_copy):
-        yield
+    with _EXPORTING:
+        original_call = function_class.__call__
+        function_class.__call__ = call_copy
+        try:
+            yield
+        finally:
+            function_class.__call__ = original_call
