@@ -22,10 +22,8 @@ def sparse_ops_pool(
 def sparse_ops_global_pool(
     features: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor, *, reduce: str
 ) -> list[tf.Tensor]:
-    """Only the first output; the others serve the native gradient."""
-    # The stock op adds row after row, which float32 is too coarse for.
-    values = features if reduce == "max" else tf.cast(features, tf.float64)
-    return [tf.cast(merge(values, coords[:, 0], shape[0], reduce), features.dtype)]
+    """Returns only the op's first output. The others serve its native gradient."""
+    return [merge(features, coords[:, 0], shape[0], reduce)]
 
 
 def sparse_ops_broadcast(values: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:

@@ -1,39 +1,56 @@
 """Moving rows between points and sites."""
 
+import math
+
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.tensors import guarded, real_of
 from tf_sparse_ops.portable.grids.grid import are_equal
 
 
 def rows_or_zeros(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """Row -1 is zeros."""
+    """Gathers rows, with zeros for row -1."""
     return tf.gather(tf.pad(values, [[1, 0], [0, 0]]), rows + 1)
 
 
 def merge(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor, reduce: str) -> tf.Tensor:
-    """Merges the rows of each group. Group -1 is left out, and an empty group gives zeros."""
+    """Merges the rows of each of `count` groups. Group -1 is left out, and an empty one is 0."""
+    # Group -1 is merged like any other, into an extra first row that is then cut off. The stock
+    # ops could skip it themselves, but their gradients then fail when there is no other group.
+    return _merge_all(values, group + 1, count + 1, reduce)[1:]
+
+
+def _merge_all(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor, reduce: str) -> tf.Tensor:
+    sizes = tf.math.unsorted_segment_sum(tf.ones_like(group), group, count)
     if reduce in ("first", "last"):
         pick = tf.math.unsorted_segment_min if reduce == "first" else tf.math.unsorted_segment_max
         rows = pick(tf.range(tf.size(group)), group, count)
-        return rows_or_zeros(values, tf.where((rows >= 0) & (rows < tf.size(group)), rows, -1))
-    reals = tf.cast(values, real_of(values.dtype))
-    sizes = tf.math.unsorted_segment_sum(tf.ones_like(group), group, count)[:, None]
+        return rows_or_zeros(values, tf.where(sizes > 0, rows, -1))
     if reduce == "max":
-        merged = tf.where(sizes > 0, _maxima(reals, group, count), 0)
-    else:
-        merged = tf.math.unsorted_segment_sum(reals, group, count)
+        maxima = _maxima(tf.cast(values, real_of(values.dtype)), group, count)
+        return tf.cast(tf.where(sizes[:, None] > 0, maxima, 0), values.dtype)
+    checked_choice(reduce, "reduce", ("sum", "mean"))
+    # The stock op adds row after row, and float32 would drift over a long group.
+    merged = tf.math.unsorted_segment_sum(tf.cast(values, tf.float64), group, count)
     if reduce == "mean":
-        merged /= tf.cast(tf.maximum(sizes, 1), merged.dtype)
+        merged /= tf.cast(tf.maximum(sizes[:, None], 1), tf.float64)
     return tf.cast(merged, values.dtype)
 
 
 def _maxima(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    """The stock op may pass over NaN, and returns the lowest finite number for -inf."""
-    kinds = tf.cast(values >= values.dtype.min, tf.int8) + 2 * tf.cast(values != values, tf.int8)
-    kind, largest = (tf.math.unsorted_segment_max(x, group, count) for x in (kinds, values))
-    nan, lowest = (tf.constant(float(name), values.dtype) for name in ("nan", "-inf"))
-    return tf.where(kind == 2, nan, tf.where(kind == 0, lowest, largest))
+    """The stock op may pass over NaN, and turns -inf into the lowest finite number."""
+
+    def in_any_row(flags: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_max(tf.cast(flags, tf.int8), group, count) > 0
+
+    is_nan, is_above_lowest = tf.math.is_nan(values), values >= values.dtype.min
+    # A NaN or -inf would equal no maximum, and the stock gradient would then divide by zero.
+    largest = tf.math.unsorted_segment_max(
+        tf.where(is_above_lowest, values, values.dtype.min), group, count
+    )
+    largest = tf.where(in_any_row(is_above_lowest), largest, tf.constant(-math.inf, values.dtype))
+    return tf.where(in_any_row(is_nan), tf.constant(math.nan, values.dtype), largest)
 
 
 def sparse_ops_to_points(features: tf.Tensor, site: tf.Tensor) -> tf.Tensor:
