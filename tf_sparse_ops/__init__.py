@@ -17,6 +17,7 @@ from tf_sparse_ops.ops.grids.sparse_conv import (
     permutohedral_conv,
     submanifold_conv,
 )
+from tf_sparse_ops.ops.plumbing.cache import clear_table_cache, limit_table_cache
 from tf_sparse_ops.ops.plumbing.library import build_info, library_path
 from tf_sparse_ops.ops.points.features import to_points
 from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
@@ -35,6 +36,7 @@ __all__ = [
     "broadcast",
     "build_info",
     "build_pyramid",
+    "clear_table_cache",
     "coarsen",
     "concat",
     "conv",
@@ -46,6 +48,7 @@ __all__ = [
     "global_pool",
     "layers",
     "library_path",
+    "limit_table_cache",
     "load_state_dict",
     "match",
     "max_pool",

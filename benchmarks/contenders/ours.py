@@ -10,12 +10,13 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.workloads import random, voxel_size
-from tf_sparse_ops.ops.grids.table import rulebook_to_target
+from tf_sparse_ops.ops.grids.grid import sites_of
+from tf_sparse_ops.ops.grids.table import table_to_target
 from tf_sparse_ops.ops.plumbing.geometry import make_window
 
 
 def conv(scan, channels, backward, outputs=None, size=3):
-    """Eager, so that the grid remembers its rulebook from call to call."""
+    """Eager, so that the grid remembers its table from call to call."""
     grid, _ = tso.voxelize(workloads.points(scan), None, voxel_size(scan))
     features = grid["features"] = tf.constant(random(len(grid["coords"]), channels))
     kernel = tf.constant(random(size, size, size, channels, outputs or channels))
@@ -37,8 +38,8 @@ def rulebook(scan):
 
     def build():
         grid, _ = tso.voxelize(points, features, voxel_size(scan))
-        sites = grid["coords"], grid["shape"]
-        return rulebook_to_target(sites, make_window((3, 3, 3), 1, "same", 1), sites)
+        site_set = sites_of(grid)
+        return table_to_target(site_set, make_window((3, 3, 3), 1, "same", 1), site_set)
 
     return build
 

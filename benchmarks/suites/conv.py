@@ -1,4 +1,4 @@
-"""A 3x3x3 submanifold convolution whose rulebook is ready."""
+"""A 3x3x3 submanifold convolution whose table is ready."""
 
 from benchmarks import workloads
 from benchmarks.sgemm import COLUMNS, against_sgemm

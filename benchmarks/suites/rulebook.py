@@ -1,4 +1,4 @@
-"""Our voxelization and 3x3x3 rulebook together, against spconv's rulebook alone."""
+"""Our voxelization and 3x3x3 table together, against spconv's rulebook alone."""
 
 from benchmarks import workloads
 from benchmarks.timer import Case, Timer, print_header, print_row
@@ -7,7 +7,7 @@ from benchmarks.timer import Case, Timer, print_header, print_row
 def run(timer: Timer) -> None:
     scans = workloads.available_scans(2)
     print_header(
-        "Voxelization and rulebook", ["scan", "ours, ms", "spconv's rulebook, ms", "speed-up"]
+        "Voxelization and table", ["scan", "ours, ms", "spconv's rulebook, ms", "speed-up"]
     )
     for scan in scans:
         ours, peer = timer.milliseconds(

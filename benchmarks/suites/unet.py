@@ -1,4 +1,4 @@
-"""The benchmark U-Net from points, rulebooks included. A training step counts as three passes."""
+"""The benchmark U-Net from points, tables included. A training step counts as three passes."""
 
 from benchmarks import workloads
 from benchmarks.contenders.ceilings import SGEMM_FLOPS

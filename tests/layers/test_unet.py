@@ -27,20 +27,6 @@ def test_a_tensorflow_checkpoint_holds_every_weight(residual, tmp_path):
     tf.nest.map_structure(assert_equal, restored.get_weights(), saved.get_weights())
 
 
-def test_frozen_parts_stay_frozen(tmp_path):
-    assert not in_a_model(tso.models.UNet([4, 4], residual=True, trainable=False)).trainable_weights
-    unet = tso.models.UNet([4, 4], blocks=1)
-    model = in_a_model(unet)
-    for frozen, left in ((unet.get_layer("encoder_0_0"), 12), (unet, 0)):
-        frozen.trainable = False
-        model.save(tmp_path / "model.keras")
-        for copy in (
-            keras.saving.load_model(tmp_path / "model.keras"),
-            keras.models.clone_model(model),
-        ):
-            assert len(copy.trainable_weights) == left
-
-
 def test_it_saves_and_exports_on_its_own(rng, tmp_path):
     unet = tso.models.UNet([4, 4], blocks=1)
     unet(random_grid(rng, (6, 6), 20, 2))

@@ -8,6 +8,7 @@ import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, grid_at
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 
+L = tso.layers
 FAR = 2**31 - 1
 
 
@@ -32,6 +33,22 @@ FAR = 2**31 - 1
         (lambda: grid_at([[0, 0], [FAR, FAR]]), r"fewer than 2\^62 cells"),
         (lambda: tso.max_pool(grid_at([[0]]), 4097), "at most 4,096 taps"),
         (lambda: tso.submanifold_conv(grid_at([[0, 0]]), np.ones((64, 65, 1, 1))), "4,096 taps"),
+        (lambda: tso.coarsen(grid_at([[4]]), 2**32 + 2), "`strides` must be within int32"),
+        (lambda: tso.max_pool(grid_at([[4]]), 2, padding=2**32), "`padding` must be within int32"),
+        (lambda: tso.to_dense(grid_at([[0]]), extent=2**32 + 2), "within int32"),
+        (lambda: tso.from_dense([[[1]]], offset=2**32 + 2), "within int32"),
+        (lambda: tso.from_coords(np.uint64([[0, 2**64 - 1]]), None), "within int32"),
+        # Layers refuse when they are made or built, before any data has come.
+        (lambda: L.Coarsen(2**32 + 2), "`strides` must be within int32"),
+        (lambda: L.SparseConv(4, 2, 2**32 + 2), "`strides` must be within int32"),
+        (lambda: L.FromCoords((None, 2**32 + 2)), "`shape` must be within int32"),
+        (lambda: L.SubmanifoldConv(4, 17)(L.GridInput(1, 3)), "4,096 taps"),
+        (lambda: L.SparseConvTranspose(4, 17)(L.GridInput(1, 3)), "4,096 taps"),
+        (lambda: L.MaxPool(17)(L.GridInput(1, 3)), "4,096 taps"),
+        (lambda: L.Unpool(17)(*[L.GridInput(1, 3)] * 2), "4,096 taps"),
+        (lambda: L.RandomizedStrideMaxPool(17)(L.GridInput(1, 3)), "4,096 taps"),
+        (lambda: tso.models.UNet([4], kernel_size=17)(L.GridInput(1, 3)), "4,096 taps"),
+        (lambda: L.SparseConv(4, 3, dilation_rate=2**30)(L.GridInput(1, 1)), r"fewer than 2\^31"),
     ],
 )
 def test_past_a_limit(call, message):

@@ -7,6 +7,7 @@ from tf_sparse_ops.layers.grids.algebra import Add, Append, Coarsen, Match, Prun
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
 from tf_sparse_ops.layers.grids.global_pool import Broadcast, GlobalPool
+from tf_sparse_ops.layers.grids.group_norm import GroupNormalization
 from tf_sparse_ops.layers.grids.pointwise import Pointwise
 from tf_sparse_ops.layers.grids.pool import AvgPool, MaxPool, Unpool
 from tf_sparse_ops.layers.grids.random_strides import RandomizedStrideConv, RandomizedStrideMaxPool
@@ -17,6 +18,7 @@ from tf_sparse_ops.layers.grids.sparse_conv import (
     SubmanifoldConv,
 )
 from tf_sparse_ops.layers.points.features import ToPoints
+from tf_sparse_ops.layers.points.mask_padding import MaskPadding
 from tf_sparse_ops.layers.points.voxelize import FromCoords, Voxelize
 
 __all__ = [
@@ -33,6 +35,8 @@ __all__ = [
     "FromSparseTensor",
     "GlobalPool",
     "GridInput",
+    "GroupNormalization",
+    "MaskPadding",
     "Match",
     "MaxPool",
     "PermutohedralConv",

@@ -17,6 +17,15 @@ GridSpec = dict[str, keras.KerasTensor]
 serializable = keras.saving.register_keras_serializable(package="tf_sparse_ops")
 
 
+def require_tensorflow_backend() -> None:
+    backend = keras.backend.backend()
+    if backend != "tensorflow":
+        raise RuntimeError(
+            f"tf_sparse_ops needs Keras's TensorFlow backend, but Keras is using {backend!r}. Set "
+            "KERAS_BACKEND=tensorflow before importing Keras, or change ~/.keras/keras.json."
+        )
+
+
 def grid_shapes(channels: int | None, columns: int | None) -> GridShapes:
     return {"features": (None, channels), "coords": (None, columns), "shape": (columns,)}
 
@@ -41,7 +50,7 @@ def is_ragged(value: Any) -> bool:
 
 
 def checked_shape(shape: Sequence[int | None] | None) -> Shape | None:
-    """A grid's `shape` as a setting."""
+    """Checks a grid's `shape` that is given to a constructor."""
     if shape is None:
         return None
     return tuple(None if size is None else checked_int32(size, "shape", -1) for size in shape)
@@ -58,14 +67,23 @@ def known_channels(shapes: GridShapes, layer: keras.Layer) -> int:
     return features[1]
 
 
-def require_list(inputs: Any, layer: keras.Layer) -> None:
+def require_built_channels(channels: int | None, layer: keras.Layer) -> None:
+    """For a layer that has kept its `input_channels` from `build`."""
+    if layer.built and channels not in (None, layer.input_channels):
+        raise ValueError(
+            f"{layer.name} was built for `features` with {layer.input_channels} channels, "
+            f"but got {channels}."
+        )
+
+
+def require_input_list(inputs: Any, layer: keras.Layer) -> None:
     if not isinstance(inputs, list | tuple) or not inputs:
         raise TypeError(f"{layer.name} must be called on a list of inputs, but got {inputs!r}.")
 
 
 def channels_of(shapes: Sequence[GridShapes], layer: keras.Layer) -> list[Any]:
-    """Of each grid in a list."""
-    require_list(shapes, layer)
+    """The channel count of each grid in a list, or `None` where it is unknown."""
+    require_input_list(shapes, layer)
     for shape in shapes:
         require_grid(shape, "inputs")
     return [shape["features"][-1] for shape in shapes]
@@ -89,6 +107,7 @@ def GridInput(
     >>> model.output["features"].shape
     (None, 16)
     """
+    require_tensorflow_backend()
     if checked_int(ndim, "ndim") > 6:
         raise ValueError(f"`ndim` must be from 1 to 6, but is {ndim}.")
     shapes = grid_shapes(checked_int(channels, "channels"), 1 + ndim)
@@ -101,9 +120,11 @@ def GridInput(
 class SparseLayer(keras.Layer):
     """A layer whose ops have no XLA kernel: their sizes depend on the data."""
 
-    settings: tuple[str, ...] = ()  # Constructor arguments that are kept as plain attributes.
+    # The constructor arguments that are kept as plain attributes, and saved under these names.
+    settings: tuple[str, ...] = ()
 
     def __init__(self, **kwargs: Any) -> None:
+        require_tensorflow_backend()
         if kwargs.get("activity_regularizer") is not None:
             raise ValueError(
                 "`activity_regularizer` would also penalise a grid's coordinates. Add "
@@ -119,12 +140,14 @@ class SparseLayer(keras.Layer):
         return {**super().get_config(), **self.arguments()}
 
     def output_spec(self, shape: Any) -> Any:
-        """A grid or a tensor of the compute dtype."""
+        """Turns the result of `compute_output_shape` into a symbolic grid or tensor."""
         if isinstance(shape, Mapping):
             return grid_spec(dict(shape), self.compute_dtype)
         return keras.KerasTensor(shape, self.compute_dtype)
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        # Keras's own would make all three tensors of a grid floats. Arguments are passed on by its
+        # convention: `x=` becomes `x_shape=`, unless it is the only one.
         kwargs.pop("training", None)
         shapes = {f"{name}_shape": shapes_of(value) for name, value in kwargs.items()}
         if not args and len(kwargs) == 1:
@@ -154,6 +177,7 @@ class ExactLayer(keras.Layer):
     """A layer that leaves its inputs' dtypes alone, since they may be positions or boxes."""
 
     def __init__(self, **kwargs: Any) -> None:
+        require_tensorflow_backend()
         super().__init__(**{"autocast": False, **kwargs})
 
     def compute_output_spec(self, *args: Any, training: Any = None, **kwargs: Any) -> Any:

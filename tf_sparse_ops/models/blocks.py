@@ -1,6 +1,5 @@
 """The units that networks are stacked from."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,9 +7,9 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
-from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_shapes, grid_spec, known_channels
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_spec, known_channels
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
+from tf_sparse_ops.ops.plumbing.checks import Sizes
 
 
 class Norm(NamedTuple):
@@ -26,105 +25,45 @@ class Composite(GridLayer):
     filters: int
 
     def build(self, input_shape: GridShapes) -> None:
+        # A symbolic call builds every layer inside.
         self.call(grid_spec(input_shape, self.compute_dtype))
 
     def output_channels(self, channels: int | None) -> int:
         return self.filters
 
 
-class Network(Composite, keras.Model):
-    """A model on a grid, whose constructor makes its layers."""
-
-    def build(self, input_shape: GridShapes) -> None:
-        super().build(input_shape)
-        self._input_shapes = grid_shapes(input_shape["features"][-1], input_shape["coords"][-1])
-
-    def _signature(self) -> dict[str, tf.TensorSpec]:
-        spec = grid_spec(self._input_shapes, self.variable_dtype)
-        return {key: tf.TensorSpec(part.shape, part.dtype, key) for key, part in spec.items()}
-
-    # Left to itself, Keras would take all three inputs for floats, and freeze their row count.
-    def export(self, *args: Any, **kwargs: Any) -> None:
-        if self.built and kwargs.get("input_signature") is None and len(args) < 4:
-            kwargs["input_signature"] = [self._signature()]
-        super().export(*args, **kwargs)
-
-    @property
-    def _default_save_signature(self) -> Any:
-        return tf.function(lambda grid: self(grid), [self._signature()]) if self.built else None
-
-    def get_config(self) -> dict[str, Any]:
-        frozen = [layer.name for layer in self.layers if not layer.trainable]
-        return {**keras.Layer.get_config(self), **self.arguments(), "frozen_layers": frozen}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Network":
-        settings = dict(config)
-        frozen = settings.pop("frozen_layers")
-        network = cls(**settings)
-        for layer in network.layers:
-            layer.trainable = layer.name not in frozen
-        return network
-
-
-class Stages(Network):
-    """A network with a stack of blocks on each of several levels."""
-
-    def __init__(
-        self,
-        channels: Sequence[int],
-        blocks: Sizes,
-        momentum: float,
-        synchronized: bool,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.channels = checked_sizes(channels, "channels")
-        if not isinstance(self.channels, tuple) or not self.channels:
-            raise ValueError(f"`channels` must list a width for each level, but is {channels!r}.")
-        self.blocks = checked_sizes(blocks, "blocks")
-        counts = (self.blocks,) * len(channels) if isinstance(self.blocks, int) else self.blocks
-        if len(counts) != len(channels):
-            raise ValueError(
-                f"`blocks` must be an int or fit the {len(channels)} levels, but is {blocks}."
-            )
-        self._counts = counts
-        self.momentum, self.synchronized = momentum, synchronized
-        self._norm = Norm(momentum, synchronized)
-
-    def keep(self, name: str, kind: Any, *arguments: Any) -> None:
-        """Checkpoints and `.keras` files find weights by attribute. The former overlook lists."""
-        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        setattr(self, name, kind(*arguments, name=name, **shared))
-
-    def keep_stack(self, name: str, level: int, kind: Any, *arguments: Any) -> None:
-        for i in range(self._counts[level]):
-            self.keep(f"{name}_{level}_{i}", kind, *arguments)
-
-    def run_stack(self, name: str, level: int, grid: Any, training: bool | None) -> SparseGrid:
-        for i in range(self._counts[level]):
-            grid = getattr(self, f"{name}_{level}_{i}")(grid, training=training)
-        return grid
-
-
 class ConvBlock(Composite):
     """A convolution without bias, then batch norm and an activation."""
 
     def __init__(self, conv: Any, norm: Norm, activation: str | None, **kwargs: Any) -> None:
-        """`conv(**settings)` makes the convolution."""
+        """`conv` makes the convolution from the rest of its arguments, as a `partial` does."""
         super().__init__(**kwargs)
         shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
         self.conv = conv(use_bias=False, **shared)
-        self.norm = layers.BatchNormalization(
-            activation=activation, fused=True, **norm._asdict(), **shared
-        )
+        self.norm = layers.BatchNormalization(activation=activation, **norm._asdict(), **shared)
         self.filters = self.conv.filters
 
     def call(
         self, grid: GridLike, target: GridLike | None = None, training: bool | None = None
     ) -> SparseGrid:
-        output = self.conv(grid) if target is None else self.conv(grid, target=target)
-        return self.norm(output, training=training)
+        arguments = {} if target is None else {"target": target}
+        if training or not self._can_fuse(grid["features"]):
+            return self.norm(self.conv(grid, **arguments), training=training)
+        output = self.conv.convolve(grid, norm=self.norm.op_settings(), **arguments)
+        return with_features(output, self.norm.activate(output["features"]))
+
+    def _can_fuse(self, features: Any) -> bool:
+        """Whether to run both layers as one op, which is quicker and gives the same bits."""
+        # That op never makes the convolution's own output. An eager call may be there to look at
+        # it, and so may code that has wrapped a layer's `call`, as a hook for Grad-CAM does.
+        if not tf.is_symbolic_tensor(features):
+            return False
+        if "call" in vars(self.conv) or "call" in vars(self.norm):
+            return False
+        # With half types it would skip a rounding between the two layers.
+        dtypes = {features.dtype.name, self.conv.compute_dtype, self.norm.compute_dtype}
+        is_full_precision = dtypes in ({"float32"}, {"float64"})
+        return is_full_precision and self.conv.activation is keras.activations.linear
 
 
 def submanifold_block(

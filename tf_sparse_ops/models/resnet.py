@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
-from tf_sparse_ops.models.blocks import ResidualBlock, Stages, resampling_block, submanifold_block
+from tf_sparse_ops.models.blocks import ResidualBlock, resampling_block, submanifold_block
+from tf_sparse_ops.models.network import Levels, Stages
 from tf_sparse_ops.ops.grids.grid import GridLike
 from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_int
 
@@ -19,6 +20,9 @@ class ResNet(Stages):
 
     A submanifold convolution leads into levels of residual blocks, joined by convolutions of size
     and stride 2. The mean of the last level's sites goes to a dense layer.
+
+    Called with `return_levels=True`, it also returns a dict of each level's output grid: `level_0`,
+    which is the finest, `level_1` and so on. `encoder_layers()` lists all layers before the mean.
 
     Args:
         classes: How many logits.
@@ -32,6 +36,7 @@ class ResNet(Stages):
     """
 
     settings = ("classes", "channels", "blocks", "momentum", "synchronized")
+    encoder_prefixes = ("stem", "level_", "down_")
 
     def __init__(
         self,
@@ -56,10 +61,7 @@ class ResNet(Stages):
     def compute_output_shape(self, input_shape: GridShapes) -> Shape:  # type: ignore[override]
         return None, self.classes
 
-    def call(self, grid: GridLike, training: bool | None = None) -> tf.Tensor:
-        x = self.stem(grid, training=training)
-        for level in range(len(self.channels)):
-            if level > 0:
-                x = getattr(self, f"down_{level}")(x, training=training)
-            x = self.run_stack("level", level, x, training)
-        return self.head(self.pool(x))
+    def run_levels(self, grid: GridLike, training: bool | None) -> tuple[tf.Tensor, Levels]:
+        levels = self.run_encoder("level", self.stem(grid, training=training), training)
+        deepest = levels[f"level_{len(self.channels) - 1}"]
+        return self.head(self.pool(deepest)), levels

@@ -1,16 +1,18 @@
 """A LiDAR backbone in the style of SECOND (Yan, Mao and Li, 2018)."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
-from tf_sparse_ops.models.blocks import ConvBlock, Stages, submanifold_block
+from tf_sparse_ops.models.blocks import ConvBlock, submanifold_block
+from tf_sparse_ops.models.network import Levels, Stages
+from tf_sparse_ops.ops.grids.extent import bounded_to
 from tf_sparse_ops.ops.grids.grid import GridLike
 from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_int, checked_sizes, per_axis
 
@@ -24,8 +26,12 @@ class SecondBackbone(Stages):
     Batch norm and ReLU follow each. Four levels divide the width and length by 8. The map's
     channel `z * filters + c` is filter c at height z.
 
+    Called with `return_levels=True`, it also returns a dict of each level's output grid: `level_0`,
+    which is the finest, `level_1` and so on. `encoder_layers()` lists the levels' layers.
+
     Args:
-        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it.
+        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it. A smaller grid
+            gets a warning and an empty margin in the map. One that does not fit is an error.
         channels: The width of each level, finest first.
         blocks: An int, or one for each level.
         filters: Of the last convolution.
@@ -38,6 +44,7 @@ class SecondBackbone(Stages):
     """
 
     settings = ("extent", "channels", "blocks", "filters", "momentum", "synchronized")
+    encoder_prefixes = ("level_", "down_")
 
     def __init__(
         self,
@@ -53,7 +60,8 @@ class SecondBackbone(Stages):
         super().__init__(channels, blocks, momentum, synchronized, **kwargs)
         self.extent = per_axis(checked_sizes(extent, "extent"), "extent", 3)
         self.filters = checked_int(filters, "filters")
-        x, y, z = (-(-size // 2 ** (len(self.channels) - 1)) for size in self.extent)
+        shrinkage = 2 ** (len(self.channels) - 1)
+        x, y, z = (math.ceil(size / shrinkage) for size in self.extent)
         if z < 3:
             raise ValueError(
                 f"The last level must be at least 3 cells high, but `extent` {self.extent} leaves "
@@ -75,12 +83,11 @@ class SecondBackbone(Stages):
     def compute_output_shape(self, input_shape: GridShapes) -> Shape:  # type: ignore[override]
         return None, *self._map_shape
 
-    def call(self, grid: GridLike, training: bool | None = None) -> tf.Tensor:
-        # Bounds keep the strided convolutions from making sites beyond the map's edge.
-        bounded = np.array([0, *self.extent], np.int32)
-        x: Any = {**grid, "shape": keras.ops.where(bounded > 0, bounded, grid["shape"])}
-        for level in range(len(self.channels)):
-            if level > 0:
-                x = getattr(self, f"down_{level}")(x, training=training)
-            x = self.run_stack("level", level, x, training)
-        return self.fold_height(self.to_dense(self.squash(x, training=training)))
+    def run_levels(self, grid: GridLike, training: bool | None) -> tuple[tf.Tensor, Levels]:
+        # Bounds keep the strided convolutions from making sites beyond the map's edge. The symbolic
+        # call that builds the layers has no values to bound.
+        if not keras.backend.is_keras_tensor(grid["shape"]):
+            grid = bounded_to(grid, self.extent, self.name)
+        levels = self.run_encoder("level", grid, training)
+        deepest = levels[f"level_{len(self.channels) - 1}"]
+        return self.fold_height(self.to_dense(self.squash(deepest, training=training))), levels

@@ -5,7 +5,8 @@ from typing import Any
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.models.blocks import ResidualBlock, Stages, resampling_block, submanifold_block
+from tf_sparse_ops.models.blocks import ResidualBlock, resampling_block, submanifold_block
+from tf_sparse_ops.models.network import Levels, Stages
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
@@ -18,11 +19,15 @@ class UNet(Stages):
     joining its skip. Levels are joined by convolutions of size and stride 2, and their inverses.
     Batch norm and ReLU follow every convolution.
 
+    Called with `return_levels=True`, it also returns a dict of each level's output grid:
+    `encoder_0`, which is the finest, `encoder_1` and so on, and likewise `decoder_0` and on for all
+    levels but the deepest. `encoder_layers()` lists the layers on the way down.
+
     Args:
         channels: The width of each level, finest first.
         blocks: An int, or one for each level.
         residual: A block is two convolutions around a shortcut, not a single convolution.
-        kernel_size: Of the submanifold convolutions.
+        kernel_size: The window of the submanifold convolutions.
         momentum: Of batch norm's moving statistics.
         synchronized: Batch norm's statistics are those of all replicas.
 
@@ -32,6 +37,7 @@ class UNet(Stages):
     """
 
     settings = ("channels", "blocks", "residual", "kernel_size", "momentum", "synchronized")
+    encoder_prefixes = ("encoder_", "down_")
 
     def __init__(
         self,
@@ -61,15 +67,19 @@ class UNet(Stages):
             self.keep(f"join_{level}", layers.Concat)
             self.keep_stack("decoder", level, block, width, self.kernel_size, self._norm)
 
-    def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
-        levels = [self.run_stack("encoder", 0, grid, training)]
-        for level in range(1, len(self.channels)):
-            x = getattr(self, f"down_{level}")(levels[-1], training=training)
-            levels.append(self.run_stack("encoder", level, x, training))
-        x = levels.pop()
-        for level in reversed(range(len(levels))):
-            skip = levels.pop()
+    def level_channels(self) -> dict[str, int]:
+        encoder = {f"encoder_{level}": width for level, width in enumerate(self.channels)}
+        decoder = {f"decoder_{level}": width for level, width in enumerate(self.channels[:-1])}
+        return encoder | decoder
+
+    def run_levels(self, grid: GridLike, training: bool | None) -> tuple[SparseGrid, Levels]:
+        levels = self.run_encoder("encoder", grid, training)
+        deepest = len(self.channels) - 1
+        x = levels[f"encoder_{deepest}"]
+        for level in reversed(range(deepest)):
+            skip = levels[f"encoder_{level}"]
             x = getattr(self, f"up_{level}")(x, target=skip, training=training)
             x = getattr(self, f"join_{level}")([x, skip])
             x = self.run_stack("decoder", level, x, training)
-        return x
+            levels[f"decoder_{level}"] = x
+        return x, levels

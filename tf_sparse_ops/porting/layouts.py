@@ -21,13 +21,13 @@ class Source(NamedTuple):
     """Where one of our weights comes from."""
 
     weight: Any
-    name: str  # The end of its key.
-    shapes: Sequence[tuple[int, ...]]  # The first is the usual one.
+    name: str  # The end of its key in the state dict.
+    shapes: Sequence[tuple[int, ...]]  # Those that it may have there. The first is the usual one.
     convert: Callable[[np.ndarray], np.ndarray]
 
 
 def sources_of(layer: keras.Layer, library: str) -> list[Source]:
-    if isinstance(layer, _K.BatchNormalization | _K.LayerNormalization):
+    if isinstance(layer, _K.BatchNormalization | _K.GroupNormalization | _K.LayerNormalization):
         names = {"gamma": "weight", "beta": "bias"}
         names |= {"moving_mean": "running_mean", "moving_variance": "running_var"}
         return _vectors(layer, names)
@@ -59,51 +59,71 @@ def _reshaper(shape: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
     return lambda values: values.reshape(shape)
 
 
+class _Blocks(NamedTuple):
+    """The axes of SparseConvNet's kernel. The other libraries' are converted by way of it."""
+
+    taps: int
+    groups: int
+    inputs: int  # In a group.
+    outputs: int  # In a group.
+
+
 def _sparse_kernel(layer: ConvBase, library: str) -> Source:
-    size = tuple(layer.kernel.shape[:-2])
-    taps, groups = math.prod(size), layer.groups
-    inputs, outputs = layer.input_channels // groups, layer.filters // groups
-    # SparseConvNet's layout, through which the others pass.
-    blocks = (taps, groups, inputs, outputs)
-    name, shapes, to_blocks = "weight", list[tuple[int, ...]](), _reshaper(blocks)
-
-    if library == SPARSECONVNET:
-        shapes += [blocks] + [(taps, inputs, outputs)] * (groups == 1)
-        shapes += [(inputs, outputs)] * (taps == groups == 1)  # NetworkInNetwork
-        if isinstance(layer, layers.PermutohedralConv) and taps == 7:
-            to_blocks = _folding_second_centre(blocks)
-    elif library == SPCONV:
-        _require(groups == 1, layer, "spconv has no groups")
-        shapes += [(outputs, *size, inputs)]
-        if taps > 1 or np.any(np.not_equal(layer.strides, 1)):  # Or it reads [Cin, Cout].
-
-            def to_blocks(weights: np.ndarray) -> np.ndarray:
-                return np.moveaxis(weights, 0, -1).reshape(blocks)
-    else:
-        _require(groups == 1 or inputs == outputs == 1, layer, "MinkowskiEngine has no groups")
-        name = "kernel"
-        shapes += [(taps, inputs, outputs) if groups == 1 else (taps, groups)]
-        shapes += [(inputs, outputs)] * (taps == groups == 1)
-
-        def to_blocks(weights: np.ndarray) -> np.ndarray:
-            first_axis_fastest = np.arange(taps).reshape(size[::-1]).T.ravel()
-            return weights.reshape(blocks)[first_axis_fastest]
-
+    taps, groups = math.prod(layer.kernel.shape[:-2]), layer.groups
+    blocks = _Blocks(taps, groups, layer.input_channels // groups, layer.filters // groups)
+    readers = {SPARSECONVNET: _from_sparseconvnet, SPCONV: _from_spconv, MINKOWSKI: _from_minkowski}
+    as_blocks = readers[library](layer, blocks)
     axes = (0, 3, 1, 2) if isinstance(layer, layers.SparseConvTranspose) else (0, 2, 1, 3)
-    shape = layer.kernel.shape
-    return Source(layer.kernel, name, shapes, lambda w: to_blocks(w).transpose(axes).reshape(shape))
+
+    def convert(weights: np.ndarray) -> np.ndarray:
+        return as_blocks.convert(weights).transpose(axes).reshape(layer.kernel.shape)
+
+    return as_blocks._replace(convert=convert)
 
 
-def _folding_second_centre(blocks: Sequence[int]) -> Callable[[np.ndarray], np.ndarray]:
-    """In 2-D, SparseConvNet's tap 0 reads the centre, as tap 3 does, and not its neighbour."""
+def _from_sparseconvnet(layer: ConvBase, blocks: _Blocks) -> Source:
+    shapes: list[tuple[int, ...]] = [tuple(blocks)]
+    if blocks.groups == 1:
+        shapes.append((blocks.taps, blocks.inputs, blocks.outputs))
+    if blocks.groups == 1 and blocks.taps == 1:
+        shapes.append((blocks.inputs, blocks.outputs))  # Its NetworkInNetwork layer.
+    if not isinstance(layer, layers.PermutohedralConv) or blocks.taps != 7:
+        return Source(layer.kernel, "weight", shapes, _reshaper(blocks))
 
-    def fold(weights: np.ndarray) -> np.ndarray:
+    def fold_second_centre(weights: np.ndarray) -> np.ndarray:
+        """In 2-D, SparseConvNet's tap 0 reads the centre, as tap 3 does, and not its neighbour."""
         weights = weights.reshape(blocks).copy()
         weights[3] += weights[0]
         weights[0] = 0
         return weights
 
-    return fold
+    return Source(layer.kernel, "weight", shapes, fold_second_centre)
+
+
+def _from_spconv(layer: ConvBase, blocks: _Blocks) -> Source:
+    _require(blocks.groups == 1, layer, "spconv has no groups")
+    shapes = [(blocks.outputs, *layer.kernel.shape[:-2], blocks.inputs)]
+    if blocks.taps == 1 and np.all(np.equal(layer.strides, 1)):
+        # spconv runs such a layer as a plain matrix product. It then reads the stored numbers as
+        # [Cin, Cout], although their shape says that Cout comes first.
+        return Source(layer.kernel, "weight", shapes, _reshaper(blocks))
+    return Source(layer.kernel, "weight", shapes, lambda w: np.moveaxis(w, 0, -1).reshape(blocks))
+
+
+def _from_minkowski(layer: ConvBase, blocks: _Blocks) -> Source:
+    is_depthwise = blocks.inputs == 1 and blocks.outputs == 1
+    _require(blocks.groups == 1 or is_depthwise, layer, "MinkowskiEngine has no groups")
+    shapes: list[tuple[int, ...]]
+    if blocks.groups > 1:
+        shapes = [(blocks.taps, blocks.groups)]
+    else:
+        shapes = [(blocks.taps, blocks.inputs, blocks.outputs)]
+        if blocks.taps == 1:
+            shapes.append((blocks.inputs, blocks.outputs))
+    # It numbers taps with the first axis running fastest, and we with the last.
+    size = tuple(layer.kernel.shape[:-2])
+    its_taps = np.arange(blocks.taps).reshape(size[::-1]).T.ravel()
+    return Source(layer.kernel, "kernel", shapes, lambda w: w.reshape(blocks)[its_taps])
 
 
 def _require(condition: bool, layer: ConvBase, reason: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 
+from tf_sparse_ops.layers.nesting import parts_of
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.porting.layouts import LIBRARIES, sources_of
 
@@ -17,7 +18,7 @@ def load_state_dict(
 ) -> None:
     """Sets built layers' weights from those of a SparseConvNet, spconv or MinkowskiEngine network.
 
-    It knows the sparse convolutions, batch and layer norm, and Keras's `Dense` and dense
+    It knows the sparse convolutions, batch, group and layer norm, and Keras's `Dense` and dense
     convolutions. Nothing is changed unless everything fits. Settings are not in a state dict: give
     batch norm the other library's `epsilon` yourself.
 
@@ -39,12 +40,14 @@ def load_state_dict(
     unused = {key: None for key in state_dict if not key.endswith("num_batches_tracked")}
     modules = list(dict.fromkeys(key.rpartition(".")[0] for key in unused))
     changes = []
-    for prefix, group in layers.items() if isinstance(layers, Mapping) else [("", layers)]:
+    by_prefix = layers if isinstance(layers, Mapping) else {"": layers}
+    for prefix, group in by_prefix.items():
         found = [name for name in modules if not prefix or f"{name}.".startswith(f"{prefix}.")]
         targets = list(dict.fromkeys(_layers_with_weights(group)))
         if len(found) < len(targets):
+            where = f" in {prefix!r}" if prefix else ""
             raise ValueError(
-                f"The state dict has {len(found)} modules{f' in {prefix!r}' if prefix else ''}, "
+                f"The state dict has {len(found)} modules{where}, "
                 f"{found}, for {len(targets)} layers, {[layer.name for layer in targets]}."
             )
         for module, layer in zip(found, targets, strict=False):
@@ -79,19 +82,8 @@ def _layers_with_weights(group: Any) -> Iterator[keras.Layer]:
         raise TypeError(f"`layers` must hold Keras layers, but has {group!r}.")
     if not group.built:
         raise ValueError(f"{group.name} has no weights yet. Call it on a grid or an input first.")
-    if isinstance(group, keras.Sequential | keras.Function):
-        attributes = group.layers
-    else:  # Keras's own `_layers` is in the order of making.
-        attributes = [value for name, value in vars(group).items() if name != "_layers"]
-    inner = [layer for layer in _layers_in(attributes) if layer.weights]
-    if len(group.weights) > len({id(weight) for layer in inner for weight in layer.weights}):
+    inner = [layer for layer in parts_of(group).values() if layer.weights]
+    inner_weights = {id(weight) for layer in inner for weight in layer.weights}
+    if len(group.weights) > len(inner_weights):  # It has weights of its own.
         yield group
     yield from _layers_with_weights(inner)
-
-
-def _layers_in(value: Any) -> Iterator[keras.Layer]:
-    if isinstance(value, keras.Layer):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _layers_in(part)

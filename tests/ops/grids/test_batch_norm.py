@@ -18,6 +18,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
+from tf_sparse_ops.models.blocks import ConvBlock, Norm
 from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 
@@ -118,19 +119,19 @@ def test_a_wrong_vector_is_named():
         (lambda **k: tso.layers.SubmanifoldConv(3, 3, **k), "float32", 0),
     ],
 )
-def test_fused_into_a_convolution_it_has_the_same_bits(rng, make, dtype, count):
-    grid, conv = random_grid(rng, (50, 50), count, 4, dtype), make(dtype=dtype)
-    norm = tso.layers.BatchNormalization(activation="leaky_relu", fused=True, dtype=dtype)
-    norm(conv(grid))
-    for weight in (*conv.weights, *norm.weights):
+@pytest.mark.parametrize("activation", ["leaky_relu", "softsign"])
+def test_fused_into_a_convolution_it_has_the_same_bits(rng, make, dtype, count, activation):
+    grid = random_grid(rng, (50, 50), count, 4, dtype)
+    block = ConvBlock(lambda use_bias, **k: make(**k), Norm(0.9, False), activation, dtype=dtype)
+    block(grid)
+    for weight in block.weights:
         weight.assign_add(rng.uniform(0.1, 1, weight.shape))
 
     def step(grid):
         with tf.GradientTape() as tape:
             tape.watch(grid["features"])
-            output = norm(conv(grid))["features"]
-        weights = [*conv.trainable_weights, *norm.trainable_weights]
-        return output, tape.gradient(output, [grid["features"], *weights], output)
+            output = block(grid)["features"]
+        return output, tape.gradient(output, [grid["features"], *block.trainable_weights], output)
 
     traced = tf.function(step).get_concrete_function(grid_signature(4, 2, dtype))
     assert count_ops(traced.graph, "SparseOps>SparseConvBatchNorm") == 1

@@ -133,9 +133,23 @@ def test_bad_starts_are_named(arguments, message):
         tso.max_pool(grid_at([[0]]), 2, **arguments)
 
 
-def test_an_inverse_without_the_draw_is_refused():
-    grid = grid_at([[0]], extent=[12])
-    with pytest.raises(ValueError, match="needs their `starts`"):
-        tso.unpool(tso.max_pool(grid, 2, starts=tso.random_starts(grid, 2)), grid, 2)
+def test_an_inverse_without_the_draw_has_regular_strides_wherever_the_grid_was_made(rng):
+    grid = random_grid(rng, (30,), 40, 1)
+    starts = tso.random_starts(grid, 2, seed=0)
+
+    def down(grid):
+        return tso.max_pool(grid, 2, starts=starts)
+
+    def up(coarse):
+        return tso.unpool(coarse, grid, 2)["features"]
+
+    expected = up({key: value.numpy() for key, value in down(grid).items()})
+    assert not np.array_equal(expected, tso.unpool(down(grid), grid, 2, starts=starts)["features"])
+    assert_equal(up(down(grid)), expected)
+    assert_equal(up(tf.function(down, autograph=False)(grid)), expected)
+    assert_equal(tf.function(lambda x: up(down(x)), autograph=False)(grid), expected)
+
+
+def test_a_stride_of_one_has_nothing_to_draw():
     with pytest.raises(ValueError, match="`strides` above 1"):
         tso.layers.RandomizedStrideConv(4, 2)

@@ -1,4 +1,5 @@
-"""Tables are built once for a set of sites, serve only those, and die with them."""
+"""Tables are built once for a set of sites, serve only those, take bounded memory, and change
+nothing but speed."""
 
 import collections
 import gc
@@ -9,8 +10,8 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_equal, count_ops, grid_signature, normal, random_grid
-from tf_sparse_ops.ops.grids import table as rulebook
+from tests.helpers import BAD_INPUT, assert_equal, count_ops, grid_signature, normal, random_grid
+from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 WINDOWS = [((1, 3, 3), 1), ((3, 1, 3), 1), ((3, 3, 3), 1), ((3, 3, 3), 2)]
 
@@ -21,14 +22,14 @@ def built(monkeypatch):
     tables = collections.defaultdict(list)
 
     def record(name):
-        op = getattr(rulebook.raw_ops, f"sparse_ops_{name}")
+        op = getattr(raw_ops, f"sparse_ops_{name}")
 
         def recorded(*args, **kwargs):
             outputs = op(*args, **kwargs)
             tables[name].append(weakref.ref(outputs[0]))
             return outputs
 
-        monkeypatch.setattr(rulebook.raw_ops, f"sparse_ops_{name}", recorded)
+        monkeypatch.setattr(raw_ops, f"sparse_ops_{name}", recorded)
 
     record("rulebook")
     record("reverse_rulebook")
@@ -131,3 +132,129 @@ def test_control_flow_and_captured_grids(rng):
         tf.nest.map_structure(
             lambda a, b: np.testing.assert_allclose(a, b, 1e-4, 1e-4), traced, eager
         )
+
+
+@pytest.fixture
+def limit():
+    """Sets the cache's limit for one test."""
+    default = tso.limit_table_cache(0)
+    tso.limit_table_cache(default)
+    yield tso.limit_table_cache
+    tso.limit_table_cache(default)
+
+
+def live_bytes(built):
+    tables = [table() for tables in built.values() for table in tables]
+    return sum(4 * table.shape.num_elements() for table in tables if table is not None)
+
+
+def test_one_coords_under_many_shapes_keeps_few_tables(rng, built):
+    grid = random_grid(rng, (8, 8), 40, 1)
+    for extent in range(8, 608):
+        reshaped = {**grid, "shape": tf.constant([2, extent, 8])}
+        tso.submanifold_conv(reshaped, np.ones((3, 3, 1, 1)))
+        tso.max_pool(reshaped, 2)
+    assert len(built["rulebook"]) == 1200
+    assert sum(table() is not None for table in built["rulebook"]) == 2 * 16
+
+
+def test_the_default_limit_is_the_documented_one(limit):
+    assert limit(0) == 512 * 2**20
+
+
+def test_a_table_over_the_limit_dies_with_its_result_and_evicts_nothing(rng, built, limit):
+    grid = random_grid(rng, (30, 30, 30), 500, 1)
+    limit(2**20)
+    tso.submanifold_conv(grid, np.ones((3, 3, 3, 1, 1)))
+    small = live_bytes(built)
+    tso.conv(grid, np.ones((7, 7, 7, 1, 1)))
+    assert live_bytes(built) == small > 0
+
+
+def test_the_least_recently_used_tables_go_first(rng, built, limit):
+    kernel = np.ones((3, 1, 1))
+    grids = [tso.from_coords([[0, x] for x in range(100)], None)[0] for _ in range(6)]
+    tso.submanifold_conv(grids[0], kernel)
+    size = live_bytes(built)
+    limit(3 * size)
+    for grid in grids[1:]:
+        tso.submanifold_conv(grid, kernel)
+        tso.submanifold_conv(grids[0], kernel)
+        assert live_bytes(built) <= 3 * size
+    assert len(built["rulebook"]) == len(grids)
+    assert built["rulebook"][-1]() is not None
+
+
+def test_tables_can_be_released_while_their_grid_lives(rng, built):
+    grid = tso.build_pyramid(random_grid(rng, (16, 16), 99, 1))
+    assert live_bytes(built) > 0
+    tso.clear_table_cache()
+    assert live_bytes(built) == 0
+    assert len(tso.max_pool(grid, 2)["coords"]) > 0
+
+
+@pytest.mark.parametrize("max_bytes", [0, 3000])
+def test_the_limit_changes_no_bit(rng, limit, max_bytes):
+    unet, grid = tso.models.UNet([4, 4, 4], residual=True), random_grid(rng, (16, 16), 99, 2)
+    expected = training_step(unet, alone(grid))
+    limit(max_bytes)
+    tf.nest.map_structure(assert_equal, training_step(unet, grid), expected)
+
+
+UNSORTED = {
+    "features": tf.constant([[1.0], [2.0], [4.0]]),
+    "coords": tf.constant([[1, 0], [0, 0], [1, 1]], tf.int64),
+    "shape": tf.constant([2, 2]),
+}
+SORTED = {**UNSORTED, "coords": tf.constant([[0, 0], [1, 0], [1, 1]], tf.int64)}
+KERNEL = np.ones((1, 1, 1), np.float32)
+
+# Each would check the grid, if its result were used.
+UNUSED_CALLS = {
+    "submanifold_conv": lambda x: tso.submanifold_conv(x, KERNEL),
+    "permutohedral_conv": lambda x: tso.permutohedral_conv(x, np.ones((3, 1, 1))),
+    "conv to it": lambda x: tso.conv(SORTED, KERNEL, target=x),
+    "unpool to it": lambda x: tso.unpool(SORTED, x, 1),
+    "global_pool": tso.global_pool,
+    "add": lambda x: tso.add([x, SORTED]),
+    "build_pyramid": lambda x: tso.build_pyramid(x, levels=2),
+}
+
+
+@pytest.mark.parametrize("signature", [None, [grid_signature(1, 1)]], ids=["fixed", "open"])
+@pytest.mark.parametrize("unused", UNUSED_CALLS)
+def test_a_check_that_a_graph_prunes_does_not_stand_for_a_later_one(unused, signature):
+    @tf.function(input_signature=signature, autograph=False)
+    def pooled(grid):
+        UNUSED_CALLS[unused](grid)
+        return tso.global_pool(grid, reduce="sum")
+
+    assert_equal(pooled(SORTED), [[1], [6]])
+    with pytest.raises(BAD_INPUT, match="sorted"):
+        pooled(UNSORTED)
+
+
+@pytest.mark.parametrize(
+    "sites_of",
+    [lambda x: tso.submanifold_conv(x, KERNEL), lambda x: tso.append([x, x])],
+    ids=["submanifold_conv", "append"],
+)
+def test_sites_that_an_op_only_handed_on_are_checked_under_other_features(sites_of):
+    @tf.function(autograph=False)
+    def counted(grid):
+        output = sites_of(grid)
+        ones = tf.ones_like(output["coords"][:, :1], tf.float32)
+        return tso.global_pool({**output, "features": ones}, reduce="sum")
+
+    assert_equal(counted(SORTED)[:2], [[1], [2]])
+    with pytest.raises(BAD_INPUT, match="sorted"):
+        counted(UNSORTED)
+
+
+def test_a_graph_checks_the_rules_of_its_input_once():
+    @tf.function(input_signature=[grid_signature(1, 1)], autograph=False)
+    def pooled(grid):
+        return [tso.global_pool(grid, reduce=reduce) for reduce in ("sum", "mean", "max")]
+
+    ops = pooled.get_concrete_function().graph.get_operations()
+    assert sum(op.type == "SparseOps>CheckGrids" and op.get_attr("check_rules") for op in ops) == 1

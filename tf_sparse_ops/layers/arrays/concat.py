@@ -11,7 +11,7 @@ from tf_sparse_ops.layers.base import (
     Shape,
     channels_of,
     grid_shapes,
-    require_list,
+    require_input_list,
     serializable,
 )
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
@@ -25,6 +25,9 @@ class Concat(ExactLayer):
 
     Inputs of one dtype keep it. Floats of several are cast to the layer's compute dtype.
 
+    Args:
+        axis: A negative one counts from the end. For grids it must be -1 or 1.
+
     >>> grid = tso.layers.GridInput(8, 3)
     >>> tso.layers.Concat()([grid, grid])["features"].shape
     (None, 16)
@@ -37,7 +40,7 @@ class Concat(ExactLayer):
         self.axis = operator.index(axis)
 
     def _joins_grids(self, inputs: Any) -> bool:
-        require_list(inputs, self)
+        require_input_list(inputs, self)
         if not any(isinstance(part, Mapping) for part in inputs):
             return False
         if self.axis not in (-1, 1):
@@ -79,7 +82,9 @@ class Concat(ExactLayer):
 class Unpack(ExactLayer):
     """`tso.unpack` as a layer: a tensor to the list of its slices along `axis`.
 
-    Axis 0 is the batch, as in the function.
+    Args:
+        num: The size of `axis`. It is needed only where that is not known statically.
+        axis: As in the function, 0 is the batch. A negative one counts from the end.
 
     >>> [part.shape for part in tso.layers.Unpack(axis=-1)(keras.Input((7, 2)))]
     [(None, 7), (None, 7)]

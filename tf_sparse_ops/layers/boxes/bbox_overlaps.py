@@ -12,6 +12,11 @@ from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_s
 class BboxOverlaps(ExactLayer):
     """`tso.bbox_overlaps` as a layer: `[..., N, 4]` and `[..., M, 4]` to `[..., N, M]`.
 
+    Args:
+        mode: `"iou"`, `"iof"`, `"giou"`, `"diou"` or `"ciou"`.
+        aligned: Pair each box only with the one in the same row, which gives `[..., N]`.
+        offset: 0 or 1, added to every width and height.
+
     >>> tso.layers.BboxOverlaps("giou")(keras.Input((100, 4)), keras.Input((None, 4))).shape
     (None, 100, None)
     """

@@ -14,7 +14,6 @@ from tf_sparse_ops.layers.base import (
     channels_of,
     grid_shapes,
     serializable,
-    shapes_of,
 )
 from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
@@ -42,7 +41,6 @@ class Add(_Join):
     """
 
     def call(self, inputs: Sequence[GridLike]) -> SparseGrid:
-        self.compute_output_shape(shapes_of(inputs))
         return add(inputs)
 
 
@@ -97,6 +95,9 @@ class Match(SparseLayer):
 @serializable
 class Coarsen(GridLayer):
     """`tso.coarsen` as a layer: a grid to the `target` at `floor(position / strides)`, `[M, 0]`.
+
+    Args:
+        strides: An int, or one for each axis.
 
     >>> grid = tso.layers.GridInput(8, 3)
     >>> down = tso.layers.SparseConv(16, 3, strides=2, padding=1)

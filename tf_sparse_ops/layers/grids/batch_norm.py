@@ -6,13 +6,12 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
-from tf_sparse_ops.ops.grids.batch_norm import batch_norm, moments_across_replicas
-from tf_sparse_ops.ops.grids.fusion import can_fuse, convolve_and_normalize
+from tf_sparse_ops.ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
 
 
 def _fused_slope(activation: Any) -> float | None:
-    """The negative slope of an activation that the op can apply itself."""
+    """The op can apply a leaky ReLU. Returns the slope that gives `activation`, if one does."""
     if type(activation) is keras.layers.LeakyReLU:
         return activation.negative_slope
     slopes = {
@@ -36,9 +35,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
-        fused: In a graph at inference, run inside the convolution just before. The bits are the
-            same. If anything else reads that convolution, it is computed twice, and its output
-            gets no gradient through this layer.
+        fused: Has no effect. The blocks of `tso.models` run their convolution and batch norm as
+            one op by themselves.
         synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)
@@ -59,35 +57,44 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     def build(self, input_shape: GridShapes) -> None:
         features_shape = (None, known_channels(input_shape, self))
         super().build(features_shape)
-        self.input_spec = None
+        self.input_spec = None  # Keras's describes a tensor, and would refuse a grid.
         if isinstance(self.activation, keras.Layer) and not self.activation.built:
             self.activation.build(features_shape)
 
-    def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
-        is_inference, training = not training, bool(training and self.trainable)
+    def op_settings(self) -> NormSettings:
+        """The op's inputs, with the moving statistics. `activate` must follow the op."""
         slope = _fused_slope(self.activation)
-        settings = {"epsilon": self.epsilon, "negative_slope": 1.0 if slope is None else slope}
-        weights = (
-            self.gamma if self.scale else tf.ones(self.moving_mean.shape),
-            self.beta if self.center else tf.zeros(self.moving_mean.shape),
+        return NormSettings(
+            scale=self.gamma if self.scale else tf.ones(self.moving_mean.shape),
+            offset=self.beta if self.center else tf.zeros(self.moving_mean.shape),
+            mean=self.moving_mean,
+            variance=self.moving_variance,
+            epsilon=self.epsilon,
+            negative_slope=1.0 if slope is None else slope,
         )
-        moving = self.moving_mean, self.moving_variance
-        if self.fused and is_inference and can_fuse(grid["features"]):
-            output = convolve_and_normalize(grid["features"], *weights, *moving, **settings)
-        else:
-            grid = as_grid(grid)
-            pooled = training and self.synchronized and _is_replica()
-            given = moments_across_replicas(grid["features"], *moving) if pooled else moving
-            output, *used = batch_norm(
-                grid["features"], *weights, *given, training=training and not pooled, **settings
-            )
-            if training:
-                self._move_statistics(used)
-        return with_features(grid, self.activation(output) if slope is None else output)
+
+    def activate(self, features: tf.Tensor) -> tf.Tensor:
+        """Applies the activation, unless the op has done so."""
+        return self.activation(features) if _fused_slope(self.activation) is None else features
+
+    def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
+        checked, settings = as_grid(grid), self.op_settings()
+        features, learns = checked["features"], bool(training and self.trainable)
+        # The op sees one replica's rows, so statistics of all replicas are given to it ready-made.
+        is_pooled = learns and self.synchronized and _is_replica()
+        if is_pooled:
+            mean, variance = moments_across_replicas(features, settings.mean, settings.variance)
+            settings = settings._replace(mean=mean, variance=variance)
+        output, *used = batch_norm(
+            features, **settings._asdict(), training=learns and not is_pooled
+        )
+        if learns:
+            self._move_statistics(used)
+        return with_features(checked, self.activate(output))
 
     def _move_statistics(self, batch: list[tf.Tensor]) -> None:
         for moving, used in zip((self.moving_mean, self.moving_variance), batch, strict=True):
-            # In this form, statistics that the op handed back unchanged stay exactly so.
+            # For an empty batch the op returns the moving statistics, and this adds exactly 0.
             old = tf.cast(moving, used.dtype)
             moving.assign(old + (used - old) * (1 - self.momentum))
 

@@ -16,7 +16,7 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes, per_axis
+from tf_sparse_ops.ops.plumbing.checks import INT32_MIN, Sizes, checked_sizes, per_axis
 
 
 class _FromGrid(SparseLayer):
@@ -28,7 +28,8 @@ class _FromGrid(SparseLayer):
 
     def compute_output_shape(self, input_shape: GridShapes) -> Shape:
         require_grid(input_shape, self.name)
-        ndim = (input_shape["coords"][-1] or 1) - 1
+        columns = input_shape["coords"][-1]
+        ndim = 0 if columns is None else columns - 1
         return None, *per_axis(self.extent, "extent", ndim), input_shape["features"][-1]
 
 
@@ -46,6 +47,10 @@ class _ToGrid(SparseLayer):
 class ToDense(_FromGrid):
     """`tso.to_dense` as a layer: features `[N, C]` to `[B, *extent, C]`.
 
+    Args:
+        extent: An int or one for each axis, in place of the grid's own. An unbounded grid needs it,
+            and it makes the output's shape static.
+
     >>> image = tso.layers.ToDense(extent=(64, 48))(tso.layers.GridInput(8, 2))
     >>> keras.layers.Conv2D(4, 3)(image).shape
     (None, 62, 46, 4)
@@ -60,6 +65,12 @@ class FromDense(_ToGrid):
     """`tso.from_dense` as a layer: `[B, *extent, C]` to features `[N, C]`.
 
     Cells are compared with the threshold before mixed precision rounds them.
+
+    Args:
+        threshold: A cell becomes a site if some channel's magnitude is above this.
+        offset: An int or one for each axis, added to every position.
+        shape: `(None, *extents)` of the grid. Cells that land outside it are dropped. By default it
+            is the input's, or unbounded with an `offset`.
 
     >>> tso.layers.FromDense(threshold=0.1)(keras.Input((28, 28, 1)))["coords"].shape
     (None, 3)
@@ -77,7 +88,7 @@ class FromDense(_ToGrid):
     ) -> None:
         super().__init__(**{"autocast": False, **kwargs})
         self.threshold = float(threshold)
-        self.offset = None if offset is None else checked_sizes(offset, "offset", -(2**31))
+        self.offset = None if offset is None else checked_sizes(offset, "offset", INT32_MIN)
         self.shape = checked_shape(shape)
 
     def call(self, dense: tf.Tensor) -> SparseGrid:
@@ -88,6 +99,10 @@ class FromDense(_ToGrid):
 @serializable
 class ToSparseTensor(_FromGrid):
     """`tso.to_sparse_tensor` as a layer: features `[N, C]` to a sparse `[B, *extent, C]`.
+
+    Args:
+        extent: An int or one for each axis, in place of the grid's own. An unbounded grid needs it,
+            and it makes the output's shape static.
 
     >>> tso.layers.ToSparseTensor(extent=64)(tso.layers.GridInput(8, 2)).sparse
     True

@@ -20,6 +20,9 @@ from tf_sparse_ops.ops.plumbing.checks import checked_choice
 class GlobalPool(SparseLayer):
     """`tso.global_pool` as a layer: features `[N, C]` to `[B, C]`.
 
+    Args:
+        reduce: `"mean"`, `"sum"` or `"max"`, over the sites of each sample.
+
     >>> tso.layers.GlobalPool("max")(tso.layers.GridInput(8, 3)).shape
     (None, 8)
     """

@@ -1,16 +1,21 @@
 """Any Keras layer, on the features of a grid."""
 
+import warnings
 from typing import Any
 
 import keras
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, GridSpec, serializable
+from tf_sparse_ops.layers.nesting import all_layers, inner_flags, set_inner_flags
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, require_grid, with_features
 
 
 @serializable
 class Pointwise(GridLayer):
     """Applies a layer to a grid's features, with the sites as its batch: `[N, Cin]` to `[N, Cout]`.
+
+    Args:
+        layer: It sees `[N, Cin]`, so it cannot tell which sample a site belongs to.
 
     >>> tso.layers.Pointwise(keras.layers.Dense(20))(tso.layers.GridInput(32, 3))["features"].shape
     (None, 20)
@@ -24,6 +29,8 @@ class Pointwise(GridLayer):
         self.layer = layer
         if not self.trainable:
             layer.trainable = False
+        self._has_warned = False
+        self._warn_of_group_norm()
 
     def build(self, input_shape: GridShapes) -> None:
         require_grid(input_shape, self.name)
@@ -34,6 +41,21 @@ class Pointwise(GridLayer):
         output = self._inner_spec(channels, self.layer.compute_dtype)
         if len(output.shape) != 2:
             raise ValueError(f"`layer` must return [sites, channels], but returns {output.shape}.")
+        # A layer may make its parts in `build`, so only now can all of them be seen.
+        if not self._has_warned:
+            self._warn_of_group_norm()
+
+    def _warn_of_group_norm(self) -> None:
+        self._has_warned = any(
+            isinstance(part, keras.layers.GroupNormalization) for part in all_layers(self.layer)
+        )
+        if self._has_warned:
+            warnings.warn(
+                "Inside `Pointwise`, `keras.layers.GroupNormalization` takes each site for a "
+                "sample of its own, and with a group for each channel it returns zeros. To "
+                "normalise over the sites of each sample, use `tso.layers.GroupNormalization`.",
+                stacklevel=2,
+            )
 
     def _inner_spec(self, channels: int | None, dtype: str) -> keras.KerasTensor:
         return self.layer.compute_output_spec(keras.KerasTensor((None, channels), dtype))
@@ -55,4 +77,10 @@ class Pointwise(GridLayer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Pointwise":
-        return cls(**{**config, "layer": keras.saving.deserialize_keras_object(config["layer"])})
+        layer = keras.saving.deserialize_keras_object(config["layer"])
+        trainable, flags = layer.trainable, inner_flags(layer)
+        wrapper = cls(**{**config, "layer": layer})
+        if not wrapper.trainable:  # The constructor has then frozen everything inside.
+            layer.trainable = trainable
+            set_inner_flags(layer, flags)
+        return wrapper

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tf_sparse_ops.layers.base import GridLayer, serializable
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, serializable
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid
 from tf_sparse_ops.ops.grids.pool import DIVISORS, avg_pool, max_pool, unpool
 from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.plumbing.checks import (
@@ -13,9 +13,12 @@ from tf_sparse_ops.ops.plumbing.checks import (
     checked_padding,
     checked_sizes,
 )
+from tf_sparse_ops.ops.plumbing.geometry import pooling_window, require_within_limits
 
 
 class PoolBase(GridLayer):
+    """The window that all pooling layers have."""
+
     settings: tuple[str, ...] = ("pool_size", "strides", "padding", "dilation_rate")
 
     def __init__(
@@ -33,10 +36,26 @@ class PoolBase(GridLayer):
         self.padding = checked_padding(padding)
         self.dilation_rate = checked_sizes(dilation_rate, "dilation_rate")
 
+    def build(self, input_shape: GridShapes) -> None:
+        """Refuses now a window that would otherwise fail only at the first batch."""
+        require_grid(input_shape, self.name)
+        columns = input_shape["coords"][-1]
+        if columns is not None:
+            window = pooling_window(
+                columns - 1, self.pool_size, self.strides, self.padding, self.dilation_rate
+            )
+            require_within_limits(window)
+
 
 @serializable
 class MaxPool(PoolBase):
     """`tso.max_pool` as a layer: features `[N, C]` to `[M, C]`. A `target` goes to the call.
+
+    Args:
+        pool_size: The window's size: an int, or one for each axis.
+        strides: An int, or one for each axis. `None` means `pool_size`.
+        padding: `"valid"`, `"same"` or numbers, as in `tso.conv`.
+        dilation_rate: The distance between taps: an int, or one for each axis.
 
     >>> tso.layers.MaxPool(3, strides=2, padding=1)(tso.layers.GridInput(8, 3))["features"].shape
     (None, 8)
@@ -49,6 +68,10 @@ class MaxPool(PoolBase):
 @serializable
 class AvgPool(PoolBase):
     """`tso.avg_pool` as a layer: features `[N, C]` to `[M, C]`. A `target` goes to the call.
+
+    Args:
+        divisor: The sum is divided by the number of active inputs (`"active"`), or by the window's
+            whole volume (`"window"`). The other arguments are those of `MaxPool`.
 
     >>> tso.layers.AvgPool(2, divisor="window")(tso.layers.GridInput(8, 3))["features"].shape
     (None, 8)
@@ -67,6 +90,9 @@ class AvgPool(PoolBase):
 @serializable
 class Unpool(PoolBase):
     """`tso.unpool` as a layer: features `[N, C]` to `[M, C]` on the sites of the call's `target`.
+
+    It takes the arguments of the pooling that it undoes, as in `MaxPool`. After randomized strides,
+    the call also needs their `starts`.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> tso.layers.Unpool(2)(tso.layers.MaxPool(2)(fine), target=fine)["features"].shape

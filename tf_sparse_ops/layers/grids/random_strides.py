@@ -12,7 +12,6 @@ from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.ops.grids.pool import max_pool
 from tf_sparse_ops.ops.grids.random_strides import random_starts, regular_starts
-from tf_sparse_ops.ops.grids.sparse_conv import conv
 from tf_sparse_ops.ops.plumbing.checks import Sizes
 
 Drawn = tuple[SparseGrid, list[tf.Tensor]]
@@ -43,7 +42,8 @@ class _Randomized(GridLayer):
 
     def compute_output_shape(self, input_shape: GridShapes) -> Any:
         grid = super().compute_output_shape(input_shape)
-        return self._outputs(grid, [(None,)] * ((grid["coords"][1] or 1) - 1))
+        columns = grid["coords"][1]
+        return self._outputs(grid, [] if columns is None else [(None,)] * (columns - 1))
 
     def compute_output_spec(self, grid: GridSpec, *args: Any, **kwargs: Any) -> Any:
         if not self.built:
@@ -60,11 +60,12 @@ class _Randomized(GridLayer):
 class RandomizedStrideConv(_Randomized, ConvBase):
     """`SparseConv` with `tso.random_starts` in training: features `[N, Cin]` to `[M, filters]`.
 
-    At inference its strides are regular.
+    It takes the arguments of `SparseConv` and these two. At inference its strides are regular.
 
     Args:
         seed: Of the layer's Keras seed generator.
-        return_starts: Also return the draw, which an inverse needs as its `starts`.
+        return_starts: Also return the draw, which an inverse needs as its `starts`. Without
+            them it would take the strides to be regular.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideConv(16, 2, 2, return_starts=True)(fine)
@@ -75,13 +76,15 @@ class RandomizedStrideConv(_Randomized, ConvBase):
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid | Drawn:
         starts = self._draw(grid, self.kernel_size, training)
-        output = self._apply(conv, grid, starts=starts)
+        output = self._activated(self.convolve(grid, starts=starts))
         return self._outputs(output, starts)
 
 
 @serializable
 class RandomizedStrideMaxPool(_Randomized, PoolBase):
     """`MaxPool` with the strides of `RandomizedStrideConv`: features `[N, C]` to `[M, C]`.
+
+    It takes the arguments of `MaxPool`, and `seed` and `return_starts` as in that convolution.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideMaxPool(2, return_starts=True)(fine)

@@ -4,15 +4,17 @@ from typing import Any
 
 import keras
 
-from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
+from tf_sparse_ops.layers.base import (
+    GridLayer,
+    GridShapes,
+    known_channels,
+    require_built_channels,
+    serializable,
+)
+from tf_sparse_ops.ops.grids.convolve import conv_operands, convolve
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
 from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.grids.sparse_conv import (
-    conv,
-    conv_transpose,
-    permutohedral_conv,
-    submanifold_conv,
-)
+from tf_sparse_ops.ops.grids.sparse_conv import permutohedral_conv
 from tf_sparse_ops.ops.plumbing.checks import (
     Padding,
     Sizes,
@@ -21,7 +23,7 @@ from tf_sparse_ops.ops.plumbing.checks import (
     checked_sizes,
     per_axis,
 )
-from tf_sparse_ops.ops.plumbing.geometry import make_window
+from tf_sparse_ops.ops.plumbing.geometry import Window, make_window, require_within_limits
 
 # Settings that Keras resolves from a name or a config, and the module that does so.
 _RESOLVED = {
@@ -36,15 +38,18 @@ _RESOLVED = {
 
 
 class ConvBase(GridLayer):
+    """The weights and arguments that all convolution layers share."""
+
     settings: tuple[str, ...] = (
         "filters",
-        "groups",
-        "use_bias",
         "kernel_size",
+        "strides",
         "padding",
         "dilation_rate",
-        "strides",
+        "groups",
+        "use_bias",
     )
+    is_submanifold = False
 
     def __init__(
         self,
@@ -86,9 +91,14 @@ class ConvBase(GridLayer):
     def _kernel_channels(self, channels: int) -> tuple[int, int]:
         return channels // self.groups, self.filters
 
-    def _kernel_size(self, ndim: int) -> tuple[int, ...]:
+    def _window(self, ndim: int) -> Window:
         size = per_axis(self.kernel_size, "kernel_size", ndim)
-        return make_window(size, self.strides, self.padding, self.dilation_rate).size
+        return make_window(size, self.strides, self.padding, self.dilation_rate)
+
+    def _kernel_size(self, ndim: int) -> tuple[int, ...]:
+        window = self._window(ndim)
+        require_within_limits(window)
+        return window.size
 
     def build(self, input_shape: GridShapes) -> None:
         channels = self.input_channels = known_channels(input_shape, self)
@@ -119,23 +129,27 @@ class ConvBase(GridLayer):
             self.activation.build((None, self.filters))
 
     def output_channels(self, channels: int | None) -> int:
-        # The op would read a multiple of the channels as more groups.
-        if self.built and channels not in (None, self.input_channels):
-            raise ValueError(
-                f"{self.name} was built for `features` with {self.input_channels} channels, "
-                f"but got {channels}."
-            )
+        # The op would not refuse a multiple of the right count, but take it for more groups.
+        require_built_channels(channels, self)
         return self.filters
 
-    def _apply(self, function: Any, grid: GridLike, **arguments: Any) -> SparseGrid:
-        self.output_channels(grid["features"].shape[-1])
-        window = {
-            name: value
-            for name, value in self.arguments().items()
-            if name in ("strides", "padding", "dilation_rate")
-        }
-        output = function(grid, self.kernel, bias=self.bias, **window, **arguments)
-        return with_features(output, self.activation(output["features"]))
+    def convolve(self, grid: GridLike, **arguments: Any) -> SparseGrid:
+        """All of the call but the activation. `arguments` are a `target`, `starts` or a `norm`."""
+        require_built_channels(grid["features"].shape[-1], self)
+        checked, kernel = conv_operands(grid, self.kernel)
+        window = self._window(kernel.shape.rank - 2)
+        return convolve(
+            checked,
+            kernel,
+            self.bias,
+            window,
+            submanifold=self.is_submanifold,
+            groups=self.groups if window.transposed else 1,
+            **arguments,
+        )
+
+    def _activated(self, grid: SparseGrid) -> SparseGrid:
+        return with_features(grid, self.activation(grid["features"]))
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -148,14 +162,20 @@ class ConvBase(GridLayer):
 class SubmanifoldConv(ConvBase):
     """`tso.submanifold_conv` as a layer: features `[N, Cin]` to `[N, filters]` on the same sites.
 
-    It takes the arguments of `SparseConv`, but its padding is `"same"` and its stride is 1.
+    It takes the arguments of `SparseConv`, except `strides`.
+
+    Args:
+        filters: The output's channels.
+        kernel_size: An int, or one for each axis.
+        padding: Only shifts the window. `"same"` centres it on each site.
 
     >>> layer = tso.layers.SubmanifoldConv(32, 3, activation="relu")
     >>> layer(tso.layers.GridInput(4, 3))["features"].shape
     (None, 32)
     """
 
-    settings = ConvBase.settings[:-1]
+    settings = ("filters", "kernel_size", "padding", "dilation_rate", "groups", "use_bias")
+    is_submanifold = True
 
     def __init__(
         self, filters: int, kernel_size: Sizes, *, padding: Padding = "same", **kwargs: Any
@@ -167,24 +187,25 @@ class SubmanifoldConv(ConvBase):
         super().__init__(filters, kernel_size, 1, padding, **kwargs)
 
     def call(self, grid: GridLike) -> SparseGrid:
-        return self._apply(submanifold_conv, grid)
+        return self._activated(self.convolve(grid))
 
 
 @serializable
 class PermutohedralConv(ConvBase):
     """`tso.permutohedral_conv` as a layer: features `[N, Cin]` to `[N, filters]` on the same sites.
 
-    It takes the arguments of `SparseConv`, but for those of the window.
+    It takes the arguments of `SparseConv`, except those of the window: `kernel_size`, `strides`,
+    `padding` and `dilation_rate`.
 
     >>> layer = tso.layers.PermutohedralConv(32, activation="relu")
     >>> layer(tso.layers.GridInput(4, 3))["features"].shape, layer.kernel.shape
     ((None, 32), TensorShape([13, 4, 32]))
     """
 
-    settings = ConvBase.settings[:3]
+    settings = ("filters", "groups", "use_bias")
 
     def __init__(self, filters: int, **kwargs: Any) -> None:
-        window = set(kwargs) & set(ConvBase.settings[3:])
+        window = set(kwargs) & {"kernel_size", "strides", "padding", "dilation_rate"}
         if window:
             raise ValueError(f"PermutohedralConv has a fixed window, and so no {sorted(window)}.")
         super().__init__(filters, 3, **kwargs)
@@ -193,16 +214,34 @@ class PermutohedralConv(ConvBase):
         return (ndim * ndim + ndim + 1,)
 
     def call(self, grid: GridLike) -> SparseGrid:
-        return self._apply(permutohedral_conv, grid)
+        require_built_channels(grid["features"].shape[-1], self)
+        return self._activated(permutohedral_conv(grid, self.kernel, bias=self.bias))
 
 
 @serializable
 class SparseConv(ConvBase):
     """`tso.conv` as a layer: features `[N, Cin]` to `[M, filters]`.
 
-    It takes the arguments of `keras.layers.Conv3D`, and has the same `kernel` and `bias`. The
-    number of axes comes from the grid, and `padding` may also be numbers. A `target` goes to the
-    call.
+    The output has a site wherever a window holds an input, or the sites of the call's `target`.
+    `kernel` and `bias` are shaped as in `keras.layers.Conv3D`, for as many axes as the grid has.
+
+    Args:
+        filters: The output's channels.
+        kernel_size: The window's size: an int, or one for each axis. At most 4,096 taps in all.
+        strides: An int, or one for each axis.
+        padding: `"valid"` or `"same"` as in Keras. Or, as in PyTorch, an int, or for each axis an
+            int or a `(before, after)` pair.
+        dilation_rate: The distance between taps: an int, or one for each axis.
+        groups: Splits the channels into this many groups that are convolved apart. It must divide
+            both Cin and `filters`.
+        activation: Any Keras activation, applied to the output's features.
+        use_bias: Add a learned vector at every output site.
+        kernel_initializer: A Keras initializer for `kernel`.
+        bias_initializer: A Keras initializer for `bias`.
+        kernel_regularizer: A Keras regularizer for `kernel`.
+        bias_regularizer: A Keras regularizer for `bias`.
+        kernel_constraint: A Keras constraint, applied to `kernel` after each update.
+        bias_constraint: A Keras constraint, applied to `bias` after each update.
 
     >>> down = tso.layers.SparseConv(64, 2, strides=2)
     >>> down(tso.layers.GridInput(32, 3))["features"].shape, down.kernel.shape
@@ -210,21 +249,27 @@ class SparseConv(ConvBase):
     """
 
     def call(self, grid: GridLike, target: GridLike | None = None) -> SparseGrid:
-        return self._apply(conv, grid, target=target)
+        return self._activated(self.convolve(grid, target=target))
 
 
 @serializable
 class SparseConvTranspose(ConvBase):
     """`tso.conv_transpose` as a layer: features `[N, Cin]` to `[M, filters]`.
 
-    It takes the arguments of `SparseConv` and `output_padding`, and has the weights of
-    `keras.layers.Conv3DTranspose`. Called with a `target`, it returns to that grid's sites.
+    It takes the arguments of `SparseConv`, and has the weights of `keras.layers.Conv3DTranspose`.
+    Called with a `target`, it returns to that grid's sites. After randomized strides, the call also
+    needs their `starts`.
+
+    Args:
+        output_padding: Cells added to the high end of each extent. A `target` overrides it.
 
     >>> fine = tso.layers.GridInput(32, 3)
     >>> coarse = tso.layers.SparseConv(64, 2, strides=2)(fine)
     >>> tso.layers.SparseConvTranspose(32, 2, strides=2)(coarse, target=fine)["features"].shape
     (None, 32)
     """
+
+    settings = (*ConvBase.settings, "output_padding")
 
     def __init__(
         self,
@@ -244,17 +289,18 @@ class SparseConvTranspose(ConvBase):
     def _kernel_channels(self, channels: int) -> tuple[int, int]:
         return self.filters // self.groups, channels
 
+    def _window(self, ndim: int) -> Window:
+        size = per_axis(self.kernel_size, "kernel_size", ndim)
+        return make_window(
+            size,
+            self.strides,
+            self.padding,
+            self.dilation_rate,
+            self.output_padding,
+            transposed=True,
+        )
+
     def call(
         self, grid: GridLike, target: GridLike | None = None, starts: Starts | None = None
     ) -> SparseGrid:
-        return self._apply(
-            conv_transpose,
-            grid,
-            target=target,
-            starts=starts,
-            groups=self.groups,
-            output_padding=self.output_padding,
-        )
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "output_padding": self.output_padding}
+        return self._activated(self.convolve(grid, target=target, starts=starts))

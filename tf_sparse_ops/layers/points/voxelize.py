@@ -66,9 +66,6 @@ class _PointsToGrid(SparseLayer):
         )
         return with_features(grid, tf.cast(grid["features"], self.compute_dtype)), site
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "reduce": self.reduce}
-
 
 @serializable
 class Voxelize(_PointsToGrid):
@@ -76,11 +73,20 @@ class Voxelize(_PointsToGrid):
 
     It drops the points that are not finite, or that the call's `mask` or a Keras mask excludes.
 
+    Args:
+        voxel_size: A number, or one for each axis.
+        bounds: `(low, high)`, each a number or one for each axis. Points outside are dropped.
+            Without them the grid is unbounded.
+        reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`, or
+            `"unique"`, for which two are an error.
+
     >>> points = keras.Input((None, 3), dtype="float64")
     >>> grid, site = tso.layers.Voxelize(voxel_size=0.05)(points, keras.Input((None, 4)))
     >>> grid["features"].shape, site.shape
     ((None, 4), (None, None))
     """
+
+    settings = ("voxel_size", "bounds", "reduce")
 
     def __init__(
         self, voxel_size: Any, *, bounds: Any = None, reduce: str = "mean", **kwargs: Any
@@ -123,9 +129,6 @@ class Voxelize(_PointsToGrid):
         function = functools.partial(voxelize, voxel_size=self.voxel_size, bounds=self.bounds)
         return self._apply(function, points, features, [mask, points_mask, features_mask])
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "voxel_size": self.voxel_size, "bounds": self.bounds}
-
 
 @serializable
 class FromCoords(_PointsToGrid):
@@ -135,12 +138,15 @@ class FromCoords(_PointsToGrid):
 
     Args:
         shape: `(None, *extents)`. By default the grid is unbounded.
+        reduce: As in `Voxelize`.
 
     >>> coords = keras.Input((None, 2), dtype="int32")
     >>> grid, site = tso.layers.FromCoords(shape=(None, 64, 64))(coords, keras.Input((None, 4)))
     >>> grid["coords"].shape
     (None, 3)
     """
+
+    settings = ("shape", "reduce")
 
     def __init__(
         self, shape: Sequence[int | None] | None = None, *, reduce: str = "mean", **kwargs: Any
@@ -169,6 +175,3 @@ class FromCoords(_PointsToGrid):
     ) -> tuple[SparseGrid, tf.Tensor]:
         function = functools.partial(from_coords, shape=self.shape)
         return self._apply(function, coords, features, [mask, coords_mask, features_mask])
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "shape": self.shape}

@@ -14,11 +14,14 @@ from tf_sparse_ops.ops.grids.grid import (
     as_grids,
     as_sites,
     new_grid,
+    on_sites,
     require_alike,
     require_list,
+    sites_of,
     with_features,
 )
 from tf_sparse_ops.ops.grids.rows import scatter_rows
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted, trust
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_tensor, real_of, row_count
 
@@ -65,10 +68,14 @@ def append(grids: Sequence[GridLike]) -> SparseGrid:
     require_list(grids, "grids")
     checked = [as_grid(grid, "grids") for grid in grids]
     require_alike(checked, "grids")
-    sites = raw_ops.sparse_ops_append_sites(
+    coords, shape = raw_ops.sparse_ops_append_sites(
         [grid["coords"] for grid in checked], [grid["shape"] for grid in checked]
     )
-    return new_grid(concat([grid["features"] for grid in checked], 0), *sites)
+    joined = SiteSet(coords, shape)
+    # The op only copies sites, so they keep the rules only if its inputs do.
+    if all(is_trusted(sites_of(grid)) for grid in checked):
+        trust(joined)
+    return on_sites(joined, concat([grid["features"] for grid in checked], 0))
 
 
 def add(grids: Sequence[GridLike]) -> SparseGrid:
@@ -85,7 +92,7 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
     require_alike(checked, "grids")
     first, terms = checked[0], [grid["features"] for grid in checked]
     dtype = terms[0].dtype
-    if len(terms) > 2 and dtype != real_of(dtype):
+    if len(terms) > 2 and dtype != real_of(dtype):  # Half types are rounded only once.
         total = add(
             [with_features(grid, tf.cast(grid["features"], tf.float32)) for grid in checked]
         )
@@ -98,8 +105,8 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
     coords, _, site = raw_ops.sparse_ops_from_coords(listed, [first["shape"]], [], unique=False)
     rows = tf.split(site, tf.stack([row_count(term) for term in terms]), num=len(terms))
     sums = raw_ops.sparse_ops_scatter_rows(terms, rows, row_count(coords))
-    if coords.shape[0] is not None and coords.shape[0] == first["coords"].shape[0]:
-        coords = first["coords"]  # The same sites, with the tables that they remember.
+    if tf.executing_eagerly() and coords.shape[0] == first["coords"].shape[0]:
+        return with_features(first, sums)  # No site is new, so the first grid's tables still serve.
     return new_grid(sums, coords, first["shape"])
 
 

@@ -1,9 +1,29 @@
 """Batch norm fused with a leaky ReLU."""
 
+from typing import Any, NamedTuple
+
 import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of, row_count
+
+
+class NormSettings(NamedTuple):
+    """The inputs of a batch norm besides its features. The first four are vectors `[C]`."""
+
+    scale: TensorLike
+    offset: TensorLike
+    mean: TensorLike
+    variance: TensorLike
+    epsilon: float
+    negative_slope: float
+
+    def op_inputs(self, features_dtype: tf.DType) -> dict[str, Any]:
+        """By their names in the ops, with the vectors in the type that features are summed in."""
+        inputs = self._asdict()
+        for name in ("scale", "offset", "mean", "variance"):
+            inputs[name] = as_floats(inputs[name], name, real_of(features_dtype))
+        return inputs
 
 
 def batch_norm(
@@ -23,14 +43,9 @@ def batch_norm(
         The output, and the mean and variance that were used: the batch's own when training on at
         least one row, and otherwise the given ones. No gradient flows back through those two.
     """
-    real = real_of(features.dtype)
-    vectors = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
+    norm = NormSettings(scale, offset, mean, variance, epsilon, negative_slope)
     return raw_ops.sparse_ops_batch_norm(
-        features,
-        **{name: as_floats(vector, name, real) for name, vector in vectors.items()},
-        epsilon=epsilon,
-        negative_slope=negative_slope,
-        training=training,
+        features, **norm.op_inputs(features.dtype), training=training
     )
 
 
@@ -50,7 +65,8 @@ def moments_across_replicas(
     sums = total(tf.concat([own_rows, tf.cast(raw_ops.sparse_ops_sum_rows(x), tf.float64)], 0))
     rows = tf.stop_gradient(sums[0])
     pooled_mean = tf.cast(tf.math.divide_no_nan(sums[1:], rows), x.dtype)
-    # A second exchange, since a sum of raw squares loses a variance that is small beside its mean.
+    # Summing raw squares with the first exchange would lose a variance that is small beside the
+    # mean, so the squares are of deviations, and take a second exchange.
     squares = total(raw_ops.sparse_ops_sum_rows(tf.square(x - pooled_mean)))
     pooled_variance = tf.cast(tf.math.divide_no_nan(squares, rows), x.dtype)
     return (

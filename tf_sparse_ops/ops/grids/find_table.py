@@ -1,27 +1,33 @@
 """Chooses how the table of a convolution or a pooling is made."""
 
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites
-from tf_sparse_ops.ops.grids.random_strides import Starts, require_even, rulebook_from_starts
-from tf_sparse_ops.ops.grids.table import (
-    Rulebook,
-    Sites,
-    rulebook_to_new_sites,
-    rulebook_to_target,
-)
+import tensorflow as tf
+
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites, sites_of
+from tf_sparse_ops.ops.grids.random_strides import Starts, table_from_starts
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, trust
+from tf_sparse_ops.ops.grids.table import Table, table_to_new_sites, table_to_target
 from tf_sparse_ops.ops.plumbing.geometry import Window
 
 
 def find_table(
     grid: SparseGrid, window: Window, target: GridLike | None, starts: Starts | None = None
-) -> tuple[Rulebook, Sites]:
+) -> tuple[Table, SiteSet]:
     """The table from `grid`, and the sites of its output."""
-    sites = grid["coords"], grid["shape"]
     target_sites = None if target is None else as_sites(target, "target")
-    uneven = None if starts is None else rulebook_from_starts(sites, window, target_sites, starts)
-    if uneven is not None:
-        return uneven
-    if target_sites is None:
-        return rulebook_to_new_sites(sites, window)
-    if window.transposed and starts is None:
-        require_even(sites[0])
-    return rulebook_to_target(sites, window, target_sites), target_sites
+    table, output = _find(sites_of(grid), window, target_sites, starts)
+    # The table's op checks a target, but in a graph that op may yet be pruned.
+    if target is None or tf.executing_eagerly():
+        trust(output)
+    return table, output
+
+
+def _find(
+    source: SiteSet, window: Window, target: SiteSet | None, starts: Starts | None
+) -> tuple[Table, SiteSet]:
+    if starts is not None:
+        uneven = table_from_starts(source, window, target, starts)
+        if uneven is not None:
+            return uneven
+    if target is None:
+        return table_to_new_sites(source, window)
+    return table_to_target(source, window, target), target

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, with_features
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, on_sites
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of
@@ -14,6 +14,7 @@ def global_pool(grid: GridLike, *, reduce: str = "mean") -> tf.Tensor:
     """Merges the active sites of each sample: features `[N, C]` to `[B, C]`.
 
     Args:
+        grid: Has features `[N, C]`.
         reduce: `"mean"`, `"sum"` or `"max"`. An empty sample gives zeros. The first maximum gets
             the gradient.
 
@@ -32,9 +33,9 @@ def broadcast(values: TensorLike, grid: GridLike) -> SparseGrid:
     >>> tso.broadcast(tso.global_pool(grid), grid)["features"].numpy().tolist()
     [[1.5], [1.5], [-4.0]]
     """
-    coords, shape = as_sites(grid, "grid")
-    features = raw_ops.sparse_ops_broadcast(as_floats(values, "values"), coords, shape)
-    return as_grid(with_features({"coords": coords, "shape": shape}, features))
+    site_set = as_sites(grid, "grid")
+    features = raw_ops.sparse_ops_broadcast(as_floats(values, "values"), *site_set)
+    return as_grid(on_sites(site_set, features))
 
 
 @tf.RegisterGradient("SparseOps>GlobalPool")
@@ -44,7 +45,8 @@ def _global_pool_grad(op: tf.Operation, grad: tf.Tensor, *_: tf.Tensor) -> list[
     reduce, grad = op.get_attr("reduce"), tf.convert_to_tensor(grad)
     if reduce == b"max":
         size = tf.shape(features, tf.int64)
-        places = winners * size[1] + tf.range(size[1])  # Negative, and left out, for no winner.
+        # An empty sample's winner is -1. Its places are negative, which the sum leaves out.
+        places = winners * size[1] + tf.range(size[1])
         flat = tf.math.unsorted_segment_sum(grad, places, tf.reduce_prod(size))
         return [tf.reshape(flat, size), None, None]
     if reduce == b"mean":

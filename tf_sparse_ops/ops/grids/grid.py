@@ -6,7 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, check_site_rules, is_trusted, trust
+from tf_sparse_ops.ops.plumbing.checks import INT32_MAX, INT32_MIN
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_integers, require_rank
 
@@ -35,13 +36,21 @@ GRID_KEYS = ("features", "coords", "shape")
 
 
 def new_grid(features: tf.Tensor, coords: tf.Tensor, shape: tf.Tensor) -> SparseGrid:
-    """For sites that an op has made or checked, and that need no second check."""
-    memo_of(coords)["keeps rules", shape_key(shape)] = True
+    """A grid on sites that an op has just made, which keep the rules and so need no check."""
+    trust(SiteSet(coords, shape))
     return {"features": features, "coords": coords, "shape": shape}
 
 
 def with_features(grid: GridLike, features: tf.Tensor) -> SparseGrid:
     return {"features": features, "coords": grid["coords"], "shape": grid["shape"]}
+
+
+def on_sites(site_set: SiteSet, features: tf.Tensor) -> SparseGrid:
+    return {"features": features, "coords": site_set.coords, "shape": site_set.shape}
+
+
+def sites_of(grid: SparseGrid) -> SiteSet:
+    return SiteSet(grid["coords"], grid["shape"])
 
 
 def require_grid(value: Any, name: str, keys: Sequence[str] = GRID_KEYS) -> None:
@@ -59,7 +68,7 @@ def require_list(grids: Any, name: str) -> None:
 
 
 def require_alike(grids: Sequence[GridLike], name: str) -> None:
-    """As far as is known statically, they have the same dtype, channels and number of axes."""
+    """Requires one dtype, and as far as they are known, equal channels and numbers of axes."""
     _require_one_dtype([grid["features"] for grid in grids], name)
     for key, what in (("features", "channel counts"), ("coords", "numbers of `coords` columns")):
         sizes = [grid[key].shape[1] for grid in grids]
@@ -84,7 +93,7 @@ def ndim_of(coords: tf.Tensor) -> int:
 
 
 def as_shape(shape: TensorLike) -> tf.Tensor:
-    """`None` in a list stands for -1."""
+    """Converts a grid's `shape` to int32. `None` in a list stands for -1."""
     if isinstance(shape, list | tuple | tf.TensorShape):
         shape = [-1 if size is None else size for size in shape]
     shape = as_integers(shape, "shape", (tf.int64, tf.int32))
@@ -93,18 +102,19 @@ def as_shape(shape: TensorLike) -> tf.Tensor:
     known = tf.get_static_value(shape)
     if known is None:
         # What int32 cannot hold becomes a value that the kernels refuse.
-        return tf.cast(tf.where(tf.abs(shape) < 2**31, shape, -(2**31)), tf.int32)
+        fits = (shape >= INT32_MIN) & (shape <= INT32_MAX)
+        return tf.cast(tf.where(fits, shape, INT32_MIN), tf.int32)
     if np.any(known != known.astype(np.int32)):
         raise ValueError(f"`shape` must be within int32, but is {known.tolist()}.")
     return tf.constant(known, tf.int32)
 
 
-def as_sites(grid: GridLike, name: str) -> tuple[tf.Tensor, tf.Tensor]:
+def as_sites(grid: GridLike, name: str) -> SiteSet:
     """A grid's `coords` and `shape`. Their values are not checked."""
     require_grid(grid, name, ("coords", "shape"))
     coords = as_integers(grid["coords"], "coords")
     require_rank(coords, "coords", [2], "[sites, 1 + axes]")
-    return coords, as_shape(grid["shape"])
+    return SiteSet(coords, as_shape(grid["shape"]))
 
 
 def as_grid(grid: GridLike, name: str = "grid", *, check_rules: bool = True) -> SparseGrid:
@@ -118,10 +128,10 @@ def _is_ready(features: Any, coords: Any, shape: Any) -> bool:
     """Whether `as_grids` would find nothing to do, as is usual between two eager ops."""
     if not all(isinstance(part, tf.Tensor) for part in (features, coords, shape)):
         return False
-    if shape.dtype != tf.int32 or ("keeps rules", shape_key(shape)) not in memo_of(coords):
+    if shape.dtype != tf.int32 or not is_trusted(SiteSet(coords, shape)):
         return False
-    size, sites = features.shape, coords.shape[0]
-    return features.dtype.is_floating and size.rank == 2 and sites is not None and size[0] == sites
+    size, rows = features.shape, coords.shape[0]
+    return features.dtype.is_floating and size.rank == 2 and rows is not None and size[0] == rows
 
 
 def as_grids(
@@ -132,34 +142,48 @@ def as_grids(
     A check that must wait for run time lies on the path of `features`, where it cannot be pruned.
     """
     require_list(grids, name)
-    features, coords, shapes = [], [], []
+    features, site_sets = [], []
     for grid in grids:
         require_grid(grid, name)
-        sites, shape = as_sites(grid, name)
+        site_sets.append(as_sites(grid, name))
         features.append(as_floats(grid["features"], "features"))
         require_rank(features[-1], "features", [2], "[sites, channels]")
-        coords.append(sites)
-        shapes.append(shape)
     _require_one_dtype(features, name)
 
-    distinct = coords[:1] if same_sites else coords
-    rule_key = ("keeps rules", shape_key(shapes[0]))
-    check_rules = check_rules and any(rule_key not in memo_of(sites) for sites in distinct)
-    rows = {part.shape[0] for part in features + coords}
-    shared = all(c is coords[0] and s is shapes[0] for c, s in zip(coords, shapes, strict=True))
-    if check_rules or not shared or len(rows) > 1 or None in rows:
+    # A pending check of the rules joins the op below as one more grid, which has no channels.
+    all_features, all_site_sets = list(features), list(site_sets)
+    if check_rules:
+        for site_set in site_sets[:1] if same_sites else site_sets:
+            pending = check_site_rules(site_set, features[0].dtype)
+            if pending is not None:
+                all_features.append(pending)
+                all_site_sets.append(site_set)
+    if len(all_features) > len(features) or not _plainly_agree(features, site_sets):
         features = raw_ops.sparse_ops_check_grids(
-            features, coords, shapes, check_rules=check_rules, same_sites=same_sites
-        )
-    if check_rules and tf.executing_eagerly():  # In a graph, this one check might be pruned.
-        for sites in distinct:
-            memo_of(sites)[rule_key] = True
+            all_features,
+            [site_set.coords for site_set in all_site_sets],
+            [site_set.shape for site_set in all_site_sets],
+            check_rules=False,
+            same_sites=same_sites,
+        )[: len(features)]
+
+    first = site_sets[0]
     return [
-        {"features": part, "coords": coords[0] if same_sites else own, "shape": shapes[0]}
-        for part, own in zip(features, coords, strict=True)
+        on_sites(first if same_sites else SiteSet(own.coords, first.shape), part)
+        for part, own in zip(features, site_sets, strict=True)
     ]
+
+
+def _plainly_agree(features: Sequence[tf.Tensor], site_sets: Sequence[SiteSet]) -> bool:
+    """Whether the grids share their very tensors of sites, and are known to have a row for each."""
+    first = site_sets[0]
+    if any(own.coords is not first.coords or own.shape is not first.shape for own in site_sets):
+        return False
+    rows = first.coords.shape[0]
+    return rows is not None and all(part.shape[0] == rows for part in features)
 
 
 @tf.RegisterGradient("SparseOps>CheckGrids")
 def _check_grids_grad(op: tf.Operation, *grads: tf.Tensor) -> list[tf.Tensor | None]:
-    return [*grads, *[None] * (2 * len(grads))]
+    to_coords = to_shapes = [None] * len(grads)
+    return [*grads, *to_coords, *to_shapes]

@@ -3,9 +3,9 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.find_table import find_table
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, ndim_of, new_grid
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, ndim_of, on_sites
 from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.grids.table import reverse_table
+from tf_sparse_ops.ops.grids.table import reverse_entries
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_choice
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -30,7 +30,7 @@ def max_pool(
     Args:
         grid: Has features `[N, C]`.
         pool_size: An int, or one for each axis.
-        strides: The same. `None` means `pool_size`.
+        strides: An int, or one for each axis. `None` means `pool_size`.
         padding: As in `conv`. Padding is never active.
         dilation_rate: As in `conv`.
         target: A grid whose sites and shape the output takes. An empty window gives 0.
@@ -89,7 +89,12 @@ def unpool(
 
     Args:
         grid: The coarse side, with features `[N, C]`.
-        target: The fine side, with M sites. The other arguments are those of the pooling.
+        target: The fine side, with M sites.
+        pool_size: That of the pooling to undo.
+        strides: That of the pooling to undo.
+        padding: That of the pooling to undo.
+        dilation_rate: That of the pooling to undo.
+        starts: The pooling's randomized strides. Without them, strides are taken to be regular.
 
     Returns:
         A grid with features `[M, C]`.
@@ -106,18 +111,19 @@ def unpool(
 def _pool(
     grid: SparseGrid, pooling: str, window: Window, target: GridLike | None, starts: Starts | None
 ) -> SparseGrid:
-    rulebook, sites = find_table(grid, window, target, starts)
-    features = raw_ops.sparse_ops_pool(grid["features"], rulebook.table, [], pooling=pooling)
-    return new_grid(features, *sites)
+    table, output = find_table(grid, window, target, starts)
+    features = raw_ops.sparse_ops_pool(grid["features"], table.entries, [], pooling=pooling)
+    return on_sites(output, features)
 
 
 @tf.RegisterGradient("SparseOps>Pool")
 def _pool_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
+    # `ranked_by` is given only in second derivatives, where other values choose the maxima.
     features, table, *ranked_by = op.inputs
     to_features = raw_ops.sparse_ops_pool_grad(
         ranked_by[0] if ranked_by else features,
         table,
-        reverse_table(table, features).table,
+        reverse_entries(table, features).entries,
         grad,
         pooling=op.get_attr("pooling"),
     )

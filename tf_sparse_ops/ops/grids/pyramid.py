@@ -1,22 +1,30 @@
 """The coarser levels of a grid."""
 
 import itertools
+from collections.abc import Hashable
 
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, ndim_of, new_grid
-from tf_sparse_ops.ops.grids.table import (
-    Sites,
-    reverse,
-    rulebook_to_new_sites,
-    rulebook_to_target,
+from tf_sparse_ops.ops.grids.grid import (
+    GridLike,
+    SparseGrid,
+    as_grid,
+    as_sites,
+    ndim_of,
+    new_grid,
+    sites_of,
 )
-from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
+from tf_sparse_ops.ops.grids.site_rules import SiteSet
+from tf_sparse_ops.ops.grids.table import reverse, table_to_new_sites, table_to_target
+from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_int, checked_sizes, per_axis
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import row_count
+
+# By the strides and the fine `shape`. Layers that share a target can then share its tables.
+_COARSENED: Cache[tuple[tuple[int, ...], Hashable], SiteSet] = Cache()
 
 
 def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
@@ -31,13 +39,15 @@ def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
     """
     coords, shape = as_sites(grid, "grid")
     divisors = (1, *per_axis(checked_sizes(strides, "strides"), "strides", ndim_of(coords)))
-    memo, key = memo_of(coords), ("coarsened", divisors, shape_key(shape))
-    if key not in memo:
-        extents = tf.where(shape < 0, shape, -(-shape // divisors))
-        memo[key] = raw_ops.sparse_ops_from_coords(coords // divisors, [extents], [], unique=False)[
-            :2
-        ]
-    return new_grid(tf.zeros([row_count(memo[key][0]), 0]), *memo[key])
+
+    def divide() -> SiteSet:
+        rounded_up = -(-shape // divisors)  # In this form it cannot overflow.
+        coarse_shape = tf.where(shape < 0, shape, rounded_up)
+        found = raw_ops.sparse_ops_from_coords(coords // divisors, [coarse_shape], [], unique=False)
+        return SiteSet(*found[:2])
+
+    coarse = _COARSENED.get_or_make(coords, (divisors, shape_key(shape)), divide)
+    return new_grid(tf.zeros([row_count(coarse.coords), 0]), *coarse)
 
 
 def build_pyramid(
@@ -52,13 +62,15 @@ def build_pyramid(
     """Builds a grid's tables ahead of time, so that eager passes over it, both ways, build none.
 
     Each level gets its submanifold tables, of `kernel_size` and of size 1, and the table to the
-    next level and back, which poolings share. Tables stay with the `coords` tensor. They do not
-    cross into a `tf.function` or out of `tf.data`, so call this in a Python loader's thread.
+    next level and back, which poolings share. Tables stay with the `coords` tensor, as far as
+    `limit_table_cache` allows. They do not cross into a `tf.function` or out of `tf.data`, so call
+    this in a Python loader's thread.
 
     Args:
         grid: The finest level.
-        size: Of the window between levels: 2 for k2s2, 3 for k3s2. It, `strides` and `padding` are
-            as in `conv`.
+        size: Of the window between levels.
+        strides: Of that window, as in `conv`.
+        padding: Of that window, as in `conv`.
         kernel_size: Of the submanifold convolutions, with `"same"` padding.
         levels: How many, the finest included. By default, until the window no longer fits or the
             grid stops changing.
@@ -73,26 +85,30 @@ def build_pyramid(
     grid = as_grid(grid)
     if levels is None and not tf.executing_eagerly():
         raise ValueError("`levels` must be given in a graph, where the sites are not yet known.")
-    ndim, sites = ndim_of(grid["coords"]), (grid["coords"], grid["shape"])
+    if levels is not None:
+        levels = checked_int(levels, "levels")
+    ndim, fine = ndim_of(grid["coords"]), sites_of(grid)
     down = pooling_window(ndim, size, strides, padding, 1, "size")
     if levels is None and min(down.strides) < 2:
         raise ValueError("`levels` must be given with a stride of 1, which never shrinks an axis.")
     within = [pooling_window(ndim, k, 1, "same", 1, "kernel_size") for k in (kernel_size, 1)]
     for level in itertools.count(1):
         for window in within:
-            rulebook = rulebook_to_target(sites, window, sites)
-            if not window.is_centered():
-                reverse(rulebook, sites[0])
-        if not _fits(down, sites) if levels is None else level == checked_int(levels, "levels"):
+            table = table_to_target(fine, window, fine)
+            if not window.is_centered():  # A centred table serves as its own reverse.
+                reverse(table, fine.coords)
+        if level == levels or (levels is None and not _fits(down, fine)):
             break
-        rulebook, coarse = rulebook_to_new_sites(sites, down)
-        reverse(rulebook, sites[0])
-        if levels is None and all(map(np.array_equal, sites, coarse)):
+        table, coarse = table_to_new_sites(fine, down)
+        reverse(table, fine.coords)
+        if levels is None and all(map(np.array_equal, fine, coarse)):
             break
-        sites = coarse
+        fine = coarse
     return grid
 
 
-def _fits(window: Window, sites: Sites) -> bool:
-    fine = sites[1].numpy()[1:].astype(np.int64)
-    return bool(np.all((fine < 0) | (window.fitted(fine)[1] > 0)))
+def _fits(window: Window, fine: SiteSet) -> bool:
+    """Whether the window leaves at least one cell along every bounded axis."""
+    extents = fine.shape.numpy()[1:].astype(np.int64)
+    _, coarse_extents = window.fitted(extents)
+    return bool(np.all((extents < 0) | (coarse_extents > 0)))

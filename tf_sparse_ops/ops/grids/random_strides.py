@@ -12,8 +12,8 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, as_sites, ndim_of
-from tf_sparse_ops.ops.grids.table import Rulebook, Sites, build_rulebook
-from tf_sparse_ops.ops.plumbing.cache import memo_of
+from tf_sparse_ops.ops.grids.site_rules import SiteSet
+from tf_sparse_ops.ops.grids.table import Table, build_table
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -41,9 +41,15 @@ def random_starts(
     drawn on its own, and one draw serves the batch. An axis of stride 1 stays regular, and along an
     unbounded one the draw repeats every 96 windows.
 
+    A grid does not remember the draw that made it. Pass the same `starts` to the inverse, which
+    otherwise takes the strides to be regular.
+
     Args:
         grid: The fine side.
-        size: The window's. It and the next three are as in `max_pool`.
+        size: The window's size: an int, or one for each axis.
+        strides: As in `max_pool`.
+        padding: As in `max_pool`.
+        dilation_rate: As in `max_pool`.
         seed: A `keras.random.SeedGenerator`, which advances, or an int.
 
     Returns:
@@ -56,17 +62,20 @@ def random_starts(
     >>> tso.max_pool(grid, 2, starts=[starts])["shape"].numpy().tolist()
     [1, 6]
     """
-    sites = as_sites(grid, "grid")
-    window = pooling_window(ndim_of(sites[0]), size, strides, padding, dilation_rate, "size")
-    extents = tf.cast(_coarse_shape(sites, window)[1:], tf.int64)
+    fine = as_sites(grid, "grid")
+    window = pooling_window(ndim_of(fine.coords), size, strides, padding, dilation_rate, "size")
+    extents = tf.cast(_coarse_shape(fine, window)[1:], tf.int64)
     counts = tf.where(extents < 0, _UNBOUNDED_PERIOD * tf.ones_like(extents), extents)
-    counts = tf.maximum(counts * [int(stride > 1) for stride in window.strides], 1)
+    # A pattern of one window is the regular spacing.
+    is_strided = [stride > 1 for stride in window.strides]
+    counts = tf.where(is_strided, tf.maximum(counts, 1), tf.ones_like(counts))
     noise = keras.random.uniform(
         (len(window.size), tf.cast(tf.reduce_max(counts), tf.int32)), dtype="float64", seed=seed
     )
     starts = []
     for axis, stride in enumerate(window.strides):
         gaps, changed = counts[axis] - 1, counts[axis] // 3
+        # Gaps get a random rank. The first few by rank shrink by a cell, and the last few grow.
         rank = tf.cast(tf.argsort(noise[axis, :gaps], stable=True), tf.int64)
         change = tf.cast(rank >= gaps - changed, tf.int64) - tf.cast(rank < changed, tf.int64)
         starts.append(tf.pad(tf.cumsum(stride + change), [[1, 0]]))
@@ -74,16 +83,17 @@ def random_starts(
 
 
 def regular_starts(grid: GridLike) -> list[tf.Tensor]:
-    return [tf.constant([0], tf.int64) for _ in range(ndim_of(as_sites(grid, "grid")[0]))]
+    """The `starts` that stand for even strides."""
+    return [tf.constant([0], tf.int64) for _ in range(ndim_of(as_sites(grid, "grid").coords))]
 
 
-def rulebook_from_starts(
-    sites: Sites, window: Window, target: Sites | None, starts: Starts
-) -> tuple[Rulebook, Sites] | None:
+def table_from_starts(
+    source: SiteSet, window: Window, target: SiteSet | None, starts: Starts
+) -> tuple[Table, SiteSet] | None:
     """The table and the output's sites, or `None` if `starts` is known to be regular.
 
-    A window at its own start is one of stride 1, so the table joins the fine sites to the corners
-    of the coarse sites' windows.
+    The op knows only even strides. So each coarse site is replaced by the fine cell at which its
+    window begins, its corner, and the op joins the fine sites to those corners at stride 1.
     """
     if window.transposed != (target is not None):
         raise ValueError("`starts` needs a `target` on the way up, and none on the way down.")
@@ -96,31 +106,21 @@ def rulebook_from_starts(
     if all(vector.shape.as_list() == [1] for vector in vectors):
         return None
 
-    fine = target or sites
-    before, _ = window.fitted(tf.cast(fine[1][1:], tf.int64), tf)
+    fine = source if target is None else target
+    before, _ = window.fitted(tf.cast(fine.shape[1:], tf.int64), tf)
     axes = [_Axis(vector, window, axis, before[axis]) for axis, vector in enumerate(vectors)]
-    coarse = sites if target else _reached_sites(sites, window, axes)
-    columns = [axis.corners(coarse[0][:, 1 + a]) for a, axis in enumerate(axes)]
-    corners = (
-        tf.stack([coarse[0][:, 0], *columns], 1),
-        tf.pad(coarse[1][:1], [[0, len(axes)]], constant_values=-1),
+    coarse = _reached_sites(fine, window, axes) if target is None else source
+    columns = [axis.corners(coarse.coords[:, column]) for column, axis in enumerate(axes, 1)]
+    corners = SiteSet(
+        tf.stack([coarse.coords[:, 0], *columns], 1),
+        tf.pad(coarse.shape[:1], [[0, len(axes)]], constant_values=-1),  # Unbounded.
     )
     unit = window._replace(
         strides=(1,) * len(axes), padding="valid", explicit_padding=(), output_padding=()
     )
-    if target:
-        return build_rulebook(corners, unit, target)[0], target
-    memo_of(coarse[0])["uneven"] = True
-    return build_rulebook(sites, unit, corners)[0], coarse
-
-
-def require_even(coarse: tf.Tensor) -> None:
-    """For an inverse that was given no `starts`."""
-    if "uneven" in memo_of(coarse):
-        raise ValueError(
-            "This grid was made with randomized strides, so its inverse needs their `starts`. A "
-            "layer hands them out with `return_starts=True`."
-        )
+    if target is None:
+        return build_table(fine, unit, corners)[0], coarse
+    return build_table(corners, unit, fine)[0], fine
 
 
 def _checked_starts(values: TensorLike) -> tf.Tensor:
@@ -133,11 +133,15 @@ def _checked_starts(values: TensorLike) -> tf.Tensor:
     return guarded(starts, rises, "`starts` must rise from 0, but has:", starts)
 
 
-def _coarse_shape(sites: Sites, window: Window) -> tf.Tensor:
-    return build_rulebook((sites[0][:0], sites[1]), window, None)[1][1]
+def _coarse_shape(fine: SiteSet, window: Window) -> tf.Tensor:
+    """Asks the op, with no sites, for the shape that even strides would give."""
+    _, coarse = build_table(SiteSet(fine.coords[:0], fine.shape), window, None)
+    return coarse.shape
 
 
 class _Axis:
+    """The windows along one axis."""
+
     def __init__(self, starts: tf.Tensor, window: Window, axis: int, pad: Any) -> None:
         self._starts, self._pad = starts, pad
         self._count = tf.size(starts, tf.int64)
@@ -145,6 +149,7 @@ class _Axis:
         self._taps = tf.range(window.size[axis], dtype=tf.int64) * window.dilations[axis]
 
     def corners(self, coarse: tf.Tensor) -> tf.Tensor:
+        """The fine position at which the window of each coarse position begins."""
         laps = coarse // self._count
         return laps * self._period + tf.gather(self._starts, coarse % self._count) - self._pad
 
@@ -157,9 +162,12 @@ class _Axis:
         return coarse, self.corners(coarse) + self._pad == wanted
 
 
-def _reached_sites(sites: Sites, window: Window, axes: Sequence[_Axis]) -> Sites:
-    """Turns one axis after another from fine to coarse, so that few candidates exist at a time."""
-    rows, shape = sites[0], _coarse_shape(sites, window)
+def _reached_sites(fine: SiteSet, window: Window, axes: Sequence[_Axis]) -> SiteSet:
+    """The coarse sites whose windows hold a fine one.
+
+    One axis after another is turned from fine to coarse, so that few candidates exist at a time.
+    """
+    rows, shape = fine.coords, _coarse_shape(fine, window)
     for column, axis in enumerate(axes, 1):
         coarse, hit = axis.windows(rows[:, column])
         extent = tf.cast(shape[column], tf.int64)
@@ -168,4 +176,4 @@ def _reached_sites(sites: Sites, window: Window, axes: Sequence[_Axis]) -> Sites
         parts = [rows[:, :column], tf.gather_nd(coarse, hits)[:, None], rows[:, column + 1 :]]
         rows = tf.concat(parts, 1)
     coords, shape, _ = raw_ops.sparse_ops_from_coords(rows, [shape], [], unique=False)
-    return coords, shape
+    return SiteSet(coords, shape)

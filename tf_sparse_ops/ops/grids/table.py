@@ -1,7 +1,7 @@
 """Builds neighbour tables, each once for the sites that it came from.
 
-Notes on a tensor never refer back to it, directly or through a target, so that dropping a grid
-frees its tables at once.
+A table says which input row each tap of each output row reads. Convolutions and poolings read
+nothing else about the sites.
 """
 
 import functools
@@ -12,94 +12,111 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
+from tf_sparse_ops.ops.grids.site_rules import SiteSet
+from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.geometry import Window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import row_count
 
-Sites = tuple[tf.Tensor, tf.Tensor]  # `coords` and `shape`
+
+class Table(NamedTuple):
+    """Only the library's ops may read these tensors. Their layout is not fixed."""
+
+    entries: tf.Tensor
+    order: tf.Tensor  # The output rows, in an order that is quick to compute in.
 
 
-class Rulebook(NamedTuple):
-    """Both tensors are opaque."""
+class _WindowKey(NamedTuple):
+    """A window on a grid of some `shape`."""
 
-    table: tf.Tensor
-    order: tf.Tensor
+    window: Window
+    shape: Hashable
+    fit: Hashable = None  # The padding and the coarse extents, if the window's own was taken out.
 
 
-def build_rulebook(sites: Sites, window: Window, target: Sites | None) -> tuple[Rulebook, Sites]:
-    table, order, coords, shape = raw_ops.sparse_ops_rulebook(
-        *sites,
-        [target[0]] if target else [],
-        [target[1]] if target else [],
+# The owner of these two is the input's `coords`. The second's key has the coarse side's `shape`.
+_TO_NEW_SITES: Cache[_WindowKey, tuple[Table, SiteSet]] = Cache()
+_TO_TARGET: Cache[tuple[_WindowKey, Hashable], Table] = Cache()
+# The owner of these two is a table's `entries`. The way back is weak, or it would close a cycle.
+_REVERSED: Cache[None, Table] = Cache()
+_REVERSED_FROM: Cache[None, tuple[weakref.ref[tf.Tensor], weakref.ref[tf.Tensor]]] = Cache()
+
+
+def build_table(source: SiteSet, window: Window, target: SiteSet | None) -> tuple[Table, SiteSet]:
+    """Runs the op, which also checks the rules of both sets of sites. Nothing is remembered."""
+    entries, order, coords, shape = raw_ops.sparse_ops_rulebook(
+        *source,
+        [] if target is None else [target.coords],
+        [] if target is None else [target.shape],
         **window._asdict(),
     )
-    return Rulebook(table, order), (coords, shape)
+    return Table(entries, order), SiteSet(coords, shape)
 
 
-def _table_key(window: Window, fine_shape: tf.Tensor) -> Hashable:
-    known = shape_key(fine_shape)
-    return _fitted_key(window, known) if isinstance(known, bytes) else (window, known)
-
-
-@functools.lru_cache(1024)
-def _fitted_key(window: Window, fine_shape: bytes) -> Hashable:
-    """The same for all ways to spell one padding, such as `"same"` and 1."""
-    fine = np.frombuffer(fine_shape, np.int32)[1:].astype(np.int64)
-    if len(fine) != len(window.size):
-        return window, fine_shape
-    fit = tuple(tuple(part.tolist()) for part in window.fitted(fine))
-    return window._replace(padding="", explicit_padding=()), fit, fine_shape
-
-
-def _new_sites_key(window: Window, shape: tf.Tensor) -> Hashable:
-    return (window, shape_key(shape)) if window.transposed else _table_key(window, shape)
-
-
-def rulebook_to_new_sites(sites: Sites, window: Window) -> tuple[Rulebook, Sites]:
+def table_to_new_sites(source: SiteSet, window: Window) -> tuple[Table, SiteSet]:
     """The table onto every site that the window reaches, and those sites."""
-    memo = memo_of(sites[0])
-    key = _new_sites_key(window, sites[1])
-    if key not in memo:
-        memo[key] = build_rulebook(sites, window, None)
-    return memo[key]
+    key = _new_sites_key(window, source.shape)
+    return _TO_NEW_SITES.get_or_make(source.coords, key, lambda: build_table(source, window, None))
 
 
-def rulebook_to_target(sites: Sites, window: Window, target: Sites) -> Rulebook:
+def table_to_target(source: SiteSet, window: Window, target: SiteSet) -> Table:
     """The table onto given sites, which may be the input's own."""
+    # On the way up a U-Net, reversing the table that led down is quicker than a search.
     opposite = window._replace(transposed=not window.transposed, output_padding=())
-    way_here = memo_of(target[0]).get(_new_sites_key(opposite, target[1]))
-    if way_here and way_here[1][0] is sites[0] and way_here[1][1] is sites[1]:
-        return reverse(way_here[0], target[0])
+    from_target = _TO_NEW_SITES.get(target.coords, _new_sites_key(opposite, target.shape))
+    if from_target is not None:
+        table, reached = from_target
+        if reached.coords is source.coords and reached.shape is source.shape:
+            return reverse(table, target.coords)
 
-    by_target = memo_of(sites[0]).setdefault("targets", {})
-    for key, (target_coords, _) in list(by_target.items()):
-        if target_coords() is None:
-            by_target.pop(key, None)
-    fine, coarse = (target, sites) if window.transposed else (sites, target)
-    key = (_table_key(window, fine[1]), shape_key(coarse[1]), id(target[0]))
-    if key not in by_target:
-        by_target[key] = weakref.ref(target[0]), build_rulebook(sites, window, target)[0]
-    return by_target[key][1]
+    fine, coarse = (target, source) if window.transposed else (source, target)
+    key = _fine_side_key(window, fine.shape), shape_key(coarse.shape)
+    return _TO_TARGET.get_or_make(
+        source.coords, key, lambda: build_table(source, window, target)[0], partner=target.coords
+    )
 
 
-def reverse(rulebook: Rulebook, inputs: tf.Tensor) -> Rulebook:
+def reverse(table: Table, inputs: tf.Tensor) -> Table:
     """The same pairs from the other side. `inputs` has a row for each of the table's inputs."""
-    result = reverse_table(rulebook.table, inputs)
-    if memo_of(rulebook.table).get("reverse") is result:
-        memo_of(result.table)["origin"] = [weakref.ref(part) for part in rulebook]
+    result = reverse_entries(table.entries, inputs)
+    _REVERSED_FROM.put(result.entries, None, (weakref.ref(table.entries), weakref.ref(table.order)))
     return result
 
 
-def reverse_table(table: tf.Tensor, inputs: tf.Tensor) -> Rulebook:
-    """As `reverse`, for an op that takes no order."""
-    memo = memo_of(table)
-    origin = [reference() for reference in memo.get("origin", ())]
-    if origin and all(part is not None for part in origin):
-        return Rulebook(*origin)
-    if "reverse" not in memo:
-        memo["reverse"] = Rulebook(*raw_ops.sparse_ops_reverse_rulebook(table, row_count(inputs)))
-    return memo["reverse"]
+def reverse_entries(entries: tf.Tensor, inputs: tf.Tensor) -> Table:
+    """As `reverse`, for the gradient of an op that was not given the table's `order`."""
+    references = _REVERSED_FROM.get(entries, None)
+    if references is not None:
+        original_entries, original_order = (reference() for reference in references)
+        if original_entries is not None and original_order is not None:
+            return Table(original_entries, original_order)
+
+    def build() -> Table:
+        return Table(*raw_ops.sparse_ops_reverse_rulebook(entries, row_count(inputs)))
+
+    return _REVERSED.get_or_make(entries, None, build)
+
+
+def _new_sites_key(window: Window, input_shape: tf.Tensor) -> _WindowKey:
+    if window.transposed:
+        return _WindowKey(window, shape_key(input_shape))
+    return _fine_side_key(window, input_shape)
+
+
+def _fine_side_key(window: Window, fine_shape: tf.Tensor) -> _WindowKey:
+    shape = shape_key(fine_shape)
+    return _fitted_key(window, shape) if isinstance(shape, bytes) else _WindowKey(window, shape)
+
+
+@functools.lru_cache(1024)
+def _fitted_key(window: Window, fine_shape: bytes) -> _WindowKey:
+    """One key for all ways to spell the same padding, such as `"same"` and 1."""
+    fine = np.frombuffer(fine_shape, np.int32)[1:].astype(np.int64)
+    if len(fine) != len(window.size):  # The op will refuse it.
+        return _WindowKey(window, fine_shape)
+    before, coarse = window.fitted(fine)
+    fit = tuple(before.tolist()), tuple(coarse.tolist())
+    return _WindowKey(window._replace(padding="", explicit_padding=()), fine_shape, fit)
 
 
 tf.no_gradient("SparseOps>Rulebook")

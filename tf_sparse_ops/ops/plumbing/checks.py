@@ -38,11 +38,6 @@ def checked_choice(value: str, name: str, choices: Sequence[str]) -> str:
     return value
 
 
-def require_list(values: Any, name: str, of: str) -> None:
-    if not isinstance(values, list | tuple) or not values:
-        raise TypeError(f"`{name}` must be a list of at least one {of}, but is {values!r}.")
-
-
 def _is_sequence(value: Any) -> bool:
     """True for lists, tuples and arrays, but not for a string or an array of rank 0."""
     if isinstance(value, str) or not hasattr(value, "__len__"):

@@ -91,7 +91,7 @@ def make_window(
         for axis in per_axis(padding, "padding", len(size)):
             pads += per_axis(axis, "padding", 2)
         padding = "explicit"
-    window = Window(
+    return Window(
         tuple(size),
         spelled_out(strides, "strides"),
         spelled_out(dilation_rate, "dilation_rate"),
@@ -100,12 +100,10 @@ def make_window(
         () if output_padding is None else spelled_out(output_padding, "output_padding", 0),
         transposed,
     )
-    _require_within_limits(window)
-    return window
 
 
-def _require_within_limits(window: Window) -> None:
-    """The op has the same limits, but in a model it would meet them only at the first batch."""
+def require_within_limits(window: Window) -> None:
+    """The op's own limits, for a layer to check when it is built and not at the first batch."""
     if math.prod(window.size) > MAX_TAPS:
         raise ValueError(
             f"A kernel may have at most {MAX_TAPS:,} taps, but its size is {window.size}."

@@ -35,17 +35,24 @@ def _require_same_tensorflow(built: str) -> None:
 
 
 class _RawOps:
-    """The library's ops as attributes."""
+    """The library's ops as attributes, such as `raw_ops.sparse_ops_concat`.
 
-    def __init__(self, path: Path) -> None:
-        self._source = contextvars.ContextVar("ops", default=tf.load_op_library(str(path)))  # noqa: B039
+    Every call of an op goes through this object, so that a portable export can swap them all.
+    """
+
+    def __init__(self, native: Any) -> None:
+        self._source = contextvars.ContextVar("ops", default=native)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source.get(), name)
 
+    def source(self) -> Any:
+        """What this thread takes the ops from."""
+        return self._source.get()
+
     @contextlib.contextmanager
     def replaced_by(self, source: Any) -> Iterator[None]:
-        """Takes the ops from `source`, in this thread alone."""
+        """Takes the ops from `source`, which must be hashable, in this thread alone."""
         token = self._source.set(source)
         try:
             yield
@@ -56,7 +63,7 @@ class _RawOps:
 _path = _find_library()
 _built_for = _path.with_name("tensorflow_version.txt").read_text()
 _require_same_tensorflow(_built_for)
-raw_ops = _RawOps(_path)
+raw_ops = _RawOps(tf.load_op_library(str(_path)))
 
 
 def library_path() -> str:

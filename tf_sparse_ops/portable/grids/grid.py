@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import ndim_of
-from tf_sparse_ops.ops.plumbing.cache import memo_of, shape_key
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 
@@ -18,8 +18,10 @@ def holds(shape: tf.Tensor, coords: tf.Tensor) -> tf.Tensor:
 
 
 def checked_sites(coords: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
-    if ("keeps rules", shape_key(shape)) in memo_of(coords):
+    """`coords`, behind a check of the rules."""
+    if is_trusted(SiteSet(coords, shape)):
         return coords
+    # Each column outweighs all later ones, so the first that differs decides the sum's sign.
     weights = [2**column for column in range(ndim_of(coords), -1, -1)]
     rises = tf.reduce_sum(tf.sign(coords[1:] - coords[:-1]) * weights, 1) > 0
     bad = ~holds(shape, coords) | tf.pad(~rises, [[1, 0]])[: tf.shape(coords)[0]]
@@ -32,7 +34,7 @@ def checked_sites(coords: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
 
 
 def are_equal(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    """Without broadcasting."""
+    """Whether two tensors have equally many values, and the same ones. It never broadcasts."""
     a, b = tf.reshape(a, [-1]), tf.reshape(b, [-1])
     common = tf.minimum(tf.size(a), tf.size(b))
     return (tf.size(a) == tf.size(b)) & tf.reduce_all(a[:common] == b[:common])

@@ -10,6 +10,7 @@ from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 def find(sorted_values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
     """Each wanted value's index as int32, or -1. None may be negative."""
+    # A last value above all others keeps every index that the search returns in range.
     ended = tf.pad(sorted_values, [[0, 1]], constant_values=tf.int64.max)
     flat = tf.reshape(wanted, [-1])
     index = tf.searchsorted(ended, flat)
@@ -24,6 +25,8 @@ def ranks(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class KeySpace:
+    """Numbers the cells in the bounding box of each sample of `coords`, one box after another."""
+
     def __init__(self, coords: tf.Tensor) -> None:
         sample, *positions = tf.unstack(coords, 1 + ndim_of(coords), axis=1)
         self._samples, slot = ranks(sample)
@@ -40,6 +43,7 @@ class KeySpace:
         self.keys, _ = self._keys_in(slot, positions)
 
     def _keys_in(self, slot: tf.Tensor, positions: Sequence[tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        """Each position's key in the box `slot`, and whether that box holds it."""
         key, inside = tf.constant(0, tf.int64), tf.constant(True)
         for axis, position in enumerate(positions):
             length = tf.gather(self._lengths[axis], slot)
@@ -51,7 +55,8 @@ class KeySpace:
 
     def rows(self, sample: tf.Tensor, positions: Sequence[tf.Tensor]) -> tf.Tensor:
         """If the sites are sorted, the row of each wanted one, or -1. The arguments broadcast."""
-        slot = find(self._samples, sample) % (tf.size(self._samples) + 1)
+        slot = find(self._samples, sample)
+        slot = tf.where(slot < 0, tf.size(self._samples), slot)  # The last, empty box.
         key, inside = self._keys_in(slot, positions)
         return tf.where(inside, find(self.keys, key), -1)
 

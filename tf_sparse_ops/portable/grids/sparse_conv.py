@@ -9,17 +9,23 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.cache import memo_of
+from tf_sparse_ops.ops.plumbing.cache import Cache
 from tf_sparse_ops.ops.plumbing.tensors import real_of
+from tf_sparse_ops.portable.grids.batch_norm import sparse_ops_batch_norm
 
 _BAND_TAPS = 9
 
 
 class _Band(NamedTuple):
+    """The pairs of a few taps. Their products are laid end to end, tap after tap."""
+
     taps: Sequence[int]
     inputs: Sequence[tf.Tensor]  # The rows that each tap reads.
-    terms: tf.Tensor  # The places of those, laid end to end, in the order of their outputs.
-    outputs: tf.Tensor
+    terms: tf.Tensor  # The index of each product, sorted by the output that it adds to.
+    outputs: tf.Tensor  # That output.
+
+
+_BANDS: Cache[int | None, list[_Band]] = Cache()  # By the tap that they leave out.
 
 
 def _band(table: tf.Tensor, taps: Sequence[int]) -> _Band:
@@ -27,6 +33,7 @@ def _band(table: tf.Tensor, taps: Sequence[int]) -> _Band:
     present = tf.cast(entries >= 0, tf.int32)
     flat = tf.reshape(entries, [-1])
     inputs = tf.split(tf.boolean_mask(flat, flat >= 0), tf.reduce_sum(present, 1), num=len(taps))
+    # Numbers the present entries from 1, and leaves 0 for the absent ones.
     counted = tf.reshape(tf.cumsum(tf.reshape(present, [-1])), tf.shape(entries)) * present
     by_output = tf.reshape(tf.transpose(counted), [-1])
     places = tf.where(by_output)[:, 0]
@@ -36,14 +43,16 @@ def _band(table: tf.Tensor, taps: Sequence[int]) -> _Band:
 
 
 def _bands(table: tf.Tensor, skipped: int | None) -> list[_Band]:
-    memo, taps = memo_of(table), [tap for tap in range(table.shape[0]) if tap != skipped]
-    if ("bands", skipped) not in memo:
+    def cut() -> list[_Band]:
+        taps = [tap for tap in range(table.shape[0]) if tap != skipped]
         firsts = range(0, len(taps), _BAND_TAPS)
-        memo["bands", skipped] = [_band(table, taps[i : i + _BAND_TAPS]) for i in firsts]
-    return memo["bands", skipped]
+        return [_band(table, taps[first : first + _BAND_TAPS]) for first in firsts]
+
+    return _BANDS.get_or_make(table, skipped, cut)
 
 
 def _size(tensor: tf.Tensor, axis: int) -> Any:
+    """An int where it is known, and otherwise a tensor."""
     return tensor.shape[axis] or tf.shape(tensor)[axis]
 
 
@@ -87,3 +96,29 @@ def sparse_ops_sparse_conv(
     for vector in bias:
         output = tf.nn.bias_add(output, tf.cast(vector, real))
     return tf.cast(output, features.dtype)
+
+
+def sparse_ops_sparse_conv_batch_norm(
+    features: tf.Tensor,
+    kernel: tf.Tensor,
+    table: tf.Tensor,
+    order: tf.Tensor,
+    *,
+    bias: Sequence[tf.Tensor],
+    transposed: bool,
+    groups: int,
+    symmetric: bool,
+    **norm: Any,
+) -> tf.Tensor:
+    convolved = sparse_ops_sparse_conv(
+        features,
+        kernel,
+        table,
+        order,
+        bias,
+        transposed=transposed,
+        groups=groups,
+        symmetric=symmetric,
+    )
+    output, _, _ = sparse_ops_batch_norm(convolved, training=False, **norm)
+    return output

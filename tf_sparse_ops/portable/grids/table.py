@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import ndim_of
-from tf_sparse_ops.ops.plumbing.cache import memo_of
-from tf_sparse_ops.ops.plumbing.geometry import Window
+from tf_sparse_ops.ops.plumbing.cache import Cache
+from tf_sparse_ops.ops.plumbing.geometry import Window, require_within_limits
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 from tf_sparse_ops.portable.grids.grid import checked_sites, holds
 from tf_sparse_ops.portable.grids.keys import KeySpace, distinct_sites
@@ -22,18 +22,23 @@ class Pairs(NamedTuple):
     outputs: tf.Tensor
 
 
+_PAIRS: Cache[None, Pairs] = Cache()
+_KEY_SPACES: Cache[None, KeySpace] = Cache()
+
+
 def pairs_of(table: tf.Tensor) -> Pairs:
-    memo = memo_of(table)
-    if "pairs" not in memo:
+    def find() -> Pairs:
         flat, outputs = tf.reshape(table, [-1]), tf.shape(table, tf.int64)[1]
         places = tf.where(flat >= 0)[:, 0]
-        memo["pairs"] = Pairs(places // outputs, tf.gather(flat, places), places % outputs)
-    return memo["pairs"]
+        return Pairs(places // outputs, tf.gather(flat, places), places % outputs)
+
+    return _PAIRS.get_or_make(table, None, find)
 
 
 def sparse_ops_reverse_rulebook(table: tf.Tensor, num_inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
     pairs, taps = pairs_of(table), table.shape[0]
     places = pairs.taps * num_inputs + tf.cast(pairs.inputs, tf.int64)
+    # A place that no pair fills sums to 0, so rows are stored plus one, and absent ones end as -1.
     rows = tf.cast(pairs.outputs, tf.int32) + 1
     flat = tf.math.unsorted_segment_sum(rows, places, taps * num_inputs) - 1
     return tf.reshape(flat, [taps, num_inputs]), tf.zeros([0], tf.int32)
@@ -47,8 +52,7 @@ def sparse_ops_rulebook(
     **attrs: Any,
 ) -> tuple[tf.Tensor, ...]:
     window = Window(**attrs)
-    if np.prod(window.size, dtype=object) > 4096:
-        raise ValueError(f"A kernel may have at most 4,096 taps, but its size is {window.size}.")
+    require_within_limits(window)
     is_own_target = bool(target_coords) and target_coords[0] is coords
     coords = checked_sites(coords, shape)
     if not target_coords:
@@ -88,11 +92,12 @@ def _table(fine: tf.Tensor, coarse: tf.Tensor, window: Window, before: Any) -> t
         taps = np.unravel_index(window.taps or range(np.prod(window.size)), window.size)
         wanted = list(map(tf.gather, wanted, taps))
     else:
-        wanted = [w[(slice(None), *[None] * (ndim - 1 - a))] for a, w in enumerate(wanted)]
-    memo = memo_of(fine)
-    if "keys" not in memo:
-        memo["keys"] = KeySpace(fine)
-    rows = memo["keys"].rows(sample, wanted)
+        # In 3-D these become [size, 1, 1, M], [size, 1, M] and [size, M], which broadcast to
+        # every tap of every output.
+        for axis in range(ndim):
+            for _ in range(ndim - 1 - axis):
+                wanted[axis] = wanted[axis][:, None]
+    rows = _KEY_SPACES.get_or_make(fine, None, lambda: KeySpace(fine)).rows(sample, wanted)
     return tf.reshape(rows, [len(window.taps) or np.prod(window.size), tf.size(sample)])
 
 
@@ -103,7 +108,8 @@ def _output_shape(window: Window, shape: tf.Tensor) -> tf.Tensor:
     else:
         _, extents = window.fitted(given, tf)
     may_be_empty = window.transposed or window.padding == "same"
-    valid = ((extents > 0) & (extents < 2**31)) | (given < int(may_be_empty))
+    is_exempt = given <= 0 if may_be_empty else given < 0  # A negative extent is unbounded.
+    valid = ((extents > 0) & (extents < 2**31)) | is_exempt
     message = "The output would be empty, or past int32, along an axis. Its extents would be:"
     extents = guarded(extents, tf.reduce_all(valid), message, extents)
     return tf.ensure_shape(
@@ -122,18 +128,18 @@ def _last_span(window: Window) -> np.ndarray:
 
 
 def _reached_sites(coords: tf.Tensor, window: Window, before: Any, shape: tf.Tensor) -> tf.Tensor:
-    """Moves one axis after another to the output's side."""
+    """The output's sites. One axis after another is moved from the input's side to the output's."""
     columns = tf.unstack(coords, axis=1)
     for axis, stride in enumerate(window.strides):
         position, offsets = columns[1 + axis][:, None], _offsets(window, axis, before)
         extent = tf.cast(shape[1 + axis], tf.int64)
-        reached = (
-            position * stride + offsets if window.transposed else (position - offsets) // stride
-        )
-        hit = (extent < 0) | ((reached >= 0) & (reached < extent))
-        hits = tf.where(
-            hit if window.transposed else hit & (reached * stride + offsets == position)
-        )
+        if window.transposed:
+            reached, lands_on_a_cell = position * stride + offsets, True
+        else:
+            reached = (position - offsets) // stride
+            lands_on_a_cell = reached * stride + offsets == position
+        is_inside = (extent < 0) | ((reached >= 0) & (reached < extent))
+        hits = tf.where(is_inside & lands_on_a_cell)
         columns = [tf.gather(column, hits[:, 0]) for column in columns]
         columns[1 + axis] = tf.gather_nd(reached, hits)
     sites, _ = distinct_sites(tf.stack(columns, 1))

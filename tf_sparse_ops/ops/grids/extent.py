@@ -1,0 +1,61 @@
+"""Gives a grid the extents that a network was made for."""
+
+import warnings
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites, ndim_of
+from tf_sparse_ops.ops.plumbing.tensors import guarded
+
+_CURE = "Voxelize with `bounds` that give its extent, with the axes in the same order."
+
+
+def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
+    """The same sites and features, in `extent`.
+
+    A bounded axis that is longer is an error, and one that is shorter gets a warning. On an
+    unbounded axis, a site outside is an error.
+
+    Args:
+        grid: Its sites are not otherwise checked.
+        extent: A size for each axis.
+        owner: The name of the layer that needs this extent, for messages.
+    """
+    coords, shape = as_sites(grid, "grid")
+    subject = f"{owner} has the extent {tuple(extent)}"
+    if ndim_of(coords) != len(extent):
+        raise ValueError(f"{subject}, but the grid has {ndim_of(coords)} axes.")
+    own = _checked_extents(shape[1:], extent, subject)
+
+    positions = coords[:, 1:]
+    lowest, highest = tf.reduce_min(positions, 0), tf.reduce_max(positions, 0)
+    holds_sites = tf.reduce_all((lowest >= 0) & (highest < list(extent)))
+    message = (
+        f"{subject}, but the grid has sites outside it. {_CURE} The grid's extents, and its lowest "
+        "and highest positions, are:"
+    )
+    bounded = guarded(
+        tf.concat([shape[:1], list(extent)], 0), holds_sites, message, own, lowest, highest
+    )
+    return {"features": grid["features"], "coords": coords, "shape": bounded}
+
+
+def _checked_extents(own: tf.Tensor, extent: Sequence[int], subject: str) -> tf.Tensor:
+    """Returns `own`, the grid's extents, behind their comparison with `extent`."""
+    too_large = f"{subject}, which the grid does not fit. {_CURE} The grid's extent is "
+    smaller = f"{subject}, so part of its output will always be empty. {_CURE} The grid's is only "
+    known = tf.get_static_value(own)
+    if known is not None:
+        if any(known > extent):
+            raise ValueError(f"{too_large}{tuple(known.tolist())}.")
+        if any((known >= 0) & (known < extent)):
+            warnings.warn(f"{smaller}{tuple(known.tolist())}.", stacklevel=2)
+        return own
+    own = guarded(own, tf.reduce_all(own <= list(extent)), too_large, own)
+    # Unlike `tf.print`, this op can print once and not at every step.
+    return tf.cond(
+        tf.reduce_any((own >= 0) & (own < list(extent))),
+        lambda: tf.raw_ops.Print(input=own, data=[own], message=f"Warning: {smaller}", first_n=1),
+        lambda: own,
+    )
