@@ -13,10 +13,10 @@ pytest.register_assert_rewrite("tests.helpers")
 
 # Code that AutoGraph cannot convert would print a warning in every user's trace.
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
-# Loaded before any op has run, its GPU kernels take the place of the CPU's.
+# The emulated GPU kernels take the place of the CPU's, if they are loaded before any op has run.
 if os.environ.get("TFSO_EMULATOR"):
     tf.load_op_library(os.environ["TFSO_EMULATOR"])
-# The tolerances are float32's.
+# The tolerances are for float32. A GPU would otherwise multiply in the coarser TF32.
 tf.config.experimental.enable_tensor_float_32_execution(False)
 ON_GPU = bool(tso.build_info()["cuda"] and tf.config.list_physical_devices("GPU"))
 
@@ -32,8 +32,12 @@ def rng():
 
 
 @pytest.fixture(autouse=True)
-def _fresh_keras_on_the_best_device():
-    keras.config.set_dtype_policy("float32")
+def _seeded():
     keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _float32_on_the_best_device():
+    keras.config.set_dtype_policy("float32")
     with tf.device("/GPU:0") if ON_GPU else contextlib.nullcontext():
         yield

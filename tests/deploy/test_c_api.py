@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import keras
@@ -16,6 +17,8 @@ pytestmark = pytest.mark.xdist_group("program")
 def program(tmp_path_factory):
     path, lib = tmp_path_factory.mktemp("c") / "serve", tf.sysconfig.get_lib()
     flags = ["-Wall", "-Werror", "-isystem", tf.sysconfig.get_include(), f"-Wl,-rpath,{lib}"]
+    if shutil.which("ld.gold"):  # The default linker takes six times as long over TensorFlow.
+        flags.append("-fuse-ld=gold")
     libraries = [f"{lib}/libtensorflow_{name}.so.2" for name in ("cc", "framework")]
     subprocess.run(["cc", ROOT / "examples/serve.c", *flags, *libraries, "-o", path], check=True)
     return path
@@ -27,7 +30,10 @@ def test_a_c_program_serves_the_model(rng, program, is_portable, tmp_path):
     grid, site = tso.layers.Voxelize(0.5)(points)
     grid = tso.models.UNet([4, 8], blocks=1)(grid)
     model = keras.Model(points, tso.layers.ToPoints()(grid, site))
-    (tso.export_portable if is_portable else keras.Model.export)(model, tmp_path, verbose=False)
+    if is_portable:
+        tso.export_portable(model, tmp_path, verbose=False)
+    else:
+        model.export(tmp_path, verbose=False)
     endpoint = get_meta_graph_def(str(tmp_path), "serve").signature_def["serve"]
     names = [t.name.split(":")[0] for t in (*endpoint.inputs.values(), *endpoint.outputs.values())]
 
@@ -38,7 +44,7 @@ def test_a_c_program_serves_the_model(rng, program, is_portable, tmp_path):
 
     for count in (0, 500):
         cloud = rng.uniform(0, 4, (count, 3)) + 5.4e6
-        result = serve(cloud, *[] if is_portable else [tso.library_path()])
+        result = serve(cloud) if is_portable else serve(cloud, tso.library_path())
         assert result.returncode == 0, result.stderr
         assert_close(np.float32(result.stdout.split()).reshape(1, count, 4), model(cloud[None]))
     if not is_portable:
