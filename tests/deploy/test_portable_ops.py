@@ -77,12 +77,16 @@ def test_each_example_with_its_gradients(example):
 @pytest.mark.parametrize("seed", range(12))
 def test_any_window(seed):
     rng = np.random.default_rng(seed)
-    ndim, dtype, groups = [1, 2, 3, 2, 5, 1][seed % 6], DTYPES[seed % 4], [1, 2, 4][seed % 3]
+    # The lists take turns at different rates, so that twelve seeds mix their values.
+    ndim = [1, 2, 3, 2, 5, 1][seed % 6]
+    dtype = DTYPES[seed % 4]
+    groups = [1, 2, 4][seed % 3]
+    divisor, output_padding = [("active", None), ("window", 1)][seed % 2]
     size, stride, dilation = rng.integers(1, 5 if ndim < 3 else 3, (3, ndim))
     padding = ["valid", "same", rng.integers(0, 2, (ndim, 2))][seed // 4]
     window = {"padding": padding, "dilation_rate": dilation}
     kernel = normal(rng, (*size, 4 // groups, 4))
-    extra = {"groups": groups, "output_padding": [None, 1][seed % 2]}
+    extra = {"groups": groups, "output_padding": output_padding}
 
     def function(grid):
         return [
@@ -91,14 +95,15 @@ def test_any_window(seed):
             tso.conv_transpose(grid, kernel, strides=stride, **extra, **window),
             tso.conv_transpose(grid, kernel, strides=stride, target=grid, **extra, **window),
             pooled := tso.max_pool(grid, size, strides=stride, **window),
-            tso.avg_pool(
-                grid, size, strides=stride, divisor=["active", "window"][seed % 2], **window
-            ),
+            tso.avg_pool(grid, size, strides=stride, divisor=divisor, **window),
             tso.unpool(pooled, grid, size, strides=stride, **window),
         ]
 
     cases = [(13, 60, True), (12, 60, True), (12, 60, False), (12, 0, True), (12, 1, False)]
-    grids = [[random_grid(rng, (e,) * ndim, n, 4, dtype, 3, bounded)] for e, n, bounded in cases]
+    grids = [
+        [random_grid(rng, [side] * ndim, count, 4, dtype, batch=3, bounded=bounded)]
+        for side, count, bounded in cases
+    ]
     compare(function, *grids)
 
 

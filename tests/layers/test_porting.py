@@ -19,10 +19,12 @@ def built(layer, channels=4, ndim=3):
 def response(layer, tap, channel):
     """The output for a single 1 that `tap` reads."""
     features = np.eye(4, dtype=np.float32)[channel, None]
-    origin, there = ([[0, *position]] for position in ((0, 0, 0), tap))
-    transposed = isinstance(layer, L.SparseConvTranspose)
-    grid, _ = tso.from_coords(origin if transposed else there, features)
-    return layer(grid, target=tso.from_coords(there if transposed else origin, None)[0])["features"]
+    source, destination = [[0, *tap]], [[0, 0, 0, 0]]
+    if isinstance(layer, L.SparseConvTranspose):
+        source, destination = destination, source
+    grid, _ = tso.from_coords(source, features)
+    target, _ = tso.from_coords(destination, None)
+    return layer(grid, target=target)["features"]
 
 
 @pytest.mark.parametrize("kind", [L.SparseConv, L.SparseConvTranspose])
@@ -41,6 +43,7 @@ def response(layer, tap, channel):
     ],
 )
 def test_kernels_that_are_not_cubes(rng, kind, library, groups, name, shape, row):
+    """`row(weights, tap, channel)` is what the other library makes of a 1 in that channel."""
     layer, weights = built(kind(6, SIZE, 2, groups=groups, use_bias=False)), rng.random(shape)
     tso.load_state_dict(layer, {name: weights}, library)
     for tap in np.ndindex(SIZE):

@@ -32,7 +32,7 @@ def _convolve(case, features, kernel, bias=None):
     grid = _grid(case, features)
     size, dilation = np.array(case["kernel_size"]), case.get("dilation", 1)
     if case["op"] == "submanifold_conv":
-        # The peers lean an even kernel to the low side.
+        # The other libraries give an even kernel its extra tap on the low side.
         padding = size // 2 * dilation
         return tso.submanifold_conv(
             grid, kernel, padding=padding, dilation_rate=dilation, bias=bias

@@ -6,6 +6,8 @@ import tf_sparse_ops as tso
 from tests.helpers import run_forked, slow_cases
 
 INFO = tso.build_info()
+NARROWER_SETS, TWO_WIDEST_SETS = INFO["cpu_isas"][:-2], INFO["cpu_isas"][-2:]
+# The tests, under tests/ops, of the kernels that are compiled once for each set.
 VECTORISED = (
     "boxes",
     "test_golden.py",
@@ -17,9 +19,9 @@ def test_the_widest_set_is_the_default():
     assert INFO["cpu_isa"] == (os.environ.get("TFSO_CPU_ISA") or INFO["cpu_isas"][-1])
 
 
-@pytest.mark.parametrize("isa", [*slow_cases(*INFO["cpu_isas"][:-2]), *INFO["cpu_isas"][-2:]])
+@pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), *TWO_WIDEST_SETS])
 def test_the_op_tests_pass_on_each_set(isa):
-    # The set in use needs only the check that it can be chosen by name.
+    # This process runs the op tests on the set in use, so that one need only be chosen by name.
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in VECTORISED]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     assert " passed" in run_forked("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)

@@ -15,7 +15,8 @@ EVERY_DTYPE = [*FLOATS, *INTEGERS, tf.bool, tf.string]
 
 def random_tensor(rng, shape, dtype):
     values = rng.integers(0, 100, shape)
-    if dtype == tf.string:  # Short ones lie inside the element, and long ones on the heap.
+    if dtype == tf.string:
+        # Lengths vary, since TensorFlow stores a short string inline and a long one on the heap.
         return tf.constant([b"%d" % v * (v % 30) for v in values.flat], dtype, shape)
     return tf.constant(values % 2 == 0) if dtype == tf.bool else tf.cast(values, dtype)
 
@@ -178,7 +179,7 @@ def address(tensor):
 
 
 def test_aligned_slices_share_the_buffer(rng):
-    with tf.device("/CPU:0"):  # Only there can Python see an address.
+    with tf.device("/CPU:0"):  # Python can read a tensor's address only on the CPU.
         value = normal(rng, (3, 16))
         assert [address(part) - address(value) for part in tso.unpack(value)] == [0, 64, 128]
 

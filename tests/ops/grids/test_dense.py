@@ -38,7 +38,7 @@ def test_there_and_back(rng, extent, count, channels, dtype):
     assert_equal(grad, dense)
 
     sparse = tso.to_sparse_tensor(grid)
-    assert_equal(tf.sparse.to_dense(sparse), dense)  # Which also checks the order.
+    assert_equal(tf.sparse.to_dense(sparse), dense)  # It refuses indices that are unsorted.
     tf.nest.map_structure(assert_equal, tso.from_sparse_tensor(sparse), grid)
 
 

@@ -28,14 +28,18 @@ def pool(grid, pooling, size, **window):
     return tso.avg_pool(grid, size, divisor=pooling, **window)
 
 
+def values_of(result):
+    return result["features"] if isinstance(result, dict) else result
+
+
 def check(rng, grid, function, pooling, pairs):
-    result = function(grid)
-    upstream = normal(rng, tf.nest.flatten(result)[-2:][0].shape, grid["features"].dtype)
+    """Compares `function(grid)` and its gradient with the reference's pooling over `pairs`."""
+    upstream = normal(rng, values_of(function(grid)).shape, grid["features"].dtype)
     output, [grad] = with_gradients(
         lambda x: function({**grid, "features": x}), [grid["features"]], upstream
     )
     expected = reference.pool(numbers(grid["features"]), pairs, numbers(upstream), pooling)
-    assert_close(output["features"] if isinstance(output, dict) else output, expected[0])
+    assert_close(values_of(output), expected[0])
     assert_close(grad, expected[1])
 
 
@@ -43,10 +47,10 @@ def check(rng, grid, function, pooling, pairs):
 @pytest.mark.parametrize("seed", range(12))
 def test_any_window(seed, pooling):
     rng = np.random.default_rng(seed)
-    ndim, dtype = seed % 3 + 1, DTYPES[seed % 4]
+    ndim, dtype, channels = seed % 3 + 1, DTYPES[seed % 4], [1, 5, 67][seed // 4]
     size, stride, dilation = rng.integers(1, 4, (3, ndim))
     pad = rng.integers(0, 3, ndim)
-    grid = random_grid(rng, (9,) * ndim, 200, [1, 5, 67][seed // 4], dtype, bounded=seed % 2)
+    grid = random_grid(rng, (9,) * ndim, 200, channels, dtype, bounded=seed % 2)
     window = {"strides": stride, "padding": pad, "dilation_rate": dilation}
     coarse, coords = pool(grid, pooling, size, **window), grid["coords"].numpy()
     sites = reference.reached_sites(
@@ -167,7 +171,7 @@ def test_one_trace_serves_every_size_both_ways(rng, name):
     traced = tf.function(step, input_signature=[grid_signature(64, 2)], autograph=False)
     assert [s.as_list() for s in traced.get_concrete_function().output_shapes] == [[None, 64]] * 2
     for count, batch in ((0, 0), (0, 3), (1, 3), (50, 2)):
-        grid = random_grid(rng, (6, 6), count, 64, batch=max(batch, count > 0))
+        grid = random_grid(rng, (6, 6), count, 64, batch=batch)
         tf.nest.map_structure(assert_equal, traced(grid), step(grid))
         assert step(grid)[1].shape == grid["features"].shape
 
@@ -187,10 +191,8 @@ def test_poolings_share_a_table_with_convolutions():
 @pytest.mark.parametrize(("count", "batch"), [(3000, 1), (3000, 7), (300, 5000)])
 def test_global_pool(rng, reduce, dtype, count, batch):
     grid = random_grid(rng, (99, 99), count, 5, dtype, batch)
-    pairs, pooling = (
-        reference.sample_pairs(grid["coords"].numpy()),
-        reduce.replace("mean", "active"),
-    )
+    pairs = reference.sample_pairs(grid["coords"].numpy())
+    pooling = "active" if reduce == "mean" else reduce
     check(rng, grid, lambda x: tso.global_pool(x, reduce=reduce), pooling, pairs)
 
 

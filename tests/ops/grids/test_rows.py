@@ -8,11 +8,12 @@ import tf_sparse_ops as tso
 from tests.helpers import DTYPES, assert_equal, grid_at, with_gradients
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 
+# In bytes. The CPU writes outputs this large straight to memory, and not through its cache.
 PAST_THE_CACHE = 26 << 20
 
 
 def line_of_sites(rng, positions, channels, dtype, extent):
-    """No two neighbours have the same features, and none are zero."""
+    """A 1-D grid and its features, which are random and nonzero so that a misplaced row shows."""
     values = rng.integers(1, 100, (len(positions), channels), np.uint8).astype(dtype)
     coords = np.column_stack([np.zeros_like(positions), positions])
     return tso.from_coords(coords, values, shape=[1, extent])[0], values
