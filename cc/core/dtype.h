@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "cc/core/choices.h"
 #include "cc/core/platform.h"
 
 namespace tfso {
@@ -12,7 +13,16 @@ namespace tfso {
 enum class DType { kFloat16, kBFloat16, kFloat32, kFloat64 };
 
 TFSO_SHARED int SizeOf(DType dtype) {
-  return dtype == DType::kFloat64 ? 8 : dtype == DType::kFloat32 ? 4 : 2;
+  switch (dtype) {
+    case DType::kFloat16:
+    case DType::kBFloat16:
+      return 2;
+    case DType::kFloat32:
+      return 4;
+    case DType::kFloat64:
+      return 8;
+  }
+  RefuseUnknown("dtype", int(dtype));
 }
 
 template <class To, class From>
@@ -69,8 +79,22 @@ struct BFloat16 {
   TFSO_SHARED explicit operator float() const { return BitCast<float>(uint32_t{bits} << 16); }
 };
 
+// The type that arithmetic on a stored type is done in. Any other type does not compile.
 template <class T>
-using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
+struct Arithmetic {
+  static_assert(std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> ||
+                std::is_same_v<T, float> || std::is_same_v<T, double>);
+  using Type = std::conditional_t<std::is_same_v<T, double>, double, float>;
+};
+template <class T>
+using RealOf = typename Arithmetic<T>::Type;
+
+// The DType of float or double.
+template <class Real>
+constexpr DType DTypeOf() {
+  static_assert(std::is_same_v<Real, float> || std::is_same_v<Real, double>);
+  return std::is_same_v<Real, float> ? DType::kFloat32 : DType::kFloat64;
+}
 
 // Calls `body` with a value of the stored type.
 template <class Body>
@@ -85,12 +109,13 @@ void WithType(DType dtype, Body&& body) {
     case DType::kFloat64:
       return body(double{});
   }
+  RefuseUnknown("dtype", int(dtype));
 }
 
 // Calls `body` with a value of the type that arithmetic is done in.
 template <class Body>
 void WithReal(DType dtype, Body&& body) {
-  dtype == DType::kFloat64 ? body(double{}) : body(float{});
+  WithType(dtype, [&](auto zero) { body(RealOf<decltype(zero)>{}); });
 }
 
 }  // namespace tfso

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cc/core/choices.h"
 #include "cc/core/platform.h"
 
 namespace tfso {
@@ -44,12 +45,16 @@ TFSO_SHARED int64_t PartitionPoint(int64_t count, IsBefore is_before) {
   return first;
 }
 
-// Calls `body` with `value`, which is from 1 to kMost, as a compile-time constant, so that loops
-// over it unroll.
+// Calls `body` with `value` as a compile-time constant, so that loops over it unroll. Throws unless
+// it is from 1 to kMost.
 template <int kMost, class Body>
 void WithCount(int64_t value, Body&& body) {
   if (value == kMost) return body(std::integral_constant<int, kMost>{});
-  if constexpr (kMost > 1) WithCount<kMost - 1>(value, body);
+  if constexpr (kMost > 1) {
+    WithCount<kMost - 1>(value, body);
+  } else {
+    RefuseUnknown("count", int(value));
+  }
 }
 
 }  // namespace tfso

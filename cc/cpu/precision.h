@@ -1,5 +1,5 @@
-// Microkernels compute in float32 or float64. These bring tensors of any feature type there and
-// back.
+// The inner loops compute in float32 or float64. These functions convert tensors of any feature
+// type to that and back, and throw for a dtype that is not computed in `Real`.
 #pragma once
 
 #include <algorithm>
@@ -13,9 +13,11 @@ namespace tfso::cpu {
 // `count` elements of `tensor` from `offset` on: in place, or converted into `buffer`.
 template <class Real>
 const Real* Read(DType dtype, const void* tensor, int64_t offset, int64_t count, Real* buffer) {
-  if (SizeOf(dtype) == sizeof(Real)) return static_cast<const Real*>(tensor) + offset;
+  if (dtype == DTypeOf<Real>()) return static_cast<const Real*>(tensor) + offset;
   if constexpr (std::is_same_v<Real, float>) {
     ConvertLoops::Get().widen(dtype, static_cast<const uint16_t*>(tensor) + offset, count, buffer);
+  } else {
+    RefuseUnknown("dtype", int(dtype));
   }
   return buffer;
 }
@@ -23,16 +25,18 @@ const Real* Read(DType dtype, const void* tensor, int64_t offset, int64_t count,
 // Where to compute elements that Write will then store: in place, or in `buffer`.
 template <class Real>
 Real* Destination(DType dtype, void* tensor, int64_t offset, Real* buffer) {
-  return SizeOf(dtype) == sizeof(Real) ? static_cast<Real*>(tensor) + offset : buffer;
+  return dtype == DTypeOf<Real>() ? static_cast<Real*>(tensor) + offset : buffer;
 }
 
 template <class Real>
 void Write(DType dtype, const Real* values, int64_t count, void* tensor, int64_t offset) {
-  if (SizeOf(dtype) == sizeof(Real)) {
+  if (dtype == DTypeOf<Real>()) {
     Real* place = static_cast<Real*>(tensor) + offset;
     if (place != values) std::memcpy(place, values, count * sizeof(Real));
   } else if constexpr (std::is_same_v<Real, float>) {
     ConvertLoops::Get().narrow(dtype, values, count, static_cast<uint16_t*>(tensor) + offset);
+  } else {
+    RefuseUnknown("dtype", int(dtype));
   }
 }
 
@@ -40,7 +44,7 @@ void Write(DType dtype, const Real* values, int64_t count, void* tensor, int64_t
 template <class Real>
 const Real* Padded(Device& device, DType dtype, const void* tensor, int64_t rows, int64_t columns,
                    int64_t width) {
-  if (SizeOf(dtype) == sizeof(Real) && columns == width) return static_cast<const Real*>(tensor);
+  if (dtype == DTypeOf<Real>() && columns == width) return static_cast<const Real*>(tensor);
   Real* padded = device.Scratch<Real>(rows, width);
   device.ParallelRanges(rows, StreamGrain(width * sizeof(Real)), [&](int64_t begin, int64_t end) {
     if (columns == width) {

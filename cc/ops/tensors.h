@@ -53,18 +53,56 @@ T* Data(const Tensor& tensor) {
   return static_cast<T*>(tensor.data());
 }
 
-inline DType FeatureType(const Tensor& tensor) {
-  const DataType type = tensor.dtype();
-  return type == tensorflow::DT_HALF       ? DType::kFloat16
-         : type == tensorflow::DT_BFLOAT16 ? DType::kBFloat16
-         : type == tensorflow::DT_FLOAT    ? DType::kFloat32
-                                           : DType::kFloat64;
+[[noreturn]] inline void RefuseType(DataType type) {
+  Refuse("This op has no kernel for dtype ", tensorflow::DataTypeString(type), ".");
+}
+
+inline DType FeatureType(DataType type) {
+  switch (type) {
+    case tensorflow::DT_HALF:
+      return DType::kFloat16;
+    case tensorflow::DT_BFLOAT16:
+      return DType::kBFloat16;
+    case tensorflow::DT_FLOAT:
+      return DType::kFloat32;
+    case tensorflow::DT_DOUBLE:
+      return DType::kFloat64;
+    default:
+      RefuseType(type);
+  }
+}
+
+inline DType FeatureType(const Tensor& tensor) { return FeatureType(tensor.dtype()); }
+
+// The type that features of `type` are computed in.
+inline DataType RealType(DataType type) {
+  DataType real = tensorflow::DT_INVALID;
+  WithReal(FeatureType(type),
+           [&](auto zero) { real = tensorflow::DataTypeToEnum<decltype(zero)>::value; });
+  return real;
+}
+
+// For a tensor that has one of two types: whether it has the wide one.
+inline bool IsWide(const Tensor& tensor, DataType narrow, DataType wide) {
+  if (tensor.dtype() != narrow && tensor.dtype() != wide) RefuseType(tensor.dtype());
+  return tensor.dtype() == wide;
 }
 
 template <class T>
 T Attr(OpKernelConstruction* construction, const char* name) {
   T value{};
   const absl::Status status = construction->GetAttr(name, &value);
+  if (!status.ok()) construction->CtxFailure(status);
+  return value;
+}
+
+// A string attribute as an enum. `named` throws for an unknown name, which fails the construction.
+template <class Enum>
+Enum ChoiceAttr(OpKernelConstruction* construction, const char* name,
+                Enum (*named)(const std::string&)) {
+  Enum value{};
+  const absl::Status status =
+      StatusOf([&] { value = named(Attr<std::string>(construction, name)); });
   if (!status.ok()) construction->CtxFailure(status);
   return value;
 }

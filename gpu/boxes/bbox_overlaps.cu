@@ -100,8 +100,8 @@ template <class T, class Real = RealOf<T>>
 void Run(Device& device, const BboxOverlapsArgs& args, int side, const void* grad) {
   const BoxSets<Real> sets{args.layout, Real(args.offset), Measure<T>(device, args, 0),
                            Measure<T>(device, args, 1)};
-  WithCount<kOverlapKinds>(static_cast<int>(args.kind), [&](auto kind) {
-    constexpr Overlap kKind = static_cast<Overlap>(decltype(kind)::value);
+  WithOverlap(args.kind, [&](auto kind) {
+    constexpr Overlap kKind = decltype(kind)::value;
     T* output = static_cast<T*>(args.output);
     grad ? Backward<kKind>(device, sets, side, static_cast<const T*>(grad), output)
          : Forward<kKind>(device, sets, output);

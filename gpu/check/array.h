@@ -63,14 +63,17 @@ struct Array {
     return count;
   }
   int64_t bytes() const {
-    return size() *
-           (dtype == "bool" ? 1 : std::stoi(dtype.substr(dtype.find_first_of("1368"))) / 8);
+    if (dtype == "bool") return size();
+    // Every other name ends in its number of bits, as "float16" does.
+    const int bits = std::stoi(dtype.substr(dtype.find_first_of("0123456789")));
+    return size() * bits / 8;
   }
   DType type() const {
-    return dtype == "float16"    ? DType::kFloat16
-           : dtype == "bfloat16" ? DType::kBFloat16
-           : dtype == "float32"  ? DType::kFloat32
-                                 : DType::kFloat64;
+    return ChoiceNamed<DType>("dtype", dtype,
+                              {{"float16", DType::kFloat16},
+                               {"bfloat16", DType::kBFloat16},
+                               {"float32", DType::kFloat32},
+                               {"float64", DType::kFloat64}});
   }
   template <class T = void>
   T* data() const {

@@ -52,6 +52,7 @@ class FmaProduct {
 // Tensor cores, with float32 rounded to TF32. Each of four warps owns a quarter of the result.
 template <class T>
 class MmaProduct {
+  static_assert(std::is_same_v<RealOf<T>, float>, "Tensor cores sum in float32.");
   static constexpr bool kTf32 = std::is_same_v<T, float>;
   static constexpr int kStep = kTf32 ? 8 : 16;
   using Stored =

@@ -12,10 +12,16 @@ struct Members {
   // The point whose value a selecting reduction takes from one channel. The site has a point.
   template <class T>
   __device__ int64_t Winner(Reduce reduce, int64_t row, const T* channel, int64_t channels) const {
-    int64_t best = points[reduce == Reduce::kLast ? starts[row + 1] - 1 : starts[row]];
-    for (int64_t i = starts[row] + 1; reduce == Reduce::kMax && i < starts[row + 1]; ++i) {
-      if (Exceeds(RealOf<T>(channel[points[i] * channels]), RealOf<T>(channel[best * channels])))
+    const int64_t begin = starts[row];
+    const int64_t end = starts[row + 1];
+    if (reduce == Reduce::kFirst) return points[begin];
+    if (reduce == Reduce::kLast) return points[end - 1];
+    if (reduce != Reduce::kMax) RefuseUnknown("reduce", int(reduce));
+    int64_t best = points[begin];
+    for (int64_t i = begin + 1; i < end; ++i) {
+      if (Exceeds(RealOf<T>(channel[points[i] * channels]), RealOf<T>(channel[best * channels]))) {
         best = points[i];
+      }
     }
     return best;
   }

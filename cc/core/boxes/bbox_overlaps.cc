@@ -66,11 +66,12 @@ BoxLayout MakeBoxLayout(const Sizes& boxes1, const Sizes& boxes2, bool aligned) 
 }
 
 Overlap OverlapNamed(const std::string& mode) {
-  return mode == "iou"    ? Overlap::kIou
-         : mode == "iof"  ? Overlap::kIof
-         : mode == "giou" ? Overlap::kGiou
-         : mode == "diou" ? Overlap::kDiou
-                          : Overlap::kCiou;
+  return ChoiceNamed<Overlap>("mode", mode,
+                              {{"iou", Overlap::kIou},
+                               {"iof", Overlap::kIof},
+                               {"giou", Overlap::kGiou},
+                               {"diou", Overlap::kDiou},
+                               {"ciou", Overlap::kCiou}});
 }
 
 }  // namespace tfso

@@ -6,12 +6,30 @@
 #include <cmath>
 #include <type_traits>
 
+#include "cc/core/choices.h"
 #include "cc/core/platform.h"
 
 namespace tfso {
 
-enum class Overlap { kIou = 1, kIof, kGiou, kDiou, kCiou };
-constexpr int kOverlapKinds = 5;
+enum class Overlap { kIou, kIof, kGiou, kDiou, kCiou };
+
+// Calls `body` with `kind` as a compile-time constant.
+template <class Body>
+inline __attribute__((always_inline)) void WithOverlap(Overlap kind, Body&& body) {
+  switch (kind) {
+    case Overlap::kIou:
+      return body(std::integral_constant<Overlap, Overlap::kIou>{});
+    case Overlap::kIof:
+      return body(std::integral_constant<Overlap, Overlap::kIof>{});
+    case Overlap::kGiou:
+      return body(std::integral_constant<Overlap, Overlap::kGiou>{});
+    case Overlap::kDiou:
+      return body(std::integral_constant<Overlap, Overlap::kDiou>{});
+    case Overlap::kCiou:
+      return body(std::integral_constant<Overlap, Overlap::kCiou>{});
+  }
+  RefuseUnknown("mode", int(kind));
+}
 
 // Also holds the gradient to each of these fields.
 template <class V>
@@ -158,10 +176,16 @@ struct Pairing {
   }
 
   TFSO_SHARED_INLINE V Value() const {
-    if (kKind == Overlap::kGiou) return ratio - Ratio(hull - whole, hull);
-    if (kKind == Overlap::kDiou) return ratio - distance;
-    if (kKind == Overlap::kCiou) return ratio - distance - weight * aspect;
-    return ratio;
+    if constexpr (kKind == Overlap::kGiou) {
+      return ratio - Ratio(hull - whole, hull);
+    } else if constexpr (kKind == Overlap::kDiou) {
+      return ratio - distance;
+    } else if constexpr (kKind == Overlap::kCiou) {
+      return ratio - distance - weight * aspect;
+    } else {
+      static_assert(kKind == Overlap::kIou || kKind == Overlap::kIof);
+      return ratio;
+    }
   }
 
   // The true derivative: CIoU's weight is not held constant.

@@ -16,8 +16,14 @@ void RequireList(const char* name, const std::vector<int64_t>& values, size_t le
 
 // The padding on both sides of one axis together, where it does not depend on the extent.
 int64_t FixedPadding(const Window& window, int a) {
-  if (window.padding != Padding::kExplicit) return 0;
-  return window.explicit_padding[2 * a] + window.explicit_padding[2 * a + 1];
+  switch (window.padding) {
+    case Padding::kValid:
+    case Padding::kSame:
+      return 0;
+    case Padding::kExplicit:
+      return window.explicit_padding[2 * a] + window.explicit_padding[2 * a + 1];
+  }
+  RefuseUnknown("padding", int(window.padding));
 }
 
 int64_t CoarseExtent(const Window& window, int a, const WindowAxis& axis, int64_t fine) {
@@ -45,13 +51,26 @@ int64_t FineExtent(const Window& window, int a, const WindowAxis& axis, int64_t 
 }
 
 int64_t PadBefore(const Window& window, int a, const WindowAxis& axis, int64_t fine) {
-  if (window.padding == Padding::kValid) return 0;
-  if (window.padding == Padding::kExplicit) return window.explicit_padding[2 * a];
-  const int64_t leftover = fine == kUnbounded ? 0 : fine % axis.stride;
-  return Max(0, axis.Span() - (leftover ? leftover : axis.stride)) / 2;
+  switch (window.padding) {
+    case Padding::kValid:
+      return 0;
+    case Padding::kExplicit:
+      return window.explicit_padding[2 * a];
+    case Padding::kSame: {
+      const int64_t leftover = fine == kUnbounded ? 0 : fine % axis.stride;
+      return Max(0, axis.Span() - (leftover ? leftover : axis.stride)) / 2;
+    }
+  }
+  RefuseUnknown("padding", int(window.padding));
 }
 
 }  // namespace
+
+Padding PaddingNamed(const std::string& name) {
+  return ChoiceNamed<Padding>(
+      "padding", name,
+      {{"valid", Padding::kValid}, {"same", Padding::kSame}, {"explicit", Padding::kExplicit}});
+}
 
 Geometry Resolve(const Window& window, const GridShape& input, const GridShape* target) {
   const size_t ndim = input.ndim;

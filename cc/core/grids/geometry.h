@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "cc/core/grids/grid.h"
@@ -74,6 +75,8 @@ struct Geometry {
 };
 
 enum class Padding { kValid, kSame, kExplicit };
+
+Padding PaddingNamed(const std::string& name);
 
 // A window as the user gave it, before the extents are known.
 struct Window {

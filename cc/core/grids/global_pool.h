@@ -45,7 +45,10 @@ struct SampleRuns {
         starts(device.template Scratch<int64_t>(args.sites.shape.batch + 1)),
         values(device.template Scratch<Real>(slots, args.channels)),
         winners(device.template Scratch<uint32_t>(args.reduce == Reduce::kMax ? slots : 0,
-                                                  args.channels)) {}
+                                                  args.channels)) {
+    if (Selects(args.reduce) && args.reduce != Reduce::kMax)
+      RefuseUnknown("reduce", int(args.reduce));
+  }
 
   // A binary search never gives a larger sample an earlier start, even on unsorted rows.
   TFSO_SHARED void FindStart(int64_t sample) const {

@@ -12,6 +12,14 @@ namespace tfso {
 
 enum class Pooling { kMax, kSum, kActiveMean, kWindowMean };
 
+inline Pooling PoolingNamed(const std::string& name) {
+  return ChoiceNamed<Pooling>("pooling", name,
+                              {{"max", Pooling::kMax},
+                               {"sum", Pooling::kSum},
+                               {"active_mean", Pooling::kActiveMean},
+                               {"window_mean", Pooling::kWindowMean}});
+}
+
 struct Windows {
   DType dtype;
   Pooling pooling;
@@ -20,9 +28,16 @@ struct Windows {
 
   // What the sum of `active` inputs is divided by.
   TFSO_SHARED int64_t Divisor(int64_t active) const {
-    return pooling == Pooling::kActiveMean   ? Max(1, active)
-           : pooling == Pooling::kWindowMean ? table.taps
-                                             : 1;
+    switch (pooling) {
+      case Pooling::kMax:
+      case Pooling::kSum:
+        return 1;
+      case Pooling::kActiveMean:
+        return Max(1, active);
+      case Pooling::kWindowMean:
+        return table.taps;
+    }
+    RefuseUnknown("pooling", int(pooling));
   }
 };
 

@@ -18,7 +18,7 @@ void AddCopies(Device& device, const KernelGradArgs& args, const ConvPlan& plan,
                Real* copies) {
   const KernelLayout& layout = args.layout;
   const int64_t tap_size = plan.groups * plan.matrix_size(), copy_size = layout.taps * tap_size;
-  Real* result = SizeOf(args.dtype) == sizeof(Real)
+  Real* result = args.dtype == DTypeOf<Real>()
                      ? static_cast<Real*>(args.kernel_grad)
                      : device.Scratch<Real>(layout.taps, layout.tap_size());
   device.ParallelRanges(

@@ -41,9 +41,8 @@ ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvP
   Real* factors = device.Scratch<Real>(norm.channels);
   for (int64_t c = 0; c < norm.channels; ++c)
     factors[c] = FactorOf(norm, c, static_cast<const Real*>(norm.variance)[c]);
-  const DType dtype = sizeof(Real) == 8 ? DType::kFloat64 : DType::kFloat32;
   const auto padded = [&](const void* vector) {
-    return Padded<Real>(device, dtype, vector, plan.groups, plan.columns, plan.width);
+    return Padded<Real>(device, DTypeOf<Real>(), vector, plan.groups, plan.columns, plan.width);
   };
   return {padded(norm.mean), padded(factors), padded(norm.offset), Real(norm.negative_slope)};
 }

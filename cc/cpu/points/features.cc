@@ -51,6 +51,9 @@ class Winners {
       : step_(reduce == Reduce::kMax),
         width_(step_ ? map.channels : 1),
         points_(device.Scratch<int64_t>(map.sites, width_)) {
+    if (reduce != Reduce::kMax && reduce != Reduce::kFirst && reduce != Reduce::kLast) {
+      RefuseUnknown("reduce", int(reduce));
+    }
     const int64_t width = width_;
     int64_t* points = points_;
     ForPointsBySite(

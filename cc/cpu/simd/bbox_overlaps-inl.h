@@ -12,8 +12,8 @@ TFSO_INLINE Box<Real> BoxAt(Rows<const Real> fields, int64_t i) {
 template <class Real, class Body>
 TFSO_INLINE void ForPairs(const BoxRun<Real>& given, Body body) {
   const BoxRun<Real> run = given;
-  WithCount<kOverlapKinds>(static_cast<int>(run.kind), [&](auto kind) {
-    using Pairing = boxes::Pairing<static_cast<Overlap>(kind.value), Real>;
+  WithOverlap(run.kind, [&](auto kind) {
+    using Pairing = boxes::Pairing<kind.value, Real>;
     const Box<Real> only = BoxAt(run.first, 0);
     if (run.aligned) {
       TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i)

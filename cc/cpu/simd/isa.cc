@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "cc/core/choices.h"
 #include "cc/core/errors.h"
 #include "cc/cpu/simd/isa.h"
 
@@ -15,7 +16,7 @@ const char* NameOf(Isa isa) {
     case Isa::kAvx512:
       return "avx512";
   }
-  Refuse("Unknown instruction set.");
+  RefuseUnknown("instruction set", int(isa));
 }
 
 std::vector<Isa> SupportedIsas() {

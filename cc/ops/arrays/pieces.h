@@ -16,8 +16,8 @@ namespace tfso::ops {
 inline int ReadAxis(const Tensor& axis, int rank) {
   TFSO_REQUIRE(axis.dims() <= 1 && axis.NumElements() == 1,
                "`axis` must be a scalar, but has shape ", ShapeOf(axis), ".");
-  return CheckedAxis(
-      axis.dtype() == tensorflow::DT_INT32 ? *Data<int32_t>(axis) : *Data<int64_t>(axis), rank);
+  const bool is_int64 = IsWide(axis, tensorflow::DT_INT32, tensorflow::DT_INT64);
+  return CheckedAxis(is_int64 ? *Data<int64_t>(axis) : *Data<int32_t>(axis), rank);
 }
 
 // Collects the pieces of `joined`, in order. Each must match it on the axes before `axis`.
@@ -62,10 +62,12 @@ class PieceList {
 
  private:
   static int64_t ElementBytes(DataType type) {
-    return type == tensorflow::DT_STRING     ? sizeof(tensorflow::tstring)
-           : type == tensorflow::DT_VARIANT  ? sizeof(tensorflow::Variant)
-           : type == tensorflow::DT_RESOURCE ? sizeof(tensorflow::ResourceHandle)
-                                             : tensorflow::DataTypeSize(type);
+    if (type == tensorflow::DT_STRING) return sizeof(tensorflow::tstring);
+    if (type == tensorflow::DT_VARIANT) return sizeof(tensorflow::Variant);
+    if (type == tensorflow::DT_RESOURCE) return sizeof(tensorflow::ResourceHandle);
+    // TensorFlow gives size 0 to any other type that is not plain bytes.
+    if (tensorflow::DataTypeSize(type) == 0) RefuseType(type);
+    return tensorflow::DataTypeSize(type);
   }
 
   // These own memory, so they are assigned one by one.

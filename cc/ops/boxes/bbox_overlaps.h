@@ -12,7 +12,7 @@ struct OverlapAttrs {
   int offset;
 
   explicit OverlapAttrs(OpKernelConstruction* c)
-      : kind(OverlapNamed(Attr<std::string>(c, "mode"))),
+      : kind(ChoiceAttr(c, "mode", OverlapNamed)),
         aligned(Attr<bool>(c, "aligned")),
         offset(Flag(c, "offset")) {}
 

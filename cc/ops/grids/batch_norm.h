@@ -9,8 +9,7 @@ namespace tfso::ops {
 inline Normalization ReadNormalization(OpKernelContext* context, const Tensor& features, int first,
                                        bool training) {
   RequireRank(features, "features", 2, "[sites, channels]");
-  const DataType real =
-      features.dtype() == tensorflow::DT_DOUBLE ? tensorflow::DT_DOUBLE : tensorflow::DT_FLOAT;
+  const DataType real = RealType(features.dtype());
   const auto vector = [&](int index, const char* name) {
     const Tensor& tensor = context->input(first + index);
     TFSO_REQUIRE(tensor.dtype() == real, "`", name, "` must be ", tensorflow::DataTypeString(real),

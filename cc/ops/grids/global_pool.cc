@@ -39,7 +39,8 @@ REGISTER_OP("SparseOps>Broadcast")
 template <class Device>
 class GlobalPoolOp : public Kernel<Device> {
  public:
-  explicit GlobalPoolOp(OpKernelConstruction* c) : Kernel<Device>(c), reduce_(ReadReduce(c)) {}
+  explicit GlobalPoolOp(OpKernelConstruction* c)
+      : Kernel<Device>(c), reduce_(ChoiceAttr(c, "reduce", ReduceNamed)) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {

@@ -37,7 +37,7 @@ template <class Device>
 class PoolingOp : public Kernel<Device> {
  public:
   explicit PoolingOp(OpKernelConstruction* c)
-      : Kernel<Device>(c), pooling_(Named(Attr<std::string>(c, "pooling"))) {}
+      : Kernel<Device>(c), pooling_(ChoiceAttr(c, "pooling", PoolingNamed)) {}
 
  protected:
   Windows ReadWindows(OpKernelContext* context) const {
@@ -48,13 +48,6 @@ class PoolingOp : public Kernel<Device> {
   }
 
  private:
-  static Pooling Named(const std::string& name) {
-    return name == "max"           ? Pooling::kMax
-           : name == "sum"         ? Pooling::kSum
-           : name == "active_mean" ? Pooling::kActiveMean
-                                   : Pooling::kWindowMean;
-  }
-
   const Pooling pooling_;
 };
 

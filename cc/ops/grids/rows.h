@@ -2,19 +2,9 @@
 #pragma once
 
 #include "cc/core/grids/rows.h"
-#include "cc/core/reduce.h"
 #include "cc/ops/grids/grid.h"
 
 namespace tfso::ops {
-
-inline Reduce ReadReduce(OpKernelConstruction* construction) {
-  const std::string name = Attr<std::string>(construction, "reduce");
-  return name == "sum"     ? Reduce::kSum
-         : name == "mean"  ? Reduce::kMean
-         : name == "max"   ? Reduce::kMax
-         : name == "first" ? Reduce::kFirst
-                           : Reduce::kLast;
-}
 
 // Fills output 0 with rows of `values`, whose last axis is its channels.
 template <class Device>

@@ -59,13 +59,10 @@ REGISTER_OP("SparseOps>ReverseRulebook")
 
 Window ReadWindow(OpKernelConstruction* c) {
   using List = std::vector<int64_t>;
-  const std::string padding = Attr<std::string>(c, "padding");
   return {Attr<List>(c, "size"),
           Attr<List>(c, "strides"),
           Attr<List>(c, "dilations"),
-          padding == "valid"  ? Padding::kValid
-          : padding == "same" ? Padding::kSame
-                              : Padding::kExplicit,
+          ChoiceAttr(c, "padding", PaddingNamed),
           Attr<List>(c, "explicit_padding"),
           Attr<List>(c, "output_padding"),
           Attr<bool>(c, "transposed")};

@@ -72,7 +72,8 @@ class ToPointsOp : public Kernel<Device> {
 template <class Device>
 class ReductionOp : public Kernel<Device> {
  public:
-  explicit ReductionOp(OpKernelConstruction* c) : Kernel<Device>(c), reduce_(ReadReduce(c)) {}
+  explicit ReductionOp(OpKernelConstruction* c)
+      : Kernel<Device>(c), reduce_(ChoiceAttr(c, "reduce", ReduceNamed)) {}
 
  protected:
   static PointMap ReadMap(OpKernelContext* context, int64_t sites) {

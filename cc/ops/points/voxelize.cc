@@ -134,7 +134,7 @@ class VoxelizeOp : public SiteSearchOp<Device> {
                     {}};
     std::copy_n(voxels.extent, ndim, shape.extent);
     Voxelize(device, {this->Prepare(context, device, shape), voxels,
-                      points.dtype() == tensorflow::DT_DOUBLE, points.data(),
+                      IsWide(points, tensorflow::DT_FLOAT, tensorflow::DT_DOUBLE), points.data(),
                       splits ? Data<int64_t>(*splits) : nullptr});
     WriteShape(device, 1, shape);
   }
@@ -160,9 +160,9 @@ class FromCoordsOp : public SiteSearchOp<Device> {
                  shape.batch, ", but `coords` has ", points.dim_size(0), " samples.");
 
     const int64_t samples = FromCoords(
-        device,
-        {this->Prepare(context, device, shape),
-         {points.data(), points.dtype() == tensorflow::DT_INT64, padded ? points.dim_size(1) : 0}});
+        device, {this->Prepare(context, device, shape),
+                 {points.data(), IsWide(points, tensorflow::DT_INT32, tensorflow::DT_INT64),
+                  padded ? points.dim_size(1) : 0}});
     if (count_samples) shape.batch = samples;
     WriteShape(device, 1, shape);
   }

@@ -1,6 +1,5 @@
 #include "cc/ops/boxes/bbox_overlaps.h"
 
-#include "cc/core/integers.h"
 #include "cc/ops/xla/kernel.h"
 #include "xla/hlo/builder/lib/constants.h"
 
@@ -15,7 +14,8 @@ class XlaBoxes {
         attrs_(attrs),
         shapes_{SizesOf(InputBounds(context, 0)), SizesOf(InputBounds(context, 1))},
         pairs_(OverlapShape(shapes_[0], shapes_[1], attrs.aligned)),
-        real_(context->input_xla_type(0) == xla::F64 ? xla::F64 : xla::F32),
+        real_type_(RealType(context->input_type(0))),
+        real_(real_type_ == tensorflow::DT_DOUBLE ? xla::F64 : xla::F32),
         offset_(xla::ConstantR0WithType(context->builder(), real_, attrs.offset)) {}
 
   const Sizes& pair_shape() const { return pairs_; }
@@ -30,8 +30,8 @@ class XlaBoxes {
       return Map(Measured(side),
                  [&](XlaOp field) { return xla::BroadcastInDim(field, pairs_, Axes(side)); });
     };
-    WithCount<kOverlapKinds>(static_cast<int>(attrs_.kind), [&](auto kind) {
-      body(boxes::Pairing<static_cast<Overlap>(kind.value), XlaOp>(spread(0), spread(1), offset_));
+    WithOverlap(attrs_.kind, [&](auto kind) {
+      body(boxes::Pairing<kind.value, XlaOp>(spread(0), spread(1), offset_));
     });
   }
 
@@ -42,8 +42,7 @@ class XlaBoxes {
     for (int64_t a = 0; a < static_cast<int64_t>(pairs_.size()); ++a) {
       if (std::find(axes.begin(), axes.end(), a) == axes.end()) summed.push_back(a);
     }
-    const auto& add =
-        *context_->GetOrCreateAdd(real_ == xla::F64 ? tensorflow::DT_DOUBLE : tensorflow::DT_FLOAT);
+    const auto& add = *context_->GetOrCreateAdd(real_type_);
     const XlaOp zero = xla::Zero(context_->builder(), real_), zeros = xla::Broadcast(zero, pairs_);
     // Adding `zeros` spreads the fields that are constant.
     const Box<XlaOp> grad = boxes::MeasureGrad(
@@ -95,7 +94,8 @@ class XlaBoxes {
   XlaOpKernelContext* const context_;
   const OverlapAttrs attrs_;
   const Sizes shapes_[2], pairs_;
-  const xla::PrimitiveType real_;
+  const DataType real_type_;
+  const xla::PrimitiveType real_;  // The same type, as XLA names it.
   const XlaOp offset_;
 };
 
