@@ -4,7 +4,8 @@
 namespace tfso::gpu {
 namespace {
 
-constexpr int64_t kSumRun = 32;
+// The rows that one thread of ColumnSums adds up.
+constexpr int64_t kRowsInRun = 32;
 
 template <class Real>
 struct Channel {
@@ -36,7 +37,7 @@ void Forward(Device& device, BatchNormArgs args) {
     shifts = device.Scratch<Real>(norm.channels);
     ForEach(device, norm.channels,
             [=] __device__(int64_t c) { shifts[c] = MomentShift(x, norm.rows, norm.channels, c); });
-    sums = ColumnSums<Real>(device, norm.rows, norm.channels, kSumRun,
+    sums = ColumnSums<Real>(device, norm.rows, norm.channels, kRowsInRun,
                             [=] __device__(int64_t row, int64_t c) {
                               const Real centered = Real(x[row * norm.channels + c]) - shifts[c];
                               return TwoTerms<Real>{centered, centered * centered};
@@ -77,7 +78,7 @@ void Backward(Device& device, BatchNormGradArgs args) {
     channels[c] = Channel<Real>(norm, c, mean[c], variance[c]);
   });
   const TwoTerms<double>* sums = ColumnSums<Real>(
-      device, norm.rows, norm.channels, kSumRun, [=] __device__(int64_t row, int64_t c) {
+      device, norm.rows, norm.channels, kRowsInRun, [=] __device__(int64_t row, int64_t c) {
         const Real value = Real(x[row * norm.channels + c]);
         const Real g = channels[c].Gated(value, Real(grad[row * norm.channels + c]), slope);
         return TwoTerms<Real>{g, g * (value - channels[c].mean)};
@@ -102,7 +103,7 @@ template <class T, class Real = RealOf<T>>
 void Sum(Device& device, SumRowsArgs args) {
   if (args.rows == 0) return device.Zero(args.sums, args.channels * sizeof(T));
   const TwoTerms<double>* sums = ColumnSums<Real>(
-      device, args.rows, args.channels, kSumRun, [=] __device__(int64_t row, int64_t c) {
+      device, args.rows, args.channels, kRowsInRun, [=] __device__(int64_t row, int64_t c) {
         return TwoTerms<Real>{Real(static_cast<const T*>(args.x)[row * args.channels + c]), 0};
       });
   ForEach(device, args.channels,

@@ -1,6 +1,7 @@
 // A block sums one tile of one tap's matrix over a chunk of output rows. The chunks depend on the
 // sizes alone, and a second kernel adds their copies in order.
 #include "cc/core/grids/sparse_conv.h"
+#include "cc/core/long_sum.h"
 #include "gpu/grids/column_sums.cuh"
 #include "gpu/grids/multiply.cuh"
 
@@ -11,6 +12,10 @@ namespace {
 constexpr int kListRows = 1024;
 // Enough to fill the largest GPU a few times over.
 constexpr int64_t kWantedBlocks = 2048;
+
+// The rows that one thread sums for a depthwise kernel. Longer runs would drift past 1e-5 in
+// float32, and shorter ones need more scratch memory.
+constexpr int64_t kDepthwiseRun = 256;
 
 template <class Real>
 struct GradPlan {
@@ -126,9 +131,9 @@ void Tiled(Device& device, const KernelGradArgs& args) {
 
   T* result = static_cast<T*>(args.kernel_grad);
   ForEach(device, size, [=] __device__(int64_t i) {
-    Real sum = 0;
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) sum += copies[chunk * size + i];
-    result[i] = T(sum);
+    LongSum<Real> sum;
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) sum.Add(copies[chunk * size + i]);
+    result[i] = T(sum.Total());
   });
 }
 
@@ -136,7 +141,7 @@ template <class T, class Real = RealOf<T>>
 void Depthwise(Device& device, KernelGradArgs args) {
   const int64_t channels = args.layout.groups, size = args.table.taps * channels;
   const TwoTerms<double>* sums = ColumnSums<Real>(
-      device, args.table.outputs, size, 512, [=] __device__(int64_t row, int64_t column) {
+      device, args.table.outputs, size, kDepthwiseRun, [=] __device__(int64_t row, int64_t column) {
         const Division at(column, channels);
         const uint32_t input = args.table.entries[at.quotient * args.table.outputs + row];
         if (input >= args.table.inputs) return TwoTerms<Real>{0, 0};

@@ -1,5 +1,6 @@
 // A thread owns one output value, and merges its inputs in tap order.
 #include "cc/core/grids/pool.h"
+#include "cc/core/long_sum.h"
 #include "cc/core/reduce.h"
 #include "gpu/launch.cuh"
 
@@ -42,11 +43,11 @@ void Merge(Device& device, PoolArgs args) {
       output = row == kAbsent ? T(0.0f) : features[row * windows.channels + at.remainder];
       return;
     }
-    Real sum = 0;
+    LongSum<Real> sum;
     const int64_t active = ForMembers(windows.table, at.quotient, [&](uint32_t row) {
-      sum += Real(features[row * windows.channels + at.remainder]);
+      sum.Add(Real(features[row * windows.channels + at.remainder]));
     });
-    output = T(sum / windows.Divisor(active));
+    output = T(sum.DividedBy(windows.Divisor(active)));
   });
 }
 
@@ -63,14 +64,16 @@ void Distribute(Device& device, PoolGradArgs args) {
   });
   ForEach(device, windows.table.inputs * windows.channels, [=] __device__(int64_t i) {
     const Division at(i, windows.channels);
-    Real sum = 0;
+    LongSum<Real> sum;
     ForMembers(args.reversed(), at.quotient, [&](uint32_t row) {
       const Real grad(static_cast<const T*>(args.grad)[row * windows.channels + at.remainder]);
-      sum += !selects                                           ? grad / notes[row]
-             : notes[row * width + at.remainder] == at.quotient ? grad
-                                                                : 0;
+      if (!selects) {
+        sum.Add(grad / notes[row]);
+      } else if (notes[row * width + at.remainder] == at.quotient) {
+        sum.Add(grad);
+      }
     });
-    static_cast<T*>(args.output)[i] = T(sum);
+    static_cast<T*>(args.output)[i] = T(sum.Total());
   });
 }
 

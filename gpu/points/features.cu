@@ -1,4 +1,6 @@
 #include "cc/core/points/features.h"
+
+#include "cc/core/long_sum.h"
 #include "gpu/grids/grid.cuh"
 #include "gpu/sort.h"
 
@@ -57,9 +59,9 @@ void Merge(Device& device, ReducePointsArgs args) {
       output = channel[members.Winner(args.reduce, at.quotient, channel, channels) * channels];
       return;
     }
-    RealOf<T> sum = 0;
-    for (int64_t m = begin; m < end; ++m) sum += RealOf<T>(channel[members.points[m] * channels]);
-    output = T(args.reduce == Reduce::kMean ? sum / Max(1, end - begin) : sum);
+    LongSum<RealOf<T>> sum;
+    for (int64_t m = begin; m < end; ++m) sum.Add(RealOf<T>(channel[members.points[m] * channels]));
+    output = T(args.reduce == Reduce::kMean ? sum.DividedBy(Max(1, end - begin)) : sum.Total());
   });
 }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 
+#include "cc/core/long_sum.h"
 #include "cc/core/points/features.h"
 #include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
@@ -99,6 +101,37 @@ void Select(Device& device, const ReducePointsArgs& args) {
                         });
 }
 
+// The float64 part of a LongSum, for the few sites that have kSumRun points or more. Such a site
+// takes a slot when it finishes its first run. Which slot it gets does not affect its sum.
+class CrowdedSites {
+ public:
+  CrowdedSites(Device& device, const PointMap& map)
+      : channels_(map.channels),
+        slot_of_(device.Scratch<int32_t>(map.sites)),
+        totals_(device.Scratch<double>(Min(map.sites, map.points / kSumRun), map.channels)) {}
+
+  // Moves the sums of a run into the totals of its site, which has had `count` points so far.
+  template <class Real>
+  __attribute__((noinline)) void EndRun(int64_t row, int64_t count, Real* run) {
+    if (count == kSumRun) {
+      slot_of_[row] = slots_taken_++;
+      std::fill_n(Totals(row), channels_, 0.0);
+    }
+    double* totals = Totals(row);
+    for (int64_t c = 0; c < channels_; ++c) totals[c] += run[c];
+    std::fill_n(run, channels_, Real{0});
+  }
+
+  double* Totals(int64_t row) const { return totals_ + slot_of_[row] * channels_; }
+
+ private:
+  const int64_t channels_;
+  int32_t* const slot_of_;
+  double* const totals_;
+  std::atomic<int32_t> slots_taken_{0};
+};
+
+// Gives the bits of a LongSum for each value.
 template <class T, class Real = RealOf<T>>
 void Sum(Device& device, const ReducePointsArgs& args) {
   const int64_t channels = args.map.channels;
@@ -106,25 +139,35 @@ void Sum(Device& device, const ReducePointsArgs& args) {
   Real* sums = std::is_same_v<T, Real> ? static_cast<Real*>(args.output)
                                        : device.Scratch<Real>(args.map.sites, channels);
   int64_t* counts = device.Scratch<int64_t>(args.map.sites);
-  ForPointsBySite(
-      device, args.map,
-      [=](int64_t first, int64_t last) {
-        std::fill(sums + first * channels, sums + last * channels, Real{0});
-        std::fill(counts + first, counts + last, 0);
-      },
-      [=](int64_t point, int64_t row) {
-        Real* __restrict sum = sums + row * channels;
-        for (int64_t c = 0; c < channels; ++c) sum[c] += Real(values[point * channels + c]);
-        ++counts[row];
-      },
-      [=](int64_t first, int64_t last) {
-        for (int64_t row = first; args.reduce == Reduce::kMean && row < last; ++row) {
-          const Real count = Max(1, counts[row]);
-          for (int64_t c = 0; c < channels; ++c) sums[row * channels + c] /= count;
-        }
-        Write(args.map.dtype, sums + first * channels, (last - first) * channels, args.output,
-              first * channels);
-      });
+  CrowdedSites crowded(device, args.map);
+  const bool is_mean = args.reduce == Reduce::kMean;
+
+  const auto start = [=](int64_t first, int64_t last) {
+    std::fill(sums + first * channels, sums + last * channels, Real{0});
+    std::fill(counts + first, counts + last, 0);
+  };
+  const auto add = [=, &crowded](int64_t point, int64_t row) {
+    Real* __restrict sum = sums + row * channels;
+    for (int64_t c = 0; c < channels; ++c) sum[c] += Real(values[point * channels + c]);
+    ++counts[row];
+    if (__builtin_expect(counts[row] % kSumRun == 0, 0)) crowded.EndRun(row, counts[row], sum);
+  };
+  const auto finish = [=, &crowded](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      Real* sum = sums + row * channels;
+      if (counts[row] >= kSumRun) {
+        const double* totals = crowded.Totals(row);
+        const int64_t divisor = is_mean ? counts[row] : 1;
+        for (int64_t c = 0; c < channels; ++c) sum[c] = Real((totals[c] + sum[c]) / divisor);
+      } else if (is_mean) {
+        const Real divisor = Max(1, counts[row]);
+        for (int64_t c = 0; c < channels; ++c) sum[c] /= divisor;
+      }
+    }
+    Write(args.map.dtype, sums + first * channels, (last - first) * channels, args.output,
+          first * channels);
+  };
+  ForPointsBySite(device, args.map, start, add, finish);
 }
 
 // Fills `args.output` with `share(point, row, channel, gradient of that row and channel)`.

@@ -51,7 +51,24 @@ TFSO_INLINE void ForStrips(Members members, const Real* in, int64_t channels, Bo
   }
 }
 
-// As tfso::Exceeds.
+// Calls `add(member, sums)` for each member in order. Very many members are summed in runs, which
+// keeps even the 4,096 taps of the largest window within 1e-5 in float32.
+template <class V, int kVectors, class Add>
+TFSO_INLINE void SumMembers(const uint32_t* row, const uint32_t* end, V (&sums)[kVectors],
+                            Add&& add) {
+  if (__builtin_expect(end - row <= 2 * kSumRun, 1)) {
+    for (; row < end; ++row) add(row, sums);
+    return;
+  }
+  while (row < end) {
+    const uint32_t* stop = row + Min(kSumRun, end - row);
+    V run[kVectors] = {};
+    for (; row < stop; ++row) add(row, run);
+    TFSO_UNROLL for (int v = 0; v < kVectors; ++v) { sums[v] += run[v]; }
+  }
+}
+
+// tfso::Exceeds for vectors: a mask of the lanes in which `value` is the new maximum.
 template <class V>
 TFSO_INLINE auto Wins(V value, V best) {
   return ~(value <= best) & (best == best);
@@ -67,9 +84,13 @@ void Merge(Members members, const Real* in, Windows windows, Real* out) {
     if (windows.pooling == Pooling::kMax) {
       for (; row < end; ++row)
         strip.Read(row, [&](int v, V x) { result[v] = Wins(x, result[v]) ? x : result[v]; });
+      return strip.Write(out, o, [&](int v) { return result[v]; });
     }
-    for (; row < end; ++row) strip.Read(row, [&](int v, V x) { result[v] += x; });
-    if (windows.pooling == Pooling::kMax || windows.pooling == Pooling::kSum)
+    SumMembers(row, end, result,
+               [&](const uint32_t* member, V* sums) __attribute__((always_inline)) {
+                 strip.Read(member, [&](int v, V x) { sums[v] += x; });
+               });
+    if (windows.pooling == Pooling::kSum)
       return strip.Write(out, o, [&](int v) { return result[v]; });
     strip.Write(out, o, [&](int v) { return result[v] / divisor; });
   });
@@ -105,18 +126,18 @@ void Share(Members members, const Real* grad, int64_t channels, Shares<Real> sha
     using S = decltype(strip);
     using V = typename S::Values;
     V sum[S::kVectors] = {};
-    for (; row < end; ++row) {
+    SumMembers(row, end, sum, [&](const uint32_t* member, V* sums) __attribute__((always_inline)) {
       if (shares.divisors) {
-        strip.Read(row, [&](int v, V x) { sum[v] += x / shares.divisors[*row]; });
-        continue;
+        strip.Read(member, [&](int v, V x) { sums[v] += x / shares.divisors[*member]; });
+        return;
       }
-      const uint32_t* winners = shares.winners + *row * channels + strip.column;
-      strip.Read(row, [&](int v, V x) {
+      const uint32_t* winners = shares.winners + *member * channels + strip.column;
+      strip.Read(member, [&](int v, V x) {
         const auto won = Load<typename S::RowNumbers>(winners + v * S::kWidth) ==
                          static_cast<int32_t>(first_row + o);
-        sum[v] += __builtin_convertvector(won, typename S::Mask) ? x : V{};
+        sums[v] += __builtin_convertvector(won, typename S::Mask) ? x : V{};
       });
-    }
+    });
     strip.Write(out, o, [&](int v) { return sum[v]; });
   });
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cc/core/grids/pool.h"
+#include "cc/core/long_sum.h"
 
 namespace tfso::cpu {
 
