@@ -49,9 +49,13 @@ void Forward(Device& device, BoxSets<Real> sets, T* output) {
 }
 
 template <class Real>
-__device__ void AddTo(Box<double>& sum, const Box<Real>& box) {
-  sum.x1 += box.x1, sum.y1 += box.y1, sum.x2 += box.x2, sum.y2 += box.y2, sum.area += box.area,
-      sum.angle += box.angle;
+__device__ void AddTo(BoxGrad<double>& sum, const BoxGrad<Real>& grad) {
+  sum.x1 += grad.x1;
+  sum.y1 += grad.y1;
+  sum.x2 += grad.x2;
+  sum.y2 += grad.y2;
+  sum.area += grad.area;
+  sum.angle += grad.angle;
 }
 
 // Each box's partners are dealt out to a fixed number of threads, whose sums are added in order.
@@ -63,14 +67,14 @@ void Backward(Device& device, BoxSets<Real> sets, int side, const T* grad, T* ou
   const int64_t per_use = layout.aligned ? 1 : layout.count[1 - side],
                 uses = layout.batches.Count(side, false);
   const int64_t lanes = Clamp((1 << 17) / owners, 1, Min(1024, CeilDiv(uses * per_use, 8)));
-  Box<double>* partial = device.Scratch<Box<double>>(owners, lanes);
+  BoxGrad<double>* partial = device.Scratch<BoxGrad<double>>(owners, lanes);
   ForEach(device, owners * lanes, [=] __device__(int64_t i) {
     // Neighbouring threads read neighbouring columns of `grad`.
     const Division at(i, side ? owners : lanes);
     const int64_t owner = side ? at.remainder : at.quotient,
                   lane = side ? at.quotient : at.remainder;
     const Division own(owner, count);
-    Box<double> sum{};
+    BoxGrad<double> sum{};
     for (int64_t partner = lane; partner < uses * per_use; partner += lanes) {
       const Division other(partner, per_use);
       const int64_t batch = layout.batches.Output(side, own.quotient, other.quotient);
@@ -78,17 +82,18 @@ void Backward(Device& device, BoxSets<Real> sets, int side, const T* grad, T* ou
                     column = side || layout.aligned ? own.remainder : other.remainder;
       const boxes::Pairing<kKind, Real> pairing(sets.Of(0, batch)[layout.aligned ? column : row],
                                                 sets.Of(1, batch)[column], sets.offset);
-      const BoxPair<Real> grads = pairing.Grad(Real(
+      const PairGrad<Real> grads = pairing.Grad(Real(
           grad[(batch * layout.rows() + (layout.aligned ? 0 : row)) * layout.count[1] + column]));
       AddTo(sum, side ? grads.second : grads.first);
     }
     partial[lane * owners + owner] = sum;
   });
   ForEach(device, owners, [=] __device__(int64_t owner) {
-    Box<double> box{}, sum{};
-    AddTo(box, (side ? sets.second : sets.first)[owner]);
+    const Box<Real> own = (side ? sets.second : sets.first)[owner];
+    const Box<double> box{own.x1, own.y1, own.x2, own.y2, own.area, own.angle, own.negligible};
+    BoxGrad<double> sum{};
     for (int64_t lane = 0; lane < lanes; ++lane) AddTo(sum, partial[lane * owners + owner]);
-    const Box<double> corners = boxes::MeasureGrad(box, sum, double(sets.offset));
+    const BoxGrad<double> corners = boxes::MeasureGrad(box, sum, double(sets.offset));
     T* out = output + 4 * owner;
     out[0] = T(Real(corners.x1)), out[1] = T(Real(corners.y1)), out[2] = T(Real(corners.x2)),
     out[3] = T(Real(corners.y2));

@@ -1,6 +1,9 @@
 // The overlap of two boxes and its gradient, written once for the CPU, the GPU and XLA.
 //
 // `V` is float, double or xla::XlaOp. Nothing branches on a value, so loops over these vectorise.
+//
+// An infinite corner gives the limit as all such corners move outward together. It is replaced by
+// kFar when its box is measured, so the arithmetic on pairs never meets inf - inf or inf * 0.
 #pragma once
 
 #include <cmath>
@@ -31,22 +34,36 @@ inline __attribute__((always_inline)) void WithOverlap(Overlap kind, Body&& body
   RefuseUnknown("mode", int(kind));
 }
 
-// Also holds the gradient to each of these fields.
+// A box with what is worked out once for it, however many pairs it is in.
 template <class V>
 struct Box {
   V x1, y1, x2, y2;
-  V area, angle;  // The angle is atan(width / height), and is only set for CIoU.
+  V area;
+  V angle;       // atan(width / height). Only CIoU sets it.
+  V negligible;  // A shared area up to this counts as none. It is 0 unless a corner was infinite.
 };
-constexpr int kBoxFields = 6;
+constexpr int kBoxFields = 7;
+
+// The gradient to the fields of a Box.
+template <class V>
+struct BoxGrad {
+  V x1, y1, x2, y2, area, angle;
+};
+constexpr int kBoxGradFields = 6;
 
 template <class V>
-struct BoxPair {
-  Box<V> first, second;
+struct PairGrad {
+  BoxGrad<V> first, second;
 };
 
 namespace boxes {
 
-// XLA has functions of these names for its own type.
+// Stands for infinity. It dwarfs any real coordinate, and sums of a few squares still fit float32.
+constexpr double kFar = 0x1p60;
+// A smaller share of a box that reaches kFar is what is left of finite / infinite, which is 0.
+constexpr double kNegligibleShare = 0x1p-24;
+
+// XLA has functions of these names for XlaOp. These are the same for plain numbers.
 template <class V, class Result = V>
 using IfNumber = std::enable_if_t<std::is_floating_point_v<V>, Result>;
 template <class V>
@@ -56,6 +73,10 @@ TFSO_SHARED_INLINE IfNumber<V> ScalarLike(V, double value) {
 template <class V>
 TFSO_SHARED_INLINE IfNumber<V, bool> Lt(V a, V b) {
   return a < b;
+}
+template <class V>
+TFSO_SHARED_INLINE IfNumber<V, bool> Le(V a, V b) {
+  return a <= b;
 }
 template <class V>
 TFSO_SHARED_INLINE IfNumber<V, bool> Eq(V a, V b) {
@@ -68,6 +89,10 @@ TFSO_SHARED_INLINE IfNumber<V> Select(bool condition, V yes, V no) {
 template <class V>
 TFSO_SHARED_INLINE IfNumber<V> Atan2(V y, V x) {
   return std::atan2(y, x);
+}
+template <class V>
+TFSO_SHARED_INLINE IfNumber<V> Abs(V a) {
+  return std::abs(a);
 }
 
 template <class V>
@@ -84,6 +109,7 @@ template <class V>
 TFSO_SHARED_INLINE V Length(V low, V high, V offset) {
   return Greater(ScalarLike(low, 0), high - low + offset);
 }
+// `grad`, unless the length was cut off at zero.
 template <class V>
 TFSO_SHARED_INLINE V LengthGrad(V length, V grad) {
   return Select(Eq(length, ScalarLike(grad, 0)), ScalarLike(grad, 0), grad);
@@ -95,40 +121,69 @@ TFSO_SHARED_INLINE V Ratio(V a, V b) {
   return Select(Eq(b, ScalarLike(b, 0)), ScalarLike(b, 0), a / b);
 }
 
-// The share of a gradient that `a` gets as the lesser of the two. A tie is split, so that equal
-// boxes, which cannot overlap better, get no gradient.
+// How much of the gradient of min(a, b) goes to `a`. In a tie each gets half. The halves then
+// cancel for two equal boxes, which cannot overlap better and so should get no gradient.
 template <class V>
 TFSO_SHARED_INLINE V LesserShare(V a, V b) {
   return Select(Lt(a, b), ScalarLike(a, 1), Select(Eq(a, b), ScalarLike(a, 0.5), ScalarLike(a, 0)));
 }
 
 template <class V>
-TFSO_SHARED_INLINE Box<V> Measure(Overlap kind, V x1, V y1, V x2, V y2, V offset) {
-  const V width = Length(x1, x2, offset), height = Length(y1, y2, offset);
-  return {x1,
-          y1,
-          x2,
-          y2,
-          width * height,
-          kind == Overlap::kCiou ? Atan2(width, height) : width - width};
+TFSO_SHARED_INLINE V FarIfInfinite(V corner) {
+  const V far = ScalarLike(corner, kFar);
+  const V signed_far = Select(Lt(corner, ScalarLike(corner, 0)), -far, far);
+  return Select(Eq(Abs(corner), ScalarLike(corner, INFINITY)), signed_far, corner);
 }
 
-// Folds the gradients to the area and the angle into those to the corners.
+// `if_far` for a corner that stands for infinity, and `otherwise` for any other.
 template <class V>
-TFSO_SHARED_INLINE Box<V> MeasureGrad(const Box<V>& box, const Box<V>& grad, V offset) {
-  const V width = Length(box.x1, box.x2, offset), height = Length(box.y1, box.y2, offset);
+TFSO_SHARED_INLINE V IfFar(V corner, V if_far, V otherwise) {
+  return Select(Eq(Abs(corner), ScalarLike(corner, kFar)), if_far, otherwise);
+}
+
+template <class V>
+TFSO_SHARED_INLINE Box<V> Measure(Overlap kind, V x1, V y1, V x2, V y2, V offset) {
+  Box<V> box;
+  box.x1 = FarIfInfinite(x1);
+  box.y1 = FarIfInfinite(y1);
+  box.x2 = FarIfInfinite(x2);
+  box.y2 = FarIfInfinite(y2);
+  const V width = Length(box.x1, box.x2, offset);
+  const V height = Length(box.y1, box.y2, offset);
+  box.area = width * height;
+  // XLA needs a zero of the boxes' shape here, not a scalar.
+  box.angle = kind == Overlap::kCiou ? Atan2(width, height) : width - width;
+  const V reach = Greater(Greater(Abs(box.x1), Abs(box.x2)), Greater(Abs(box.y1), Abs(box.y2)));
+  // A product, so that it is NaN when the area is.
+  box.negligible =
+      box.area * IfFar(reach, ScalarLike(reach, kNegligibleShare), ScalarLike(reach, 0));
+  return box;
+}
+
+// Folds the gradients to the area and the angle into those to the corners. An infinite corner gets
+// none.
+template <class V>
+TFSO_SHARED_INLINE BoxGrad<V> MeasureGrad(const Box<V>& box, BoxGrad<V> grad, V offset) {
+  const V width = Length(box.x1, box.x2, offset);
+  const V height = Length(box.y1, box.y2, offset);
   const V turn = Ratio(grad.angle, width * width + height * height);
   const V to_width = LengthGrad(width, (grad.area + turn) * height);
   const V to_height = LengthGrad(height, (grad.area - turn) * width);
-  return {grad.x1 - to_width,  grad.y1 - to_height, grad.x2 + to_width,
-          grad.y2 + to_height, grad.area,           grad.angle};
+  const V zero = ScalarLike(width, 0);
+  grad.x1 = IfFar(box.x1, zero, grad.x1 - to_width);
+  grad.y1 = IfFar(box.y1, zero, grad.y1 - to_height);
+  grad.x2 = IfFar(box.x2, zero, grad.x2 + to_width);
+  grad.y2 = IfFar(box.y2, zero, grad.y2 + to_height);
+  return grad;
 }
 
 // Two boxes along one axis.
 template <class V>
 struct Extents {
   V low1, high1, low2, high2;
-  V shared, enclosing, shift;  // `shift` is between the centres.
+  V shared;     // The length that both cover.
+  V enclosing;  // From the lowest edge to the highest.
+  V shift;      // From the second's centre to the first's.
 
   TFSO_SHARED_INLINE Extents(V l1, V h1, V l2, V h2, V offset)
       : low1(l1),
@@ -139,6 +194,7 @@ struct Extents {
         enclosing(Length(Lesser(l1, l2), Greater(h1, h2), offset)),
         shift(((l1 - l2) + (h1 - h2)) * ScalarLike(l1, 0.5)) {}
 
+  // Turns the gradients to the three lengths into those to the four edges.
   TFSO_SHARED_INLINE void Grad(V to_shared, V to_enclosing, V to_shift, V& l1, V& h1, V& l2,
                                V& h2) const {
     const V inner = LengthGrad(shared, to_shared), outer = LengthGrad(enclosing, to_enclosing);
@@ -152,21 +208,31 @@ struct Extents {
   }
 };
 
-// Whatever `kind` does not need is dead code once this is inlined.
+// One pair of boxes. It works out the terms of every kind of overlap, and once it is inlined the
+// compiler drops those that kKind does not use.
 template <Overlap kKind, class V>
 struct Pairing {
   static constexpr bool kDistance = kKind == Overlap::kDiou || kKind == Overlap::kCiou;
   static constexpr double kAspectScale = 4 / (M_PI * M_PI);
 
   Extents<V> x, y;
-  V whole, ratio, hull, diagonal, distance, turn, aspect, weight;
+  V whole;     // The union's area, or for IoF the first box's.
+  V ratio;     // The shared area over `whole`.
+  V hull;      // The area of the smallest box around both,
+  V diagonal;  // and the square of its diagonal.
+  V distance;  // The squared distance between the centres, over `diagonal`.
+  V turn;      // The difference of the angles.
+  V aspect;    // CIoU's penalty for unlike shapes,
+  V weight;    // and the weight that it gets.
 
   TFSO_SHARED_INLINE Pairing(const Box<V>& a, const Box<V>& b, V offset)
       : x(a.x1, a.x2, b.x1, b.x2, offset), y(a.y1, a.y2, b.y1, b.y2, offset) {
     const V shared = x.shared * y.shared;
-    // IoF takes in the second area only to pass on its NaN.
-    whole = kKind == Overlap::kIof ? a.area + (b.area - b.area) : a.area + b.area - shared;
-    ratio = Ratio(shared, whole);
+    whole = kKind == Overlap::kIof ? a.area : a.area + b.area - shared;
+    // Where `whole` is 0, so is `shared`, and this gives 0. A NaN in the first box reaches
+    // `negligible`, and one in the second reaches `shared`, so either makes the comparison false.
+    const V negligible = kKind == Overlap::kIof ? a.negligible : a.negligible + b.negligible;
+    ratio = Select(Le(shared, negligible), ScalarLike(shared, 0), shared / whole);
     hull = x.enclosing * y.enclosing;
     diagonal = x.enclosing * x.enclosing + y.enclosing * y.enclosing;
     distance = Ratio(x.shift * x.shift + y.shift * y.shift, diagonal);
@@ -189,7 +255,7 @@ struct Pairing {
   }
 
   // The true derivative: CIoU's weight is not held constant.
-  TFSO_SHARED_INLINE BoxPair<V> Grad(V grad) const {
+  TFSO_SHARED_INLINE PairGrad<V> Grad(V grad) const {
     const V zero = ScalarLike(grad, 0), two = ScalarLike(grad, 2);
     V to_shared = Ratio(kKind == Overlap::kCiou ? grad - grad * weight * weight : grad, whole);
     V to_whole = -to_shared * ratio, to_width = zero, to_height = zero, to_shift = zero,
@@ -207,7 +273,7 @@ struct Pairing {
       to_turn = grad * weight * (weight - two) * turn * ScalarLike(turn, 2 * kAspectScale);
     if (kKind != Overlap::kIof) to_shared = to_shared - to_whole;
 
-    Box<V> a, b;
+    BoxGrad<V> a, b;
     x.Grad(to_shared * y.shared, to_width, kDistance ? to_shift * x.shift : zero, a.x1, a.x2, b.x1,
            b.x2);
     y.Grad(to_shared * x.shared, to_height, kDistance ? to_shift * y.shift : zero, a.y1, a.y2, b.y1,

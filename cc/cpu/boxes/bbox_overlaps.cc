@@ -24,7 +24,8 @@ class BoxSets {
           const T* in = static_cast<const T*>(args.boxes[side]) + 4 * i;
           const Box<Real> box = boxes::Measure(args.kind, Real(in[0]), Real(in[1]), Real(in[2]),
                                                Real(in[3]), Real(args.offset));
-          const Real values[] = {box.x1, box.y1, box.x2, box.y2, box.area, box.angle};
+          const Real values[] = {box.x1,   box.y1,    box.x2,        box.y2,
+                                 box.area, box.angle, box.negligible};
           for (int f = 0; f < kBoxFields; ++f) fields[f * stride + i] = values[f];
         }
       });
@@ -42,16 +43,15 @@ class BoxSets {
     return {args_.kind, args_.layout.aligned, Real(args_.offset), start(0), start(1), 0};
   }
 
-  // Rounds the summed gradient to a box's fields into the output.
+  // Writes one box's gradient to the output. `sums` holds the fields of a BoxGrad, `stride` apart.
   void Finish(int side, int64_t index, const double* sums, int64_t stride) const {
-    const auto box = [](const auto* at, int64_t s) -> Box<double> {
-      return {at[0], at[s], at[2 * s], at[3 * s], at[4 * s], at[5 * s]};
-    };
-    const Box<double> grad =
-        boxes::MeasureGrad(box(fields_[side].data + index, fields_[side].stride), box(sums, stride),
-                           double(args_.offset));
-    T* out = static_cast<T*>(args_.output) + 4 * index;
-    for (double value : {grad.x1, grad.y1, grad.x2, grad.y2}) *out++ = T(Real(value));
+    const auto field = [&](int f) { return fields_[side].data[f * fields_[side].stride + index]; };
+    const auto sum = [&](int f) { return sums[f * stride]; };
+    const BoxGrad<double> grad = boxes::MeasureGrad<double>(
+        {field(0), field(1), field(2), field(3), field(4), field(5), field(6)},
+        {sum(0), sum(1), sum(2), sum(3), sum(4), sum(5)}, args_.offset);
+    const double corners[] = {grad.x1, grad.y1, grad.x2, grad.y2};
+    for (int c = 0; c < 4; ++c) static_cast<T*>(args_.output)[4 * index + c] = T(Real(corners[c]));
   }
 
  private:
@@ -108,7 +108,7 @@ class GradSums {
     if (++runs_ % 32 == 0) Totals();
   }
 
-  // [kBoxFields, kBoxTile]
+  // [kBoxGradFields, kBoxTile]
   double* Totals() {
     ForSums([&](int64_t i) { totals_[i] += recent_[i], recent_[i] = 0; });
     return totals_;
@@ -117,7 +117,7 @@ class GradSums {
  private:
   template <class Body>
   void ForSums(Body body) {
-    for (int64_t start = 0; start < kBoxFields * kBoxTile; start += kBoxTile) {
+    for (int64_t start = 0; start < kBoxGradFields * kBoxTile; start += kBoxTile) {
       for (int64_t i = start; i < start + width_; ++i) body(i);
     }
   }
@@ -126,8 +126,8 @@ class GradSums {
   const int64_t width_;
   const OverlapLoops<Real>& simd_ = OverlapLoops<Real>::Get();
   int64_t runs_ = 0;
-  Real recent_[kBoxFields * kBoxTile];
-  double totals_[kBoxFields * kBoxTile];
+  Real recent_[kBoxGradFields * kBoxTile];
+  double totals_[kBoxGradFields * kBoxTile];
 };
 
 // One task sums all that reaches a box, in order. It owns a tile of columns, or a row.
@@ -168,9 +168,9 @@ void Backward(Device& device, const BboxOverlapsGradArgs& args) {
               sets.Finish(side, own * columns + left + i, totals + i, kBoxTile);
             continue;
           }
-          double row_totals[kBoxFields] = {};
+          double row_totals[kBoxGradFields] = {};
           for (int64_t i = 0; i < width; ++i) {
-            for (int f = 0; f < kBoxFields; ++f) row_totals[f] += totals[f * kBoxTile + i];
+            for (int f = 0; f < kBoxGradFields; ++f) row_totals[f] += totals[f * kBoxTile + i];
           }
           sets.Finish(side, task, row_totals, 1);
         }

@@ -5,7 +5,7 @@ template <class Real>
 TFSO_INLINE Box<Real> BoxAt(Rows<const Real> fields, int64_t i) {
   const Real* at = fields.data + i;
   const int64_t s = fields.stride;
-  return {at[0], at[s], at[2 * s], at[3 * s], at[4 * s], at[5 * s]};
+  return {at[0], at[s], at[2 * s], at[3 * s], at[4 * s], at[5 * s], at[6 * s]};
 }
 
 // Calls `body(i, pairing)` for each pair.
@@ -33,11 +33,14 @@ __attribute__((flatten)) void Overlaps(const BoxRun<Real>& run, Real* output) {
 template <int kSide, class Real>
 __attribute__((flatten)) void OverlapGrads(const BoxRun<Real>& run, const Real* grad, Real* sums) {
   ForPairs(run, [=](int64_t i, const auto& pairing) {
-    const BoxPair<Real> pair = pairing.Grad(grad[i]);
-    const Box<Real> box = kSide == 0 ? pair.first : pair.second;
-    sums[i] += box.x1, sums[kBoxTile + i] += box.y1, sums[2 * kBoxTile + i] += box.x2;
-    sums[3 * kBoxTile + i] += box.y2, sums[4 * kBoxTile + i] += box.area,
-        sums[5 * kBoxTile + i] += box.angle;
+    const PairGrad<Real> pair = pairing.Grad(grad[i]);
+    const BoxGrad<Real> box = kSide == 0 ? pair.first : pair.second;
+    sums[i] += box.x1;
+    sums[kBoxTile + i] += box.y1;
+    sums[2 * kBoxTile + i] += box.x2;
+    sums[3 * kBoxTile + i] += box.y2;
+    sums[4 * kBoxTile + i] += box.area;
+    sums[5 * kBoxTile + i] += box.angle;
   });
 }
 

@@ -27,7 +27,9 @@ struct OverlapLoops {
   static const OverlapLoops& Get();
 
   void (*overlaps)(const BoxRun<Real>& run, Real* output);
-  // Adds each pair's gradient to the box of one side to sums[kBoxFields, kBoxTile].
+  // One for each side. It adds pair i's gradient to that side's box into column i of `sums`, which
+  // is
+  // [kBoxGradFields, kBoxTile].
   void (*overlap_grads[2])(const BoxRun<Real>& run, const Real* grad, Real* sums);
 };
 

@@ -27,8 +27,13 @@ class XlaBoxes {
   template <class Body>
   void WithPairing(Body&& body) const {
     const auto spread = [&](int side) {
-      return Map(Measured(side),
-                 [&](XlaOp field) { return xla::BroadcastInDim(field, pairs_, Axes(side)); });
+      const Box<XlaOp> box = Measured(side);
+      const auto to_pairs = [&](XlaOp field) {
+        return xla::BroadcastInDim(field, pairs_, Axes(side));
+      };
+      return Box<XlaOp>{to_pairs(box.x1),        to_pairs(box.y1),   to_pairs(box.x2),
+                        to_pairs(box.y2),        to_pairs(box.area), to_pairs(box.angle),
+                        to_pairs(box.negligible)};
     };
     WithOverlap(attrs_.kind, [&](auto kind) {
       body(boxes::Pairing<kind.value, XlaOp>(spread(0), spread(1), offset_));
@@ -36,7 +41,7 @@ class XlaBoxes {
   }
 
   // Sums each pair's gradient into the corners of one side's boxes.
-  XlaOp Gathered(int side, const Box<XlaOp>& per_pair) const {
+  XlaOp Gathered(int side, const BoxGrad<XlaOp>& per_pair) const {
     const Sizes axes = Axes(side);
     Sizes summed;
     for (int64_t a = 0; a < static_cast<int64_t>(pairs_.size()); ++a) {
@@ -44,11 +49,12 @@ class XlaBoxes {
     }
     const auto& add = *context_->GetOrCreateAdd(real_type_);
     const XlaOp zero = xla::Zero(context_->builder(), real_), zeros = xla::Broadcast(zero, pairs_);
-    // Adding `zeros` spreads the fields that are constant.
-    const Box<XlaOp> grad = boxes::MeasureGrad(
-        Measured(side),
-        Map(per_pair, [&](XlaOp field) { return xla::Reduce(field + zeros, zero, add, summed); }),
-        offset_);
+    // A field that this kind of overlap leaves at zero is a scalar. Adding `zeros` gives it a
+    // shape.
+    const auto sum = [&](XlaOp field) { return xla::Reduce(field + zeros, zero, add, summed); };
+    const BoxGrad<XlaOp> sums{sum(per_pair.x1), sum(per_pair.y1),   sum(per_pair.x2),
+                              sum(per_pair.y2), sum(per_pair.area), sum(per_pair.angle)};
+    const BoxGrad<XlaOp> grad = boxes::MeasureGrad(Measured(side), sums, offset_);
     Sizes column = shapes_[side];
     column.back() = 1;
     std::vector<XlaOp> corners;
@@ -58,11 +64,6 @@ class XlaBoxes {
   }
 
  private:
-  template <class Function>
-  static Box<XlaOp> Map(const Box<XlaOp>& box, Function&& f) {
-    return {f(box.x1), f(box.y1), f(box.x2), f(box.y2), f(box.area), f(box.angle)};
-  }
-
   // The output's axes that one side is not repeated along.
   Sizes Axes(int side) const {
     const Sizes& shape = shapes_[side];
@@ -76,6 +77,7 @@ class XlaBoxes {
     return axes;
   }
 
+  // The sizes of those axes.
   Sizes Kept(int side) const {
     Sizes sizes = Axes(side);
     for (int64_t& axis : sizes) axis = pairs_[axis];
@@ -124,7 +126,7 @@ class XlaBboxOverlapsGradOp : public XlaKernel {
                  "`grad` must have the overlaps' shape, but has ",
                  InputBounds(context, 2).DebugString(), ".");
     sets.WithPairing([&](const auto& pairing) {
-      const BoxPair<XlaOp> grads = pairing.Grad(sets.Widened(2));
+      const PairGrad<XlaOp> grads = pairing.Grad(sets.Widened(2));
       sets.SetOutput(sets.Gathered(side_, side_ == 0 ? grads.first : grads.second));
     });
   }

@@ -128,6 +128,15 @@ def test_sizes_around_the_tiles(rng, rows, columns):
     tf.nest.map_structure(assert_close, grads, with_gradients(tiled, boxes, np.ones)[1])
 
 
+def test_the_gradient_from_a_million_partners_does_not_drift():
+    box, partner = np.float32([[0, 0, 2, 3]]), np.float32([[1, 1, 3.3, 4]])
+    once, many = (
+        with_gradients(tso.bbox_overlaps, [box, np.tile(partner, (count, 1))], np.ones)[1][0]
+        for count in (1, 10**6)
+    )
+    assert_close(many, numbers(once) * 10**6)
+
+
 def test_half_boxes_do_not_overflow():
     boxes = tf.constant([[0, 0, 300, 300], [0, 0, 300, 150]], tf.float16)
     assert_equal(tso.bbox_overlaps(boxes[:1], boxes), [[1, 0.5]])

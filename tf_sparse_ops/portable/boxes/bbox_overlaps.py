@@ -7,6 +7,10 @@ import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.tensors import guarded, real_of
 
+# What stands for an infinite corner, and the share of such a box that counts as none.
+_FAR = 2.0**60
+_NEGLIGIBLE_SHARE = 2.0**-24
+
 
 def sparse_ops_bbox_overlaps(
     boxes1: tf.Tensor, boxes2: tf.Tensor, *, mode: str, aligned: bool, offset: int
@@ -17,10 +21,24 @@ def sparse_ops_bbox_overlaps(
         first = guarded(first, tf.shape(first)[-2] == tf.shape(second)[-2], message)
     else:
         first, second = first[..., :, None, :], second[..., None, :, :]
-    a, b = tf.unstack(first, 4, -1), tf.unstack(second, 4, -1)
-    finite = [tf.reduce_all(tf.math.is_finite(boxes), -1) for boxes in (first, second)]
-    overlaps = tf.where(finite[0] & finite[1], _overlap(a, b, mode, offset), math.nan)
+    a, b = (tf.unstack(_far_if_infinite(boxes), 4, -1) for boxes in (first, second))
+    has_nan = [tf.reduce_any(tf.math.is_nan(boxes), -1) for boxes in (first, second)]
+    overlaps = tf.where(has_nan[0] | has_nan[1], math.nan, _overlap(a, b, mode, offset))
     return tf.cast(overlaps, boxes1.dtype)
+
+
+def _far_if_infinite(corners: tf.Tensor) -> tf.Tensor:
+    return tf.where(tf.math.is_inf(corners), tf.sign(corners) * _FAR, corners)
+
+
+def _negligible(box: list[tf.Tensor], area: tf.Tensor) -> tf.Tensor:
+    """The shared area up to which a pair with this box counts as sharing none."""
+    is_infinite = tf.reduce_max(tf.abs(tf.stack(box)), 0) == _FAR
+    return tf.where(is_infinite, area * _NEGLIGIBLE_SHARE, tf.zeros_like(area))
+
+
+def _share(shared: tf.Tensor, whole: tf.Tensor, negligible: tf.Tensor) -> tf.Tensor:
+    return tf.math.divide_no_nan(tf.where(shared <= negligible, 0 * shared, shared), whole)
 
 
 def _splitting_ties(choose: Any, a: list[tf.Tensor], b: list[tf.Tensor]) -> list[tf.Tensor]:
@@ -39,10 +57,11 @@ def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> 
 
     lesser, greater = _splitting_ties(tf.minimum, a, b), _splitting_ties(tf.maximum, a, b)
     shared, hull = math.prod(sides(greater[:2] + lesser[2:])), sides(lesser[:2] + greater[2:])
+    area_a, area_b = math.prod(sides(a)), math.prod(sides(b))
     if mode == "iof":
-        return tf.math.divide_no_nan(shared, math.prod(sides(a)))
-    union = math.prod(sides(a)) + math.prod(sides(b)) - shared
-    iou = tf.math.divide_no_nan(shared, union)
+        return _share(shared, area_a, _negligible(a, area_a))
+    union = area_a + area_b - shared
+    iou = _share(shared, union, _negligible(a, area_a) + _negligible(b, area_b))
     if mode == "iou":
         return iou
     if mode == "giou":
@@ -51,5 +70,7 @@ def _overlap(a: list[tf.Tensor], b: list[tf.Tensor], mode: str, offset: int) -> 
     diou = iou - tf.math.divide_no_nan(shifts[0] ** 2 + shifts[1] ** 2, hull[0] ** 2 + hull[1] ** 2)
     if mode == "diou":
         return diou
+    if mode != "ciou":
+        raise ValueError(f"Unknown `mode` {mode!r}.")
     aspect = 4 / math.pi**2 * (_angle(*sides(a)) - _angle(*sides(b))) ** 2
     return diou - tf.math.divide_no_nan(aspect**2, 1 - iou + aspect)
