@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <string>
 
 #include "cc/core/integers.h"
 #include "cc/core/scratch.h"
@@ -13,7 +12,6 @@ namespace tfso::cpu {
 class Device : public ScratchLender {
  public:
   virtual int threads() const = 0;
-  virtual void Warn(const std::string& message) = 0;
 
   // Runs `body(task, worker)` for every task. `worker` is below Workers(tasks), and no two calls
   // that overlap share one. Of the tasks that throw, the first one's exception comes back.

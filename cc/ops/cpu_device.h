@@ -42,7 +42,6 @@ class CpuDevice final : public cpu::Device {
   void Zero(void* data, int64_t bytes) { std::fill_n(static_cast<char*>(data), bytes, 0); }
 
   int threads() const override { return workers().num_threads; }
-  void Warn(const std::string& message) override { LOG_FIRST_N(WARNING, 1) << message; }
 
  private:
   static bool IsLarge(DataType type, const TensorShape& shape) {

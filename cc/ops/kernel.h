@@ -24,7 +24,7 @@ class Kernel : public tensorflow::OpKernel {
   }
 
  private:
-  // Calls may overlap, so a kernel keeps nothing but its attributes.
+  // Calls may overlap, so a kernel keeps nothing but its attributes, and perhaps a Warner.
   virtual void Run(OpKernelContext* context, Device& device) const = 0;
 };
 

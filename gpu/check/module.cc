@@ -61,8 +61,10 @@ Arrays FindSites(const Array& points, const Sizes& shape, const std::vector<doub
   if (voxel_size.empty()) {
     FromCoords(device, {search, {points.data(), points.dtype == "int64", 0}});
   } else {
-    Voxelize(device, {search, MakeVoxels(ndim, voxel_size.data(), nullptr),
-                      points.dtype == "float64", points.data(), nullptr});
+    Voxelize(device, {search,
+                      MakeVoxels(ndim, voxel_size.data(), nullptr),
+                      {points.dtype == "float64", points.data()},
+                      nullptr});
   }
   return results;
 }

@@ -8,13 +8,15 @@
 
 namespace tfso::gpu {
 
-// What Fill(0x7f) leaves: above every row.
+// A report starts out filled with this byte, which makes every field kNoFault. That is above every
+// row, so a thread records a fault by lowering a field to its row.
+constexpr int kNoFaultByte = 0x7f;
 constexpr int64_t kNoFault = 0x7f7f7f7f7f7f7f7f;
 
 template <class Report>
 Report* NewReport(Device& device) {
   Report* report = device.Scratch<Report>(1);
-  device.Fill(report, 0x7f, sizeof(Report));
+  device.Fill(report, kNoFaultByte, sizeof(Report));
   return report;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "cc/core/grids/grid.h"
 #include "cc/core/integers.h"
@@ -50,16 +51,30 @@ struct Voxels {
 // `voxel_size` has one value an axis. `bounds` is null, or the low corner and then the high one.
 Voxels MakeVoxels(int ndim, const double* voxel_size, const double* bounds);
 
+// The coordinates of float32 or float64 points, as a flat array.
+struct PointValues {
+  bool is_double;
+  const void* data;  // [points, ndim]
+
+  TFSO_SHARED double operator[](int64_t index) const {
+    return is_double ? static_cast<const double*>(data)[index]
+                     : static_cast<const float*>(data)[index];
+  }
+};
+
 struct VoxelizeArgs {
   SiteSearch search;
   Voxels voxels;
-  bool is_double;
-  const void* points;         // [points, ndim]
-  const int64_t* row_splits;  // [batch + 1], in host memory and checked; null if samples are even.
+  PointValues points;
+  const int64_t* row_splits;  // [batch + 1], in host memory and checked. Null unless it is ragged.
 };
 
-// A GPU waits twice.
-TFSO_KERNEL(void Voxelize(Device& device, const VoxelizeArgs& args));
+// Some of the points that were kept, spread over all of them: [count, ndim], in host memory.
+using SampledPoints = std::vector<double>;
+constexpr int64_t kMostSampledPoints = 2048;
+
+// Returns points for RoundingWarning to look at. A GPU waits twice.
+TFSO_KERNEL(SampledPoints Voxelize(Device& device, const VoxelizeArgs& args));
 
 struct IntegerPoints {
   const void* coords;  // [points, 1 + ndim], or [points, ndim] in a padded batch.

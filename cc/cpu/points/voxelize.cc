@@ -1,5 +1,4 @@
 #include <array>
-#include <cmath>
 
 #include "cc/core/exact_floats.h"
 #include "cc/core/points/voxelize.h"
@@ -113,31 +112,27 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
   return space;
 }
 
-// Keras's `fit` and `predict` round float64 arrays to float32 without a word. Far from the origin
-// that moves points by whole voxels. Such points may also be genuine, so this is no error.
-void WarnIfRounded(Device& device, const VoxelizeArgs& args, const KeySpace& space) {
-  const int ndim = args.search.shape.ndim;
-  bool too_coarse = false;
-  for (const SampleBox& box : space.boxes()) {
-    for (int a = 0; a < ndim; ++a) {
-      const double distance = std::abs(args.voxels.low[a] / args.voxels.size[a] + box.low[a]);
-      too_coarse |= distance > 0x1p24;
+// Takes the kept points among every so many. Where most are dropped, as in a padded batch, it looks
+// again more closely.
+SampledPoints SampleKeptPoints(const VoxelizeArgs& args) {
+  const SiteSearch& search = args.search;
+  const int ndim = search.shape.ndim;
+  const size_t most_values = Min(search.points, kMostSampledPoints) * ndim;
+  SampledPoints values;
+  values.reserve(most_values);
+  for (int64_t stride = CeilDiv(search.points, kMostSampledPoints);; stride = CeilDiv(stride, 4)) {
+    values.clear();
+    for (int64_t point = 0; point < search.points && values.size() < most_values; point += stride) {
+      if (search.site[point] < 0) continue;
+      for (int a = 0; a < ndim; ++a) values.push_back(args.points[point * ndim + a]);
     }
+    if (stride <= 1 || values.size() >= most_values / 4) return values;
   }
-  const double* values = static_cast<const double*>(args.points);
-  const auto needs_double = [](double value) { return std::abs(value - float(value)) > 0; };
-  if (!too_coarse) return;
-  if (args.is_double && std::any_of(values, values + args.search.points * ndim, needs_double))
-    return;
-  device.Warn(
-      "Voxelize: these `points` have float32's precision, which so far from the origin is "
-      "coarser than `voxel_size`. Keras rounds float64 in `fit` and `predict` on arrays, and in "
-      "models without `autocast=False`. Pass a tf.data.Dataset, or subtract an origin first.");
 }
 
 }  // namespace
 
-void Voxelize(Device& device, const VoxelizeArgs& args) {
+SampledPoints Voxelize(Device& device, const VoxelizeArgs& args) {
   const ExactFloats exact;  // Or -1e-45 would fall in voxel 0, not -1.
   const int64_t batch = args.search.shape.batch, per_sample = args.search.points / Max(1, batch);
   const auto sample_of = [=, splits = args.row_splits](int64_t point) -> int64_t {
@@ -146,20 +141,17 @@ void Voxelize(Device& device, const VoxelizeArgs& args) {
   };
   WithCount<kMaxDims>(args.search.shape.ndim, [&](auto dims) {
     constexpr int kDims = dims;
-    const KeySpace space = FindSites<kDims>(device, args.search, [&](int64_t index, int32_t* cell) {
+    FindSites<kDims>(device, args.search, [&](int64_t index, int32_t* cell) {
       double point[kDims];
-      for (int a = 0; a < kDims; ++a) {
-        point[a] = args.is_double ? static_cast<const double*>(args.points)[index * kDims + a]
-                                  : static_cast<const float*>(args.points)[index * kDims + a];
-      }
+      for (int a = 0; a < kDims; ++a) point[a] = args.points[index * kDims + a];
       const Placement placement = args.voxels.Place(point, kDims, cell + 1);
       if (placement == Placement::kBeyondInt32)
         RefuseDistantPoint(index, point, args.voxels, kDims);
       cell[0] = static_cast<int32_t>(sample_of(index));
       return placement == Placement::kKept;
     });
-    WarnIfRounded(device, args, space);
   });
+  return SampleKeptPoints(args);
 }
 
 int64_t FromCoords(Device& device, const FromCoordsArgs& args) {

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "cc/core/points/rounding.h"
 #include "cc/core/points/voxelize.h"
 #include "cc/ops/grids/grid.h"
+#include "cc/ops/warner.h"
 
 namespace tfso::ops {
 namespace {
@@ -34,6 +36,7 @@ REGISTER_OP("SparseOps>Voxelize")
     .Attr("has_row_splits: int >= 0 = 0")
     .Attr("has_mask: int >= 0 = 0")
     .Attr("unique: bool = false")
+    .Attr("defer_warning: bool = false")
     .SetShapeFn([](InferenceContext* c) { return InferSiteSearch(c, 1); })
     .Doc(R"(Finds the voxels that points fall in.
 
@@ -41,7 +44,8 @@ points: One cloud [P, D], or a padded batch [B, P, D].
 voxel_size: A scalar, or [D].
 bounds: The low and the high corner, [2] or [2, D].
 row_splits: [B + 1], which makes points [P, D] a ragged batch.
-site: Each point's row in coords, or -1.)");
+site: Each point's row in coords, or -1.
+defer_warning: Leave a warning about rounded points for Python to fetch, and do not print it.)");
 
 REGISTER_OP("SparseOps>FromCoords")
     .Input("points: T")
@@ -113,8 +117,11 @@ int64_t RaggedBatchSize(const Tensor& row_splits, const Tensor& points) {
 
 template <class Device>
 class VoxelizeOp : public SiteSearchOp<Device> {
-  using SiteSearchOp<Device>::SiteSearchOp;
+ public:
+  explicit VoxelizeOp(OpKernelConstruction* c)
+      : SiteSearchOp<Device>(c), warner_(Attr<bool>(c, "defer_warning")) {}
 
+ private:
   void Run(OpKernelContext* context, Device& device) const override {
     const Tensor& points = context->input(0);
     if (points.dims() != 3)
@@ -127,17 +134,19 @@ class VoxelizeOp : public SiteSearchOp<Device> {
         bounds ? PerAxis(*bounds, "bounds", {2}, ndim, "(low, high), each one number or one").data()
                : nullptr);
 
-    GridShape shape{ndim,
-                    splits               ? RaggedBatchSize(*splits, points)
-                    : points.dims() == 3 ? points.dim_size(0)
-                                         : 1,
-                    {}};
+    GridShape shape{ndim, points.dims() == 3 ? points.dim_size(0) : 1, {}};
+    if (splits) shape.batch = RaggedBatchSize(*splits, points);
     std::copy_n(voxels.extent, ndim, shape.extent);
-    Voxelize(device, {this->Prepare(context, device, shape), voxels,
-                      IsWide(points, tensorflow::DT_FLOAT, tensorflow::DT_DOUBLE), points.data(),
-                      splits ? Data<int64_t>(*splits) : nullptr});
+    const PointValues values{IsWide(points, tensorflow::DT_FLOAT, tensorflow::DT_DOUBLE),
+                             points.data()};
+    const SampledPoints sampled =
+        Voxelize(device, {this->Prepare(context, device, shape), voxels, values,
+                          splits ? Data<int64_t>(*splits) : nullptr});
     WriteShape(device, 1, shape);
+    warner_.Warn(RoundingWarning(sampled, ndim, values.is_double, voxels.size));
   }
+
+  const Warner warner_;
 };
 
 template <class Device>
