@@ -17,7 +17,9 @@ class Device : public ScratchLender {
   void Fill(void* data, int byte, int64_t bytes);
   void Zero(void* data, int64_t bytes) { Fill(data, 0, bytes); }
 
-  // A copy in scratch memory. `values` is pageable, so it has been read when this returns.
+  // Copies host memory to scratch memory. CUDA reads pageable memory before the call returns, so
+  // the
+  // caller may free `values` at once.
   template <class T>
   T* Upload(const T* values, int64_t count) {
     T* copy = Scratch<T>(count);

@@ -56,14 +56,17 @@ void ForEach([[maybe_unused]] Device& device, int64_t count, Body body) {
   Check(cudaGetLastError());
 }
 
-// Most callers cannot improve on the value, and so skip the atomic.
+// Atomic minimum and maximum. Most callers would not change the value, so they first read it and
+// skip the atomic.
 __device__ inline void Lower(int64_t* target, int64_t value) {
-  if (value < *static_cast<volatile int64_t*>(target))
+  if (value < *static_cast<volatile int64_t*>(target)) {
     atomicMin(reinterpret_cast<long long*>(target), static_cast<long long>(value));
+  }
 }
 __device__ inline void Raise(int64_t* target, int64_t value) {
-  if (value > *static_cast<volatile int64_t*>(target))
+  if (value > *static_cast<volatile int64_t*>(target)) {
     atomicMax(reinterpret_cast<long long*>(target), static_cast<long long>(value));
+  }
 }
 
 }  // namespace tfso::gpu

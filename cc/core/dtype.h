@@ -33,7 +33,8 @@ TFSO_SHARED To BitCast(From from) {
   return to;
 }
 
-// Conversions round to nearest even. None forms a float32 subnormal, which TensorFlow flushes.
+// Conversions round to nearest even. They never compute with a float32 subnormal, because
+// TensorFlow's threads would flush it to zero.
 struct Float16 {
   uint16_t bits;
 
@@ -43,9 +44,12 @@ struct Float16 {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
     const uint32_t word = BitCast<uint32_t>(value), magnitude = word & 0x7fffffff;
+    // Rebases the exponent, and rounds away the 13 bits that float16 lacks.
     uint32_t half = (magnitude - kExponentGap + 0xfff + (magnitude >> 13 & 1)) >> 13;
-    // Adding 0.5 leaves a multiple of 2^-24, the subnormal step, in the low bits.
+    // Below 2^-14 the result is subnormal. Adding 0.5 rounds it to a multiple of 2^-24, the step of
+    // those, and leaves that multiple in the low bits.
     if (magnitude < 0x38800000) half = BitCast<uint32_t>(BitCast<float>(magnitude) + 0.5f) & 0x7ff;
+    // From 65,520 up the result is infinite, and NaN stays NaN.
     if (magnitude >= 0x477ff000) half = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
     bits = static_cast<uint16_t>((word >> 16 & 0x8000) | half);
 #endif
@@ -57,12 +61,15 @@ struct Float16 {
     return value;
 #else
     const uint32_t magnitude = bits & 0x7fff;
+    // For infinity and NaN, adding the gap twice gives float32's highest exponent.
     uint32_t word = (magnitude << 13) + (magnitude >= 0x7c00 ? 2 : 1) * kExponentGap;
+    // A subnormal is its bits times 2^-24.
     if (magnitude < 0x400) word = BitCast<uint32_t>(static_cast<int>(magnitude) * 0x1p-24f);
     return BitCast<float>((bits & 0x8000u) << 16 | word);
 #endif
   }
 
+  // The difference of the two types' exponent biases, at the place of float32's exponent.
   static constexpr uint32_t kExponentGap = (127 - 15) << 23;
 };
 
@@ -73,8 +80,9 @@ struct BFloat16 {
   TFSO_SHARED explicit BFloat16(float value) {
     const uint32_t word = BitCast<uint32_t>(value);
     const bool is_nan = (word & 0x7fffffff) > 0x7f800000;
-    bits =
-        static_cast<uint16_t>((is_nan ? word | 0x400000 : word + 0x7fff + (word >> 16 & 1)) >> 16);
+    const uint32_t rounded = word + 0x7fff + (word >> 16 & 1);
+    // Rounding could turn a NaN into infinity, so it is cut off instead, with its quiet bit set.
+    bits = static_cast<uint16_t>((is_nan ? word | 0x400000 : rounded) >> 16);
   }
   TFSO_SHARED explicit operator float() const { return BitCast<float>(uint32_t{bits} << 16); }
 };

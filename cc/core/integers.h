@@ -11,7 +11,7 @@ namespace tfso {
 
 TFSO_SHARED int64_t FloorDiv(int64_t a, int64_t b) {
   if (b <= 2) return a >> (b - 1);  // The usual strides need no division.
-  return a / b - (a % b < 0);
+  return a % b < 0 ? a / b - 1 : a / b;
 }
 TFSO_SHARED int64_t CeilDiv(int64_t a, int64_t b) { return -FloorDiv(-a, b); }
 TFSO_SHARED int64_t RoundUp(int64_t a, int64_t b) { return CeilDiv(a, b) * b; }
@@ -37,11 +37,14 @@ struct Division {
         remainder(number - quotient * divisor) {}
 };
 
-// The first index below `count` for which `is_before` is false.
+// A binary search for the first index at which `is_before` is false, or `count` if there is none.
 template <class IsBefore>
 TFSO_SHARED int64_t PartitionPoint(int64_t count, IsBefore is_before) {
   int64_t first = 0;
-  for (; count > 0; count /= 2) first += is_before(first + count / 2) ? (count + 1) / 2 : 0;
+  for (; count > 0; count /= 2) {
+    const int64_t middle = first + count / 2;
+    first += is_before(middle) ? (count + 1) / 2 : 0;
+  }
   return first;
 }
 

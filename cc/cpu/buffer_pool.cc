@@ -30,7 +30,7 @@ class Pool {
  public:
   void* Take(size_t bytes) {
     std::lock_guard lock(mutex_);
-    // The snuggest block, and of equals the newest, which is likeliest to be in a cache.
+    // Takes the smallest block that fits. Among equals the newest is likeliest to be in a cache.
     auto best = idle_.end();
     for (auto block = idle_.begin(); block != idle_.end(); ++block) {
       const bool fits = block->bytes >= bytes && block->bytes - bytes <= bytes / 2;
@@ -41,9 +41,13 @@ class Pool {
       block = *best;
       idle_bytes_ -= block.bytes;
       idle_.erase(best);
-    } else if (!(block = Fresh(bytes)).data) {
-      Shed(0);
-      if (!(block = Fresh(bytes)).data) return nullptr;
+    } else {
+      block = Fresh(bytes);
+      if (!block.data) {
+        Shed(0);
+        block = Fresh(bytes);
+      }
+      if (!block.data) return nullptr;
     }
     live_.emplace(block.data, block.bytes);
     live_bytes_ += block.bytes;
@@ -64,7 +68,8 @@ class Pool {
   }
 
  private:
-  // Sizes are rounded up to a sixteenth at most, so that a slightly larger cloud can reuse them.
+  // Allocates a block, whose `data` is null if that fails. Its size is rounded up by at most a
+  // sixteenth, so that a slightly larger cloud can reuse it.
   static Block Fresh(size_t bytes) {
     if (bytes > INT64_MAX / 2) return {};
     if (kMaxIdleBytes > 0) bytes = RoundUp(bytes, Max(1, (int64_t{1} << BitWidth(bytes)) / 32));
@@ -75,7 +80,7 @@ class Pool {
     return {data, bytes};
   }
 
-  // Frees the longest idle first.
+  // Frees idle blocks, oldest first, until at most this many bytes are idle.
   void Shed(size_t most_idle_bytes) {
     auto block = idle_.begin();
     for (; idle_bytes_ > most_idle_bytes; ++block) {
@@ -88,7 +93,9 @@ class Pool {
   std::mutex mutex_;
   std::vector<Block> idle_;
   std::unordered_map<void*, size_t> live_;
-  size_t idle_bytes_ = 0, live_bytes_ = 0, peak_bytes_ = 0;
+  size_t idle_bytes_ = 0;
+  size_t live_bytes_ = 0;
+  size_t peak_bytes_ = 0;
 };
 
 // Never destroyed, since tensors may outlive static objects.

@@ -20,7 +20,7 @@ static char handover;
 namespace tfso::cpu {
 namespace {
 
-// A run of adjacent tasks, on a cache line of its own.
+// One worker's run of adjacent tasks. It has a cache line to itself, so workers do not contend.
 struct alignas(64) Share {
   std::atomic<int64_t> next;
   int64_t end;
@@ -28,7 +28,8 @@ struct alignas(64) Share {
   int64_t Take() { return next.fetch_add(1, std::memory_order_relaxed); }
 };
 
-// Shared with helpers, which may start after the loop has ended and then find no task.
+// The state of one ParallelFor. The pool's threads share ownership of it, because one may start
+// only after the loop has ended, and must then still be able to see that no task is left.
 struct Loop {
   const int64_t tasks;
   const std::function<void(int64_t, int)>& body;
@@ -42,8 +43,10 @@ struct Loop {
 
   Loop(int64_t tasks, int workers, const std::function<void(int64_t, int)>& body)
       : tasks(tasks), body(body), shares(workers) {
-    for (int w = 0; w < workers; ++w)
-      shares[w].next = tasks * w / workers, shares[w].end = tasks * (w + 1) / workers;
+    for (int w = 0; w < workers; ++w) {
+      shares[w].next = tasks * w / workers;
+      shares[w].end = tasks * (w + 1) / workers;
+    }
     std::fegetenv(&mode);
   }
 
@@ -53,12 +56,18 @@ struct Loop {
     int64_t count = 0;
     for (size_t turn = 0; turn < shares.size(); ++turn) {
       Share& share = shares[(worker + turn) % shares.size()];
-      for (int64_t task; share.next < share.end && (task = share.Take()) < share.end; ++count) {
+      while (share.next < share.end) {
+        const int64_t task = share.Take();
+        if (task >= share.end) break;
+        ++count;
         try {
           body(task, worker);
         } catch (...) {
           std::lock_guard lock(mutex);
-          if (task < failed_task) failed_task = task, failure = std::current_exception();
+          if (task < failed_task) {
+            failed_task = task;
+            failure = std::current_exception();
+          }
         }
       }
     }

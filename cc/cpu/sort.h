@@ -19,8 +19,10 @@ Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest) {
                      [](const Item& a, const Item& b) { return a.key < b.key; });
     return items;
   }
-  // 2^11 counters and the lines that they write to stay in the second-level cache.
-  const int bits = BitWidth(largest), passes = CeilDiv(bits, 11);
+  // A pass sorts by at most 11 bits, so that its counters, and the cache lines that they write to,
+  // stay in the second-level cache.
+  const int bits = BitWidth(largest);
+  const int passes = CeilDiv(bits, 11);
   if (passes == 0) return items;
   const int digit_bits = CeilDiv(bits, passes);
   const int64_t digits = int64_t{1} << digit_bits;
@@ -36,13 +38,21 @@ Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest) {
       std::fill_n(counts, digits, 0);
       for (int64_t i = begin; i < end; ++i) ++counts[digit(items[i])];
     });
+    // Each count becomes the place where that chunk's items with that digit start.
     int64_t total = 0;
     for (int64_t d = 0; d < digits; ++d) {
-      for (int64_t c = 0; c < chunks; ++c) total += std::exchange(places[c * digits + d], total);
+      for (int64_t c = 0; c < chunks; ++c) {
+        const int64_t items_here = places[c * digits + d];
+        places[c * digits + d] = total;
+        total += items_here;
+      }
     }
     device.ParallelRanges(count, grain, [=](int64_t begin, int64_t end) {
       int64_t* next = places + begin / grain * digits;
-      for (int64_t i = begin; i < end; ++i) spare[next[digit(items[i])]++] = items[i];
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t place = next[digit(items[i])]++;
+        spare[place] = items[i];
+      }
     });
     std::swap(items, spare);
   }

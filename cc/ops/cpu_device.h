@@ -20,6 +20,7 @@ class PoolAllocator final : public tensorflow::Allocator {
 
 class CpuDevice final : public cpu::Device {
  public:
+  // Whether this device's tables come with an `order`.
   static constexpr bool kOrdersRows = false;
 
   explicit CpuDevice(OpKernelContext* context) : context_(context) {}
@@ -28,8 +29,9 @@ class CpuDevice final : public cpu::Device {
   Tensor& Output(int index, const TensorShape& shape, int reusable = -1) {
     Tensor* output;
     if (reusable >= 0 &&
-        context_->forward_input_to_output_with_shape(reusable, index, shape, &output))
+        context_->forward_input_to_output_with_shape(reusable, index, shape, &output)) {
       return *output;
+    }
     const DataType type = context_->expected_output_dtype(index);
     if (!IsLarge(type, shape)) {
       ThrowIfError(context_->allocate_output(index, shape, &output));

@@ -13,6 +13,7 @@ namespace tfso::ops {
 
 class GpuDevice final : public gpu::Device {
  public:
+  // Whether this device's tables come with an `order`.
   static constexpr bool kOrdersRows = true;
 
   explicit GpuDevice(OpKernelContext* context)
@@ -23,8 +24,9 @@ class GpuDevice final : public gpu::Device {
   Tensor& Output(int index, const TensorShape& shape, int reusable = -1) {
     Tensor* output;
     if (reusable >= 0 &&
-        context_->forward_input_to_output_with_shape(reusable, index, shape, &output))
+        context_->forward_input_to_output_with_shape(reusable, index, shape, &output)) {
       return *output;
+    }
     ThrowIfError(context_->allocate_output(index, shape, &output));
     return *output;
   }
@@ -36,8 +38,9 @@ class GpuDevice final : public gpu::Device {
                                       : nullptr;
   }
 
-  // These may be dropped while kernels are still queued: the allocator reuses memory in stream
-  // order.
+  // The tensors are released when the op returns, while its kernels may still be queued. That is
+  // safe,
+  // because whatever gets their memory next runs later on the same stream.
   void* Allocate(int64_t bytes) override {
     Tensor& tensor = scratch_.emplace_back();
     ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, MakeShape({bytes}), &tensor));

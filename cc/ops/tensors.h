@@ -23,7 +23,7 @@ inline void ThrowIfError(absl::Status status) {
   if (!status.ok()) throw status;
 }
 
-// No exception may reach TensorFlow.
+// Runs `body`, and turns what it throws into a Status. No exception may reach TensorFlow.
 template <class Body>
 absl::Status StatusOf(Body&& body) {
   try {
@@ -134,7 +134,8 @@ inline void RequireShape(const Tensor& tensor, const char* name, const TensorSha
                " to match ", reason, ", but has ", ShapeOf(tensor), ".");
 }
 
-// For a shape function. It is unknown where the input has no such axis, which the kernel refuses.
+// One size of an input, for a shape function. If the input has no such axis the size is unknown,
+// and it is left to the kernel to refuse that input.
 inline DimensionHandle SizeOfInput(InferenceContext* c, int input, int axis) {
   const int rank = c->Rank(c->input(input));
   return axis >= -rank && axis < rank ? c->Dim(c->input(input), axis) : c->UnknownDim();

@@ -41,28 +41,33 @@ void Move(Device& device, const PiecesArgs& args, List list, bool join) {
     const int64_t byte = at.remainder * sizeof(Unit) - piece.start;
     if (byte < 0 || byte >= piece.width) return;
     Unit* own = reinterpret_cast<Unit*>(piece.data + at.quotient * piece.width + byte);
-    *(join ? joined + i : own) = *(join ? own : joined + i);
+    Unit* to = join ? joined + i : own;
+    const Unit* from = join ? own : joined + i;
+    *to = *from;
   });
 }
 
-// The widest unit that every address and width is a multiple of.
+// Moves in the widest unit that every address and width is a multiple of.
 template <class List>
 void MoveWidest(Device& device, const PiecesArgs& args, List list, bool join) {
   uintptr_t bits = reinterpret_cast<uintptr_t>(args.joined) | args.width;
-  for (const Piece* p = args.pieces; p != args.pieces + args.count; ++p)
+  for (const Piece* p = args.pieces; p != args.pieces + args.count; ++p) {
     bits |= reinterpret_cast<uintptr_t>(p->data) | p->width | p->start;
+  }
   if (bits % 16 == 0) return Move<uint4>(device, args, list, join);
   if (bits % 8 == 0) return Move<uint64_t>(device, args, list, join);
   if (bits % 4 == 0) return Move<uint32_t>(device, args, list, join);
-  bits % 2 == 0 ? Move<uint16_t>(device, args, list, join)
-                : Move<uint8_t>(device, args, list, join);
+  if (bits % 2 == 0) return Move<uint16_t>(device, args, list, join);
+  Move<uint8_t>(device, args, list, join);
 }
 
 void MovePieces(Device& device, const PiecesArgs& args, bool join) {
   if (args.count == 0) return;
-  if (args.count > FewPieces::kMost)
+  if (args.count > FewPieces::kMost) {
     return MoveWidest(device, args, ManyPieces{device.Upload(args.pieces, args.count), args.count},
                       join);
+  }
+  // The last piece is repeated to fill the list.
   FewPieces few;
   for (int i = 0; i < FewPieces::kMost; ++i) few.pieces[i] = args.pieces[Min(i, args.count - 1)];
   MoveWidest(device, args, few, join);

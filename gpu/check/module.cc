@@ -37,12 +37,14 @@ Sites SitesOf(const Grid& grid) {
 
 AllocateCoords Into(Array& coords, int ndim) {
   return [&coords, ndim](int64_t count) {
-    return (coords = Array({count, 1 + ndim}, "int64")).data<int64_t>();
+    coords = Array({count, 1 + ndim}, "int64");
+    return coords.data<int64_t>();
   };
 }
 
 NewTable NewTableIn(Arrays& results, int64_t taps, int64_t rows) {
-  results[0] = Array({taps, rows}, "uint32"), results[1] = Array({rows}, "uint32");
+  results[0] = Array({taps, rows}, "uint32");
+  results[1] = Array({rows}, "uint32");
   return {results[0].data<uint32_t>(), results[1].data<uint32_t>()};
 }
 
@@ -140,7 +142,8 @@ Arrays PoolWindows(const Array& features, const Array& table, const Array& grad,
   CheckDevice device;
   const Windows windows{features.type(), Pooling(pooling), TableOf(table, features.shape[0]),
                         features.shape[1]};
-  const Arrays results{grad.Like(), features.Like()}, reversed = Reverse(table, features.shape[0]);
+  const Arrays results{grad.Like(), features.Like()};
+  const Arrays reversed = Reverse(table, features.shape[0]);
   Pool(device, {windows, features.data(), nullptr, results[0].data()});
   PoolGrad(device, {windows, reversed[0].data<uint32_t>(), features.data(), grad.data(),
                     results[1].data()});
@@ -169,7 +172,8 @@ AllocateKept KeptIn(Arrays& results, int ndim) {
 Arrays ThroughDense(const Array& features, const Grid& grid, int64_t volume) {
   CheckDevice device;
   const Sites sites = SitesOf(grid);
-  const int64_t channels = features.shape[1], zero = 0;
+  const int64_t channels = features.shape[1];
+  const int64_t zero = 0;
   const Array cells({sites.count}, "int64");
   Arrays results{{}, {}, {{volume, channels}, features.dtype}};
   FindCells(device, sites, cells.data<int64_t>());
@@ -197,13 +201,15 @@ Arrays Sift(const Grid& grid, const Array& keep) {
 // In training, with ReLU. Returns the output, its three gradients, and the sums of `grad`.
 Arrays Normalize(const Array& x, const Array& scale, const Array& offset, const Array& grad) {
   CheckDevice device;
-  const Array mean = scale.Like(), variance = scale.Like();
+  const Array mean = scale.Like();
+  const Array variance = scale.Like();
   const Arrays results{x.Like(), x.Like(), scale.Like(), scale.Like(), {scale.shape, x.dtype}};
   Normalization norm{x.type(),      x.shape[0],    x.shape[1],    x.data(), scale.data(),
                      offset.data(), offset.data(), offset.data(), 1e-3,     0,
                      true};
   BatchNorm(device, {norm, results[0].data(), mean.data(), variance.data()});
-  norm.mean = mean.data(), norm.variance = variance.data();
+  norm.mean = mean.data();
+  norm.variance = variance.data();
   BatchNormGrad(device,
                 {norm, grad.data(), results[1].data(), results[2].data(), results[3].data()});
   SumRows(device, {x.type(), norm.rows, norm.channels, grad.data(), results[4].data()});
@@ -215,11 +221,17 @@ void MovePieces(const Array& joined, const Arrays& pieces, bool join) {
   CheckDevice device;
   std::vector<Piece> list;
   int64_t width = 0;
-  for (const Array& piece : pieces)
-    width +=
-        list.emplace_back(Piece{piece.data<char>(), piece.bytes() / piece.shape[0], width}).width;
-  (join ? JoinPieces : SplitPieces)(device, {joined.data<char>(), joined.shape[0], width,
-                                             list.data(), static_cast<int64_t>(list.size())});
+  for (const Array& piece : pieces) {
+    list.push_back({piece.data<char>(), piece.bytes() / piece.shape[0], width});
+    width += list.back().width;
+  }
+  const PiecesArgs args{joined.data<char>(), joined.shape[0], width, list.data(),
+                        static_cast<int64_t>(list.size())};
+  if (join) {
+    JoinPieces(device, args);
+  } else {
+    SplitPieces(device, args);
+  }
 }
 
 // With `grad`, the gradient to one side.
@@ -234,7 +246,11 @@ Array Overlaps(const Array& first, const Array& second, const std::string& mode,
                               MakeBoxLayout(first.shape, second.shape, aligned),
                               {first.data(), second.data()},
                               output.data()};
-  grad ? BboxOverlapsGrad(device, {args, side, grad->data()}) : BboxOverlaps(device, args);
+  if (grad) {
+    BboxOverlapsGrad(device, {args, side, grad->data()});
+  } else {
+    BboxOverlaps(device, args);
+  }
   return output;
 }
 
@@ -262,20 +278,22 @@ PYBIND11_MODULE(tfso_gpu, m) {
       .def(pybind11::init<Sizes, std::string>())
       .def_readonly("shape", &Array::shape)
       .def_readonly("dtype", &Array::dtype);
-  m.def("copy", Copy)
-      .def("wait", Wait)
-      .def("check_grids", CheckGrids)
-      .def("find_sites", FindSites)
-      .def("points", Points);
-  m.def("build_table", MakeTable)
-      .def("reverse", Reverse)
-      .def("convolve", Convolve)
-      .def("correlate", Correlate);
-  m.def("pool", PoolWindows)
-      .def("global_pool", PoolSamples)
-      .def("through_dense", ThroughDense)
-      .def("sift", Sift);
-  m.def("normalize", Normalize).def("move_pieces", MovePieces).def("overlaps", Overlaps);
+  m.def("copy", Copy);
+  m.def("wait", Wait);
+  m.def("check_grids", CheckGrids);
+  m.def("find_sites", FindSites);
+  m.def("points", Points);
+  m.def("build_table", MakeTable);
+  m.def("reverse", Reverse);
+  m.def("convolve", Convolve);
+  m.def("correlate", Correlate);
+  m.def("pool", PoolWindows);
+  m.def("global_pool", PoolSamples);
+  m.def("through_dense", ThroughDense);
+  m.def("sift", Sift);
+  m.def("normalize", Normalize);
+  m.def("move_pieces", MovePieces);
+  m.def("overlaps", Overlaps);
   m.def("stop_poisoning", [] { poisons = false; });
   m.attr("emulated") = CUDART_VERSION == 0;
 }

@@ -51,11 +51,15 @@ void Yield(Stop stop) {
 // A fiber outlives its thread, and runs the same thread of the next block.
 void RunFiber() {
   __sanitizer_finish_switch_fiber(nullptr, &block.scheduler_stack, &block.scheduler_stack_bytes);
-  for (;; Yield(Stop::kDone)) (*block.thread)();
+  while (true) {
+    (*block.thread)();
+    Yield(Stop::kDone);
+  }
 }
 
 void Resume(unsigned thread) {
-  Fiber& fiber = block.fibers[threadIdx.x = thread];
+  threadIdx.x = thread;
+  Fiber& fiber = block.fibers[thread];
   [[maybe_unused]] void* fake_stack = nullptr;
   __sanitizer_start_switch_fiber(&fake_stack, fiber.stack.get(), kStackBytes);
   swapcontext(&block.scheduler, &fiber.context);
@@ -70,27 +74,36 @@ void RunWarp(unsigned first, bool backwards) {
       const int lane = backwards ? kWarp - 1 - i : i;
       const Fiber& fiber = block.fibers[first + lane];
       if (fiber.stop == Stop::kReady) Resume(first + lane);
-      if (fiber.stop == Stop::kBallot) voters |= 1u << lane, votes |= fiber.vote << lane;
+      if (fiber.stop == Stop::kBallot) {
+        voters |= 1u << lane;
+        votes |= fiber.vote << lane;
+      }
     }
     if (voters == 0) return;
     if (voters != ~0u) throw std::logic_error("Only part of a warp reached a ballot.");
-    for (int lane = 0; lane < kWarp; ++lane)
-      block.fibers[first + lane].stop = Stop::kReady, block.fibers[first + lane].vote = votes;
+    for (int lane = 0; lane < kWarp; ++lane) {
+      block.fibers[first + lane].stop = Stop::kReady;
+      block.fibers[first + lane].vote = votes;
+    }
   }
 }
 
 void RunBlock(int threads, bool backwards) {
   for (int waiting = threads; waiting > 0;) {
     for (int t = 0; t < threads; ++t) block.fibers[t].stop = Stop::kReady;
-    for (int t = 0; t < threads; t += kWarp)
+    for (int t = 0; t < threads; t += kWarp) {
       RunWarp(backwards ? threads - kWarp - t : t, backwards);
+    }
     waiting = 0;
-    for (int t = 0; t < threads; ++t) waiting += block.fibers[t].stop == Stop::kBarrier;
+    for (int t = 0; t < threads; ++t) {
+      if (block.fibers[t].stop == Stop::kBarrier) ++waiting;
+    }
     if (waiting % threads != 0) throw std::logic_error("Only part of a block reached a barrier.");
   }
 }
 
-// Calls `body(backwards)` for each block.
+// Calls `body(backwards)` for each block. The order of the blocks, and whether a block's threads
+// run backwards, change from launch to launch, so that a kernel which depends on either shows it.
 template <class Body>
 void ForBlocks(int64_t blocks, Body body) {
   const ExactFloats exact;  // A GPU keeps subnormals.
@@ -107,7 +120,7 @@ void ForBlocks(int64_t blocks, Body body) {
 void RunBlocks(int64_t blocks, int threads, const std::function<void()>& thread) {
   block.thread = &thread;
   if (block.fibers.size() != static_cast<size_t>(threads)) {
-    const ExactFloats exact;  // A context keeps the mode that it was made in.
+    const ExactFloats exact;  // A fiber keeps the floating-point mode that it was made in.
     block.fibers = std::vector<Fiber>(threads);
     for (Fiber& fiber : block.fibers) {
       getcontext(&fiber.context);
@@ -120,7 +133,10 @@ void RunBlocks(int64_t blocks, int threads, const std::function<void()>& thread)
 
 void RunThreads(int64_t blocks, int threads, const std::function<void()>& thread) {
   ForBlocks(blocks, [&](bool backwards) {
-    for (int t = 0; t < threads; ++t) threadIdx.x = backwards ? threads - 1 - t : t, thread();
+    for (int t = 0; t < threads; ++t) {
+      threadIdx.x = backwards ? threads - 1 - t : t;
+      thread();
+    }
   });
 }
 

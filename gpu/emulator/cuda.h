@@ -37,8 +37,10 @@ namespace tfso::gpu::emulator {
 
 // What tests observe and steer.
 struct State {
-  std::atomic<int64_t> launches{0}, waits{0};
-  std::atomic<int64_t> ptx_version{80}, next_error{0};
+  std::atomic<int64_t> launches{0};
+  std::atomic<int64_t> waits{0};
+  std::atomic<int64_t> ptx_version{80};
+  std::atomic<int64_t> next_error{0};
 };
 inline State state;
 
@@ -82,14 +84,17 @@ inline cudaError_t cudaGetLastError() {
   return static_cast<cudaError_t>(tfso::gpu::emulator::state.next_error.exchange(0));
 }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  return ++tfso::gpu::emulator::state.waits, cudaSuccess;
+  ++tfso::gpu::emulator::state.waits;
+  return cudaSuccess;
 }
 inline cudaError_t cudaMemsetAsync(void* data, int byte, size_t bytes, cudaStream_t) {
-  return std::memset(data, byte, bytes), cudaSuccess;
+  std::memset(data, byte, bytes);
+  return cudaSuccess;
 }
 inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
                                    cudaStream_t) {
-  return std::memcpy(to, from, bytes), cudaSuccess;
+  std::memcpy(to, from, bytes);
+  return cudaSuccess;
 }
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {

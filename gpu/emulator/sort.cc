@@ -18,8 +18,10 @@ Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, i
   std::stable_sort(order.begin(), order.end(),
                    [&](int64_t a, int64_t b) { return (keys[a] & mask) < (keys[b] & mask); });
   Key* sorted = device.Scratch<Key>(count);
-  for (int64_t i = 0; i < count; ++i)
-    sorted[i] = keys[order[i]], sorted_values[i] = values[order[i]];
+  for (int64_t i = 0; i < count; ++i) {
+    sorted[i] = keys[order[i]];
+    sorted_values[i] = values[order[i]];
+  }
   return sorted;
 }
 

@@ -27,7 +27,7 @@ constexpr int kOwned = 8;
 inline unsigned OwnRow() { return threadIdx.x % 32 / 2; }
 inline unsigned OwnColumn() { return threadIdx.x % 2 * kOwned; }
 
-// A GPU gives wrong results without these.
+// A GPU silently gives wrong results for a matrix or a pitch that is not aligned like this.
 template <class T>
 void RequireAligned(const T* matrix, unsigned pitch) {
   if (reinterpret_cast<uintptr_t>(matrix) % 32 != 0 || pitch * sizeof(T) % 16 != 0) std::abort();
@@ -56,8 +56,8 @@ void load_matrix_sync(fragment<Use, 16, 16, kDepth, T, Layout>& part, const Stor
   RequireAligned(matrix, pitch);
   for (int i = 0; i < part.num_elements; ++i) {
     constexpr bool kLeft = std::is_same_v<Use, matrix_a>;
-    const unsigned row = kLeft ? OwnRow() : i / kOwned,
-                   column = kLeft ? i : OwnColumn() + i % kOwned;
+    const unsigned row = kLeft ? OwnRow() : i / kOwned;
+    const unsigned column = kLeft ? i : OwnColumn() + i % kOwned;
     part.x[i] = float(
         matrix[std::is_same_v<Layout, row_major> ? row * pitch + column : column * pitch + row]);
   }

@@ -4,7 +4,8 @@
 namespace tfso::gpu {
 
 void Match(Device& device, const Sites& given, const Sites& given_other, int64_t* rows) {
-  const Sites first = given, other = given_other;
+  const Sites first = given;
+  const Sites other = given_other;
   ForEach(device, first.count, [=] __device__(int64_t row) {
     const int64_t at = other.RowsBefore(first.Row(row));
     const bool found =
@@ -14,9 +15,12 @@ void Match(Device& device, const Sites& given, const Sites& given_other, int64_t
 }
 
 void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64_t* coords) {
-  const int64_t columns = 1 + sites.shape.ndim, *from = sites.coords;
+  const int64_t columns = 1 + sites.shape.ndim;
+  const int64_t* from = sites.coords;
   ForEach(device, sites.count * columns, [=] __device__(int64_t i) {
-    coords[i] = from[i] + uint64_t(Division(i, columns).remainder == 0 ? first_sample : 0);
+    const bool is_sample_index = Division(i, columns).remainder == 0;
+    // Unsigned, so that an unchecked sample index cannot overflow.
+    coords[i] = from[i] + uint64_t(is_sample_index ? first_sample : 0);
   });
 }
 

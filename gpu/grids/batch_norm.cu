@@ -21,9 +21,12 @@ struct Channel {
 
   __device__ Real BeforeActivation(Real x) const { return (x - mean) * factor + offset; }
 
-  // `value` where the activation lets `x` through, and the leak elsewhere.
+  // `value` where the activation lets `x` through, and `value * slope` elsewhere. A slope of 0
+  // gives
+  // exactly 0, even for an infinite value.
   __device__ Real Gated(Real x, Real value, Real slope) const {
-    return BeforeActivation(x) <= 0 ? (slope == 0 ? 0 : value * slope) : value;
+    const Real leak = slope == 0 ? 0 : value * slope;
+    return BeforeActivation(x) <= 0 ? leak : value;
   }
 };
 
@@ -45,8 +48,8 @@ void Forward(Device& device, BatchNormArgs args) {
   }
   Channel<Real>* channels = device.Scratch<Channel<Real>>(norm.channels);
   ForEach(device, norm.channels, [=] __device__(int64_t c) {
-    Real mean = static_cast<const Real*>(norm.mean)[c],
-         variance = static_cast<const Real*>(norm.variance)[c];
+    Real mean = static_cast<const Real*>(norm.mean)[c];
+    Real variance = static_cast<const Real*>(norm.variance)[c];
     if (sums) FinishMoments(shifts[c], sums[c].first, sums[c].second, norm.rows, &mean, &variance);
     static_cast<Real*>(args.used_mean)[c] = mean;
     static_cast<Real*>(args.used_variance)[c] = variance;
@@ -65,13 +68,15 @@ template <class T, class Real = RealOf<T>>
 void Backward(Device& device, BatchNormGradArgs args) {
   const Normalization norm = args.norm;
   if (norm.rows == 0) {
-    for (void* grad : {args.scale_grad, args.offset_grad})
+    for (void* grad : {args.scale_grad, args.offset_grad}) {
       device.Zero(grad, norm.channels * sizeof(Real));
+    }
     return;
   }
-  const T *x = static_cast<const T*>(norm.x), *grad = static_cast<const T*>(args.grad);
-  const Real *mean = static_cast<const Real*>(norm.mean),
-             *variance = static_cast<const Real*>(norm.variance);
+  const T* x = static_cast<const T*>(norm.x);
+  const T* grad = static_cast<const T*>(args.grad);
+  const Real* mean = static_cast<const Real*>(norm.mean);
+  const Real* variance = static_cast<const Real*>(norm.variance);
   const Real slope = Real(norm.negative_slope);
   Channel<Real>* channels = device.Scratch<Channel<Real>>(norm.channels);
   ForEach(device, norm.channels, [=] __device__(int64_t c) {
@@ -93,7 +98,8 @@ void Backward(Device& device, BatchNormGradArgs args) {
   });
   ForEach(device, norm.rows * norm.channels, [=] __device__(int64_t i) {
     const Channel<Real>& channel = channels[Division(i, norm.channels).remainder];
-    const Real value = Real(x[i]), g = channel.Gated(value, Real(grad[i]), slope);
+    const Real value = Real(x[i]);
+    const Real g = channel.Gated(value, Real(grad[i]), slope);
     static_cast<T*>(args.x_grad)[i] =
         T((g - channel.center - (value - channel.mean) * channel.tilt) * channel.factor);
   });

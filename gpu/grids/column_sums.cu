@@ -11,8 +11,8 @@ const TwoTerms<double>* FoldRows(Device& device, const TwoTerms<double>* sums, i
       const Division at(i, columns);
       TwoTerms<double> total{0, 0};
       for (int64_t row = at.quotient * kFold; row < Min(rows, (at.quotient + 1) * kFold); ++row) {
-        total.first += sums[row * columns + at.remainder].first,
-            total.second += sums[row * columns + at.remainder].second;
+        total.first += sums[row * columns + at.remainder].first;
+        total.second += sums[row * columns + at.remainder].second;
       }
       folded[i] = total;
     });

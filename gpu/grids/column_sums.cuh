@@ -26,7 +26,8 @@ const TwoTerms<double>* ColumnSums(Device& device, int64_t rows, int64_t columns
     Real first = 0, second = 0;
     for (int64_t row = at.quotient * run; row < Min(rows, (at.quotient + 1) * run); ++row) {
       const TwoTerms<Real> terms = term(row, at.remainder);
-      first += terms.first, second += terms.second;
+      first += terms.first;
+      second += terms.second;
     }
     partial[i] = {first, second};
   });

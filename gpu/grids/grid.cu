@@ -27,7 +27,8 @@ void CheckSites(Device& device, const char* name, const Sites& sites) {
 void CheckSameSites(Device& device, const Sites& first, const Sites& other) {
   if (first.count == 0) return;
   const int columns = 1 + first.shape.ndim;
-  const int64_t *a = first.coords, *b = other.coords;
+  const int64_t* a = first.coords;
+  const int64_t* b = other.coords;
   int64_t* differs = NewReport<int64_t>(device);
   ForEach(device, first.count * columns, [=] __device__(int64_t i) {
     if (a[i] != b[i]) Lower(differs, i / columns);

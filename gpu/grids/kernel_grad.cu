@@ -30,10 +30,13 @@ struct PairList {
   uint16_t outputs[kListRows];
   int warp_counts[kTileThreads / 32];
 
-  // Every thread must call it. Returns how many there are.
+  // Lists the entries below `limit`, and returns how many there are. Every thread of the block must
+  // call it. Each warp counts its own by ballot, and writes them after those of the warps before
+  // it.
   __device__ int Fill(const uint32_t* entries, int64_t rows, int64_t limit) {
     constexpr int kPerLane = kListRows / kTileThreads;
-    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+    const int warp = threadIdx.x / 32;
+    const int lane = threadIdx.x % 32;
     uint32_t held[kPerLane], present[kPerLane];
     int own = 0;
     TFSO_UNROLL_DEVICE for (int i = 0; i < kPerLane; ++i) {
@@ -45,12 +48,16 @@ struct PairList {
     if (lane == 0) warp_counts[warp] = own;
     __syncthreads();
     int place = 0, total = 0;
-    for (int w = 0; w < kTileThreads / 32; ++w)
-      place += w < warp ? warp_counts[w] : 0, total += warp_counts[w];
+    for (int w = 0; w < kTileThreads / 32; ++w) {
+      if (w < warp) place += warp_counts[w];
+      total += warp_counts[w];
+    }
     TFSO_UNROLL_DEVICE for (int i = 0; i < kPerLane; ++i) {
       const int slot = place + __popc(present[i] & ((1u << lane) - 1));
-      if (held[i] < limit)
-        inputs[slot] = held[i], outputs[slot] = uint16_t((warp * kPerLane + i) * 32 + lane);
+      if (held[i] < limit) {
+        inputs[slot] = held[i];
+        outputs[slot] = uint16_t((warp * kPerLane + i) * 32 + lane);
+      }
       place += __popc(present[i]);
     }
     __syncthreads();
@@ -65,12 +72,16 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
   __shared__ PairList pairs;
   const Table& table = plan.args.table;
   const KernelLayout& layout = plan.args.layout;
-  const Division across(blockIdx.x, plan.tiles_across), down(across.quotient, plan.tiles_down);
-  const Division group(down.quotient, layout.groups), tap(group.quotient, table.taps);
-  const int64_t chunk = tap.quotient, first_input = down.remainder * kTile,
-                first_output = across.remainder * kTile;
-  const int64_t inputs = layout.group_inputs - first_input,
-                outputs = layout.group_outputs - first_output;
+  // The block's number counts tiles across, tiles down, groups, taps and chunks, fastest first.
+  const Division across(blockIdx.x, plan.tiles_across);
+  const Division down(across.quotient, plan.tiles_down);
+  const Division group(down.quotient, layout.groups);
+  const Division tap(group.quotient, table.taps);
+  const int64_t chunk = tap.quotient;
+  const int64_t first_input = down.remainder * kTile;
+  const int64_t first_output = across.remainder * kTile;
+  const int64_t inputs = layout.group_inputs - first_input;
+  const int64_t outputs = layout.group_outputs - first_output;
   const T* features = static_cast<const T*>(plan.args.features) +
                       group.remainder * layout.group_inputs + first_input;
   const T* grad =
@@ -92,12 +103,14 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
       });
     };
     load(0);
-    for (int start = 0, buffer = 0; start < count; start += kDepth<T>, buffer ^= 1) {
+    int buffer = 0;
+    for (int start = 0; start < count; start += kDepth<T>) {
       left.Store(memory.buffers[buffer].left);
       right.Store(memory.buffers[buffer].right);
       __syncthreads();
       load(start + kDepth<T>);
       product.Add(memory.buffers[buffer]);
+      buffer ^= 1;
     }
   }
   __syncthreads();
@@ -107,7 +120,8 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
   RealOf<T>* copy = plan.copies + chunk * table.taps * layout.tap_size() +
                     layout.Start(tap.remainder, group.remainder);
   for (int i = threadIdx.x; i < kTile * kTile; i += kTileThreads) {
-    const int r = i / kTile, c = i % kTile;
+    const int r = i / kTile;
+    const int c = i % kTile;
     if (r >= inputs || c >= outputs) continue;
     copy[(first_input + r) * layout.input_step() + (first_output + c) * layout.output_step()] =
         memory.result[r * memory.kResultPitch + c];
@@ -117,15 +131,16 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
 template <class T, class Real = RealOf<T>>
 void Tiled(Device& device, const KernelGradArgs& args) {
   const KernelLayout& layout = args.layout;
-  const int64_t down = CeilDiv(layout.group_inputs, kTile),
-                across = CeilDiv(layout.group_outputs, kTile);
-  const int64_t tiles = layout.taps * layout.groups * down * across,
-                size = layout.taps * layout.tap_size();
+  const int64_t down = CeilDiv(layout.group_inputs, kTile);
+  const int64_t across = CeilDiv(layout.group_outputs, kTile);
+  const int64_t tiles = layout.taps * layout.groups * down * across;
+  const int64_t size = layout.taps * layout.tap_size();
   const int64_t chunk_rows =
       RoundUp(CeilDiv(args.table.outputs, CeilDiv(kWantedBlocks, tiles)), kListRows);
   const int64_t chunks = CeilDiv(args.table.outputs, chunk_rows);
   Real* copies = device.Scratch<Real>(chunks, size);
-  const auto fast = Correlate<T, kHasMma<T>>, exact = Correlate<T, false>;
+  const auto fast = Correlate<T, kHasMma<T>>;
+  const auto exact = Correlate<T, false>;
   Launch(device, UsesTensorCores<T>(device, fast) ? fast : exact, chunks * tiles, kTileThreads,
          GradPlan<Real>{args, chunk_rows, down, across, copies});
 
@@ -139,7 +154,8 @@ void Tiled(Device& device, const KernelGradArgs& args) {
 
 template <class T, class Real = RealOf<T>>
 void Depthwise(Device& device, KernelGradArgs args) {
-  const int64_t channels = args.layout.groups, size = args.table.taps * channels;
+  const int64_t channels = args.layout.groups;
+  const int64_t size = args.table.taps * channels;
   const TwoTerms<double>* sums = ColumnSums<Real>(
       device, args.table.outputs, size, kDepthwiseRun, [=] __device__(int64_t row, int64_t column) {
         const Division at(column, channels);
@@ -158,12 +174,16 @@ void Depthwise(Device& device, KernelGradArgs args) {
 }  // namespace
 
 void KernelGrad(Device& device, const KernelGradArgs& args) {
-  if (args.table.outputs == 0)
+  if (args.table.outputs == 0) {
     return device.Zero(args.kernel_grad,
                        args.layout.taps * args.layout.tap_size() * SizeOf(args.dtype));
+  }
   WithType(args.dtype, [&](auto zero) {
-    args.layout.depthwise() ? Depthwise<decltype(zero)>(device, args)
-                            : Tiled<decltype(zero)>(device, args);
+    if (args.layout.depthwise()) {
+      Depthwise<decltype(zero)>(device, args);
+    } else {
+      Tiled<decltype(zero)>(device, args);
+    }
   });
 }
 

@@ -26,7 +26,8 @@ const uint64_t* CountDistinct(Device& device, const uint64_t* sorted, int64_t co
                               uint64_t limit) {
   uint64_t* distinct = device.Scratch<uint64_t>(count);
   ForEach(device, count, [=] __device__(int64_t i) {
-    distinct[i] = sorted[i] < limit && (i == 0 || sorted[i] != sorted[i - 1]);
+    const bool is_new = sorted[i] < limit && (i == 0 || sorted[i] != sorted[i - 1]);
+    distinct[i] = is_new ? 1 : 0;
   });
   Accumulate(device, distinct, count);
   return distinct;

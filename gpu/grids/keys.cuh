@@ -1,4 +1,4 @@
-// The bounding boxes that keys are relative to, built without a word from the host.
+// The bounding boxes that keys are relative to. They are built on the device, with no wait.
 #pragma once
 
 #include "cc/core/grids/keys.h"
@@ -6,8 +6,10 @@
 
 namespace tfso::gpu {
 
-// Gives each sample a slot for its box, in the samples' order. That is its index, unless the batch
-// is larger than the data: then it is its first place in a sorted list of the rows' samples.
+// Gives each sample a slot for its box, in the samples' order. Usually the slot is the sample's
+// index. A batch size may be far larger than the number of rows, though, and a slot for each sample
+// would then waste memory. In that case there is a slot for each row, and a sample's is the place
+// where it first appears in a sorted list of the rows' samples.
 struct Slots {
   int64_t count;
   const int64_t* samples;  // Null when slots are sample indices, or there are none.
@@ -58,14 +60,18 @@ KeySpace MakeKeySpace(Device& device, int ndim, Slots slots, int64_t rows, Exten
   // Neighbouring rows mostly share a sample, so a thread merges a few before its atomics.
   constexpr int64_t kRun = 8;
   ForEach(device, CeilDiv(rows, kRun), [=] __device__(int64_t run) {
-    SampleBox merged = SampleBox::Empty(-1), own = merged;
+    SampleBox merged = SampleBox::Empty(-1);
+    SampleBox own = merged;
     const int64_t end = Min(rows, (run + 1) * kRun);
+    // The extra turn, with row == end, only writes out the last box.
     for (int64_t row = run * kRun; row <= end; ++row) {
       if (row < end && !extent_of(row, own)) continue;
       if (merged.sample >= 0 && (row == end || own.sample != merged.sample)) {
         SampleBox& box = space.boxes[space.slots.Of(merged.sample)];
-        for (int a = 0; a < ndim; ++a)
-          Lower(box.low + a, merged.low[a]), Raise(box.high + a, merged.high[a]);
+        for (int a = 0; a < ndim; ++a) {
+          Lower(box.low + a, merged.low[a]);
+          Raise(box.high + a, merged.high[a]);
+        }
         merged = SampleBox::Empty(-1);
       }
       merged.sample = own.sample;
@@ -78,10 +84,12 @@ KeySpace MakeKeySpace(Device& device, int ndim, Slots slots, int64_t rows, Exten
 
 // Makes `box` hold just one row of a sample index and a position.
 template <class Int>
-__device__ bool SetToSite(SampleBox& box, const Int* row, int ndim) {
+__device__ void SetToSite(SampleBox& box, const Int* row, int ndim) {
   box.sample = row[0];
-  for (int a = 0; a < ndim; ++a) box.low[a] = box.high[a] = row[1 + a];
-  return true;
+  for (int a = 0; a < ndim; ++a) {
+    box.low[a] = row[1 + a];
+    box.high[a] = row[1 + a];
+  }
 }
 
 // How many distinct keys below `limit` there are up to and including each sorted one.

@@ -17,27 +17,33 @@ namespace tfso::gpu {
 template <class T>
 class FmaProduct {
   using Real = RealOf<T>;
-  static constexpr int kRows = 8, kColumns = 4, kAcross = kTile / kColumns, kDown = kTile / kRows;
+  static constexpr int kRows = 8;
+  static constexpr int kColumns = 4;
+  static constexpr int kAcross = kTile / kColumns;
+  static constexpr int kDown = kTile / kRows;
 
  public:
   template <class Operands>
   __device__ void Add(const Operands& tiles) {
     for (int k = 0; k < kDepth<T>; ++k) {
       Real right[kColumns];
-      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) right[c] =
-          Real(tiles.right.At(Column(c), k));
+      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+        right[c] = Real(tiles.right.At(Column(c), k));
+      }
       TFSO_UNROLL_DEVICE for (int r = 0; r < kRows; ++r) {
         const Real left = Real(tiles.left.At(Row(r), k));
-        TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) sums_[r][c] =
-            fma(left, right[c], sums_[r][c]);
+        TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+          sums_[r][c] = fma(left, right[c], sums_[r][c]);
+        }
       }
     }
   }
 
   __device__ void Store(Real* result, int pitch) const {
     TFSO_UNROLL_DEVICE for (int r = 0; r < kRows; ++r) {
-      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) result[Row(r) * pitch + Column(c)] =
-          sums_[r][c];
+      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+        result[Row(r) * pitch + Column(c)] = sums_[r][c];
+      }
     }
   }
 
@@ -90,8 +96,9 @@ class MmaProduct {
     nvcuda::wmma::load_matrix_sync(part, reinterpret_cast<const Stored*>(&tile.At(index, depth)),
                                    Tile<T, kDeep>::kPitch);
     if constexpr (kTf32) {
-      TFSO_UNROLL_DEVICE for (int i = 0; i < Part::num_elements; ++i) part.x[i] =
-          nvcuda::wmma::__float_to_tf32(part.x[i]);
+      TFSO_UNROLL_DEVICE for (int i = 0; i < Part::num_elements; ++i) {
+        part.x[i] = nvcuda::wmma::__float_to_tf32(part.x[i]);
+      }
     }
   }
 
@@ -100,17 +107,21 @@ class MmaProduct {
     TFSO_UNROLL_DEVICE for (int k = 0; k < kDepth<T>; k += kStep) {
       Fragment<nvcuda::wmma::matrix_a, Element, Major<kLeftDeep>> a[2];
       Fragment<nvcuda::wmma::matrix_b, Element, Major<!kRightDeep>> b[2];
-      TFSO_UNROLL_DEVICE for (int i = 0; i < 2; ++i) Load(a[i], left, Row(i), k),
-          Load(b[i], right, Column(i), k);
-      TFSO_UNROLL_DEVICE for (int i = 0; i < 4; ++i)
-          nvcuda::wmma::mma_sync(sums_[i], a[i / 2], b[i % 2], sums_[i]);
+      TFSO_UNROLL_DEVICE for (int i = 0; i < 2; ++i) {
+        Load(a[i], left, Row(i), k);
+        Load(b[i], right, Column(i), k);
+      }
+      TFSO_UNROLL_DEVICE for (int i = 0; i < 4; ++i) {
+        nvcuda::wmma::mma_sync(sums_[i], a[i / 2], b[i % 2], sums_[i]);
+      }
     }
   }
 
   Fragment<nvcuda::wmma::accumulator, float> sums_[4];
 };
 #else
-// Never launched: UsesTensorCores sees that this code is too old for them.
+// Older architectures lack these instructions. This stand-in only lets their code compile, since
+// UsesTensorCores never chooses it.
 template <class T>
 class MmaProduct : public FmaProduct<T> {};
 #endif
@@ -118,12 +129,13 @@ class MmaProduct : public FmaProduct<T> {};
 template <class T, bool kMma>
 using Product = std::conditional_t<kMma, MmaProduct<T>, FmaProduct<T>>;
 
-// `kernel` is the tensor-core one. The version is of the code that this GPU would run, which may
-// have been built for an older one.
+// Whether to launch `kernel`, the tensor-core variant. That depends on the architecture that its
+// code was built for, not on the GPU's, since a new GPU may be running code built for an older one.
 template <class T, class Kernel>
 bool UsesTensorCores(const Device& device, Kernel* kernel) {
-  if (std::is_same_v<T, double> || (std::is_same_v<T, float> && !device.allows_tf32()))
+  if (std::is_same_v<T, double> || (std::is_same_v<T, float> && !device.allows_tf32())) {
     return false;
+  }
   cudaFuncAttributes attributes;
   Check(cudaFuncGetAttributes(&attributes, kernel));
   return attributes.ptxVersion >= 80;

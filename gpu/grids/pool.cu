@@ -13,7 +13,10 @@ __device__ int64_t ForMembers(const Table& table, int64_t output, Body body) {
   int64_t active = 0;
   for (int64_t tap = 0; tap < table.taps; ++tap) {
     const uint32_t row = table.entries[tap * table.outputs + output];
-    if (row < table.inputs) body(row), ++active;
+    if (row < table.inputs) {
+      body(row);
+      ++active;
+    }
   }
   return active;
 }
@@ -25,7 +28,10 @@ __device__ uint32_t Winner(const Windows& windows, const T* values, const Divisi
   RealOf<T> best = 0;
   ForMembers(windows.table, at.quotient, [&](uint32_t row) {
     const RealOf<T> value(values[row * windows.channels + at.remainder]);
-    if (winner == kAbsent || Exceeds(value, best)) winner = row, best = value;
+    if (winner == kAbsent || Exceeds(value, best)) {
+      winner = row;
+      best = value;
+    }
   });
   return winner;
 }

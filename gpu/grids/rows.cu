@@ -4,17 +4,20 @@
 namespace tfso::gpu {
 namespace {
 
-// Moves words as wide as the rows and both buffers allow.
+// Gathers in units of Word. Returns false, having done nothing, unless the rows and both buffers
+// are aligned to that.
 template <class Word>
 bool Gather(Device& device, GatherRowsArgs args) {
-  const int64_t bytes = args.channels * SizeOf(args.dtype), words = bytes / sizeof(Word);
+  const int64_t bytes = args.channels * SizeOf(args.dtype);
+  const int64_t words = bytes / sizeof(Word);
   if ((bytes | uintptr_t(args.values) | uintptr_t(args.output)) % sizeof(Word)) return false;
   ForEach(device, args.outputs * words, [=] __device__(int64_t i) {
     const Division at(i, words);
     const int64_t row = args.rows[at.quotient * args.row_step];
     Word word{};
-    if (row >= 0 && row < args.inputs)
+    if (row >= 0 && row < args.inputs) {
       word = static_cast<const Word*>(args.values)[row * words + at.remainder];
+    }
     static_cast<Word*>(args.output)[i] = word;
   });
   return true;
@@ -22,7 +25,8 @@ bool Gather(Device& device, GatherRowsArgs args) {
 
 template <class T>
 void Scatter(Device& device, const ScatterRowsArgs& args) {
-  const int64_t outputs = args.outputs, channels = args.channels;
+  const int64_t outputs = args.outputs;
+  const int64_t channels = args.channels;
   T* output = static_cast<T*>(args.output);
   device.Zero(output, outputs * channels * sizeof(T));
   bool adds = false;
@@ -42,8 +46,9 @@ void Scatter(Device& device, const ScatterRowsArgs& args) {
 }  // namespace
 
 void GatherRows(Device& device, const GatherRowsArgs& args) {
-  if (!Gather<uint4>(device, args) && !Gather<uint32_t>(device, args))
-    Gather<uint16_t>(device, args);
+  if (Gather<uint4>(device, args)) return;
+  if (Gather<uint32_t>(device, args)) return;
+  Gather<uint16_t>(device, args);
 }
 
 void ScatterRows(Device& device, const ScatterRowsArgs& args) {

@@ -13,7 +13,7 @@ KeptSites SelectSites(Device& device, int64_t count, Keep keep, int ndim,
                       const AllocateKept& allocate, WriteCoord write_coord) {
   if (count == 0) return allocate(0);
   uint64_t* totals = device.Scratch<uint64_t>(count);
-  ForEach(device, count, [=] __device__(int64_t row) { totals[row] = keep(row); });
+  ForEach(device, count, [=] __device__(int64_t row) { totals[row] = keep(row) ? 1 : 0; });
   Accumulate(device, totals, count);
   const KeptSites kept = allocate(Fetch(device, totals + count - 1));
   ForEach(device, count, [=] __device__(int64_t row) {

@@ -14,20 +14,23 @@ template <class T, bool kMma, bool kTransposed>
 __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
     Convolve(SparseConvArgs args) {
   __shared__ TileMemory<T, true, kTransposed> memory;
-  __shared__ uint32_t output_rows[kTile], input_rows[kTapsAtOnce][kTile], present_taps;
+  __shared__ uint32_t output_rows[kTile];
+  __shared__ uint32_t input_rows[kTapsAtOnce][kTile];
+  __shared__ uint32_t present_taps;
   const Table& table = args.table;
   const KernelLayout& layout = args.layout;
   const int64_t across = CeilDiv(layout.group_outputs, kTile);
-  const Division block(blockIdx.x, layout.groups * across), part(block.remainder, across);
-  const int64_t group = part.quotient, first_column = part.remainder * kTile,
-                columns = layout.group_outputs - first_column;
+  const Division block(blockIdx.x, layout.groups * across);
+  const Division part(block.remainder, across);
+  const int64_t group = part.quotient;
+  const int64_t first_column = part.remainder * kTile;
+  const int64_t columns = layout.group_outputs - first_column;
   const T* features = static_cast<const T*>(args.features) + group * layout.group_inputs;
 
   if (threadIdx.x < kTile) {
     const int64_t place = block.quotient * kTile + threadIdx.x;
-    const uint32_t row = place >= table.outputs ? kAbsent
-                         : args.order           ? args.order[place]
-                                                : uint32_t(place);
+    uint32_t row = kAbsent;
+    if (place < table.outputs) row = args.order ? args.order[place] : uint32_t(place);
     output_rows[threadIdx.x] = row < table.outputs ? row : kAbsent;
   }
 
@@ -44,12 +47,14 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
       const uint32_t entry =
           row == kAbsent ? kAbsent : table.entries[(first_tap + i / kTile) * table.outputs + row];
       input_rows[i / kTile][i % kTile] = entry;
-      found |= uint32_t{entry < table.inputs} << i / kTile;
+      if (entry < table.inputs) found |= 1u << (i / kTile);
     }
     atomicOr(&present_taps, found);
     __syncthreads();
 
-    // The next step to load is the lowest of `taps`, from channel `depth` on.
+    // `taps` has a bit for each tap that is still to be loaded. `load` takes the next kDepth<T>
+    // input
+    // channels of the lowest, from channel `depth` on.
     uint32_t taps = present_taps;
     int64_t depth = 0;
     const auto load = [&] {
@@ -66,7 +71,11 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
                    ? matrix + r * (kTransposed ? layout.inputs() : layout.outputs())
                    : nullptr;
       });
-      if ((depth += kDepth<T>) >= layout.group_inputs) depth = 0, taps &= taps - 1;
+      depth += kDepth<T>;
+      if (depth >= layout.group_inputs) {
+        depth = 0;
+        taps &= taps - 1;  // Clears the lowest bit.
+      }
     };
     bool loaded = taps != 0;
     if (loaded) load();
@@ -74,7 +83,8 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
       inputs.Store(memory.buffers[buffer].left);
       weights.Store(memory.buffers[buffer].right);
       __syncthreads();  // The tiles are whole.
-      if ((loaded = taps != 0)) load();
+      loaded = taps != 0;
+      if (loaded) load();
       product.Add(memory.buffers[buffer]);
     }
     __syncthreads();
@@ -95,10 +105,11 @@ __global__ void __launch_bounds__(kTileThreads, kLeastResidentBlocks)
 
 template <class T, bool kTransposed>
 void LaunchTiles(Device& device, const SparseConvArgs& args) {
-  const auto fast = Convolve<T, kHasMma<T>, kTransposed>, exact = Convolve<T, false, kTransposed>;
+  const auto fast = Convolve<T, kHasMma<T>, kTransposed>;
+  const auto exact = Convolve<T, false, kTransposed>;
   const int64_t blocks = CeilDiv(args.table.outputs, kTile) * args.layout.groups *
                          CeilDiv(args.layout.group_outputs, kTile);
-  // An order that is no permutation leaves rows out, and they must not show old memory.
+  // `order` is not checked. A bad one may leave rows out, and those must not show old memory.
   if (args.order) device.Zero(args.output, args.table.outputs * args.layout.outputs() * sizeof(T));
   Launch(device, UsesTensorCores<T>(device, fast) ? fast : exact, blocks, kTileThreads, args);
 }
@@ -127,10 +138,11 @@ void SparseConv(Device& device, const SparseConvArgs& args) {
   WithType(args.dtype, [&](auto zero) {
     using T = decltype(zero);
     if (args.layout.depthwise()) return Depthwise<T>(device, args);
-    args.layout.transposed ? LaunchTiles<T, true>(device, args)
-                           : LaunchTiles<T, false>(device, args);
+    if (args.layout.transposed) return LaunchTiles<T, true>(device, args);
+    LaunchTiles<T, false>(device, args);
   });
   if (!args.then) return;
+  // BatchNorm also writes the statistics that it used, which nobody wants here.
   double* unused = device.Scratch<double>(2, args.then->channels);
   BatchNorm(device, {*args.then, args.output, unused, unused + args.then->channels});
 }

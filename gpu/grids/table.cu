@@ -23,11 +23,13 @@ struct Candidates {
   int64_t count;
 };
 
-// The host knows the bits of the keys only from a bounded shape.
+// Enough bits for every key and one above them. The bounding boxes stay on the device, so the host
+// can only go by the shape, and for an unbounded one must assume nearly all bits.
 int KeyBits(const GridShape& shape) {
   double cells = shape.batch;
-  for (int a = 0; a < shape.ndim; ++a)
+  for (int a = 0; a < shape.ndim; ++a) {
     cells *= shape.extent[a] == kUnbounded ? 0x1p32 : shape.extent[a];
+  }
   return cells < 0x1p61 ? BitWidth(static_cast<uint64_t>(cells)) + 1 : 63;
 }
 
@@ -41,8 +43,9 @@ Candidates FindCandidates(Device& device, Geometry geometry, Sites input, Report
         for (int a = 0; a < ndim; ++a) {
           const Progression reached = geometry.Reached(a, input.Row(row)[1 + a]);
           if (reached.count <= 0) return false;
-          box.low[a] = reached.first, box.high[a] = reached.last();
-          fits &= reached.FitsInt32();
+          box.low[a] = reached.first;
+          box.high[a] = reached.last();
+          if (!reached.FitsInt32()) fits = false;
         }
         if (!fits) Lower(&report->distant_row, row);
         return fits;
@@ -58,7 +61,8 @@ Candidates FindCandidates(Device& device, Geometry geometry, Sites input, Report
     keys[i] = none;
     if (!report->clean() || report->distant_row != kNoFault) return;
     const Division at(i, per_row);
-    int64_t position[kMaxDims], rest = at.remainder;
+    int64_t position[kMaxDims];
+    int64_t rest = at.remainder;
     for (int a = 0; a < ndim; ++a) {
       const Progression reached = geometry.Reached(a, input.Row(at.quotient)[1 + a]);
       const Division step(rest, geometry.MostReached(a));
@@ -71,7 +75,8 @@ Candidates FindCandidates(Device& device, Geometry geometry, Sites input, Report
   const uint64_t* sorted = SortKeys(device, keys, count, bits);
   const uint64_t* distinct = CountDistinct(device, sorted, count, none);
   ForEach(device, 1, [=] __device__(int64_t) {
-    report->output_cells = space.cells(), report->outputs = distinct[count - 1];
+    report->output_cells = space.cells();
+    report->outputs = distinct[count - 1];
   });
   return {space, sorted, distinct, count};
 }
@@ -93,10 +98,12 @@ struct FineKeys {
 
 FineKeys KeysOf(Device& device, Sites fine, Report* report) {
   const int ndim = fine.shape.ndim;
-  const KeySpace space = MakeKeySpace(
-      device, ndim, SlotsOf(fine), fine.count, [=] __device__(int64_t row, SampleBox& box) {
-        return report->clean() && SetToSite(box, fine.Row(row), ndim);
-      });
+  const KeySpace space = MakeKeySpace(device, ndim, SlotsOf(fine), fine.count,
+                                      [=] __device__(int64_t row, SampleBox& box) {
+                                        if (!report->clean()) return false;
+                                        SetToSite(box, fine.Row(row), ndim);
+                                        return true;
+                                      });
   uint64_t* keys = device.Scratch<uint64_t>(fine.count);
   ForEach(device, fine.count, [=] __device__(int64_t row) {
     if (report->clean()) keys[row] = space.OfSample(fine.Row(row)[0])->Key(fine.Row(row) + 1, ndim);
@@ -116,18 +123,20 @@ void FillTable(Device& device, const BuildTableArgs& args, FineKeys fine, Sites 
   const int64_t run = !chosen && geometry.axes[last].dilation == 1 ? geometry.axes[last].size : 1;
   ForEach(device, args.taps() / run * coarse.count, [=] __device__(int64_t i) {
     const Division at(i, coarse.count);
-    const int64_t row = at.remainder, first_tap = at.quotient * run;
+    const int64_t row = at.remainder;
+    const int64_t first_tap = at.quotient * run;
     const SampleBox* box = fine.space.OfSample(coarse.Row(row)[0]);
     if (!box) return;
-    int64_t position[kMaxDims] = {}, rest = chosen ? chosen[first_tap] : first_tap;
+    int64_t position[kMaxDims] = {};
+    int64_t rest = chosen ? chosen[first_tap] : first_tap;
     for (int a = last; a >= 0; --a) {
       const Division tap(rest, geometry.axes[a].size);
       position[a] = geometry.axes[a].Fine(coarse.Row(row)[1 + a], tap.remainder);
       if (a < last && !box->Holds(a, position[a])) return;
       rest = tap.quotient;
     }
-    const int64_t from = Max(0, box->low[last] - position[last]),
-                  to = Min(run, box->high[last] - position[last] + 1);
+    const int64_t from = Max(0, box->low[last] - position[last]);
+    const int64_t to = Min(run, box->high[last] - position[last] + 1);
     if (from >= to) return;
     const uint64_t wanted = box->Key(position, last + 1);
     int64_t found =
@@ -143,13 +152,16 @@ void FillTable(Device& device, const BuildTableArgs& args, FineKeys fine, Sites 
   });
 }
 
-// Rows with the same taps come together, so that a block of the convolution can skip the others.
+// Sorts the rows by which taps they have. A block of the convolution then gets rows that are alike,
+// and can skip the taps that none of them has.
 void OrderRows(Device& device, NewTable table, int64_t taps, int64_t rows) {
-  uint32_t *masks = device.Scratch<uint32_t>(rows), *indices = device.Scratch<uint32_t>(rows);
+  uint32_t* masks = device.Scratch<uint32_t>(rows);
+  uint32_t* indices = device.Scratch<uint32_t>(rows);
   ForEach(device, rows, [=] __device__(int64_t row) {
     uint32_t mask = 0;
-    for (int64_t tap = 0; tap < taps; ++tap)
-      mask |= uint32_t{table.entries[tap * rows + row] != kAbsent} << tap % 32;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      if (table.entries[tap * rows + row] != kAbsent) mask |= 1u << (tap % 32);
+    }
     masks[row] = mask;
     indices[row] = uint32_t(row);
   });
@@ -161,8 +173,9 @@ void RefuseFaults(Device& device, const BuildTableArgs& args, const Report& foun
   if (args.target) RefuseIfBad(device, "target", *args.target, found.bad_target);
   if (found.distant_row != kNoFault) {
     const auto row = FetchRow(device, args.input.coords, found.distant_row, 1 + args.geometry.ndim);
-    for (int a = 0; a < args.geometry.ndim; ++a)
+    for (int a = 0; a < args.geometry.ndim; ++a) {
       RequireInt32(args.geometry.Reached(a, row[1 + a]), a);
+    }
   }
   // A count that no kernel wrote is still kNoFault.
   if (found.fine_cells == kMaxCells || found.output_cells == kMaxCells) RefuseTooManyCells();
@@ -175,7 +188,8 @@ void BuildTable(Device& device, const BuildTableArgs& args) {
   Sites output = args.target ? *args.target : Sites{nullptr, 0, geometry.output};
   if (args.input.count == 0 && output.count == 0) {
     if (!args.target) args.allocate_coords(0);
-    return void(args.allocate_table(0));
+    args.allocate_table(0);
+    return;
   }
   Report* report = NewReport<Report>(device);
   FindBadRow(device, args.input, &report->bad_input);
@@ -210,10 +224,12 @@ void ReverseTable(Device& device, const ReverseTableArgs& args) {
   device.Fill(reversed, 0xff, table.taps * table.inputs * sizeof(uint32_t));
   ForEach(device, table.taps * table.outputs, [=] __device__(int64_t i) {
     const Division at(i, table.outputs);
-    // As a signed number kAbsent is -1, below every row.
-    if (table.entries[i] < table.inputs)
+    // The maximum makes the last reader stand. It is signed, so that kAbsent is -1, below every
+    // row.
+    if (table.entries[i] < table.inputs) {
       atomicMax(reinterpret_cast<int*>(reversed) + at.quotient * table.inputs + table.entries[i],
                 int(at.remainder));
+    }
   });
   OrderRows(device, args.reversed, table.taps, table.inputs);
 }

@@ -2,7 +2,7 @@
 //
 // A block of kTileThreads computes a kTile x kTile result, kDepth<T> of the inner axis at a step.
 // While it multiplies one pair of tiles, it holds the next pair in registers, and then stores those
-// in the other buffer. A step so needs one barrier.
+// in the other buffer. So a step needs only one barrier.
 #pragma once
 
 #include "cc/core/dtype.h"
@@ -12,18 +12,20 @@ namespace tfso::gpu {
 
 constexpr int kTile = 64;
 constexpr int kTileThreads = 128;
-// Left to choose, the compiler spills registers to fit one more block on a multiprocessor.
+// For __launch_bounds__. Without it, the compiler spills registers to fit one more block on a
+// multiprocessor.
 constexpr int kLeastResidentBlocks = 2;
 
 // With two buffers, this keeps a block within the 48 KB that any GPU gives without being asked.
 template <class T>
 constexpr int kDepth = sizeof(T) == 8 ? 16 : 32;
 
-// One operand: kTile by kDepth<T>. In memory its depth runs along a row if kDeep, else down the
-// rows.
+// One operand, of kTile by kDepth<T> values. With kDeep it is stored as [kTile, kDepth<T>], and
+// otherwise transposed.
 template <class T, bool kDeep>
 struct alignas(32) Tile {
-  static constexpr int kRows = kDeep ? kTile : kDepth<T>, kColumns = kDeep ? kDepth<T> : kTile;
+  static constexpr int kRows = kDeep ? kTile : kDepth<T>;
+  static constexpr int kColumns = kDeep ? kDepth<T> : kTile;
   static constexpr int kVector = 16 / sizeof(T);
   static constexpr int kPitch = kColumns + kVector;  // The padding spreads a column over the banks.
 
@@ -47,7 +49,8 @@ class TileLoader {
   template <class RowAt>
   __device__ void Load(int64_t columns, RowAt row_at) {
     TFSO_UNROLL_DEVICE for (int v = 0; v < kVectors; ++v) {
-      const int slot = v * kTileThreads + threadIdx.x, column = slot % kAcross * Target::kVector;
+      const int slot = v * kTileThreads + threadIdx.x;
+      const int column = slot % kAcross * Target::kVector;
       const T* row = column < columns ? row_at(slot / kAcross) : nullptr;
       held_[v] = row ? Read(row + column, columns - column) : uint4{0, 0, 0, 0};
     }
@@ -64,14 +67,16 @@ class TileLoader {
  private:
   // One 16-byte load where the channels allow it.
   __device__ static uint4 Read(const T* from, int64_t available) {
-    if (available >= Target::kVector && reinterpret_cast<uintptr_t>(from) % 16 == 0)
+    if (available >= Target::kVector && reinterpret_cast<uintptr_t>(from) % 16 == 0) {
       return *reinterpret_cast<const uint4*>(from);
+    }
     constexpr int kPerWord = 4 / sizeof(Bits);
     uint32_t words[4] = {};
     TFSO_UNROLL_DEVICE for (int i = 0; i < 4 * kPerWord; ++i) {
-      if (int64_t(i * sizeof(Bits) / sizeof(T)) < available)
+      if (int64_t(i * sizeof(Bits) / sizeof(T)) < available) {
         words[i / kPerWord] |= uint32_t{reinterpret_cast<const Bits*>(from)[i]}
                                << 16 * (i % kPerWord);
+      }
     }
     return {words[0], words[1], words[2], words[3]};
   }

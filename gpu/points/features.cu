@@ -9,7 +9,8 @@ namespace {
 
 // Each site's points, in their given order. A `site` out of range counts as -1.
 struct Members {
-  const int64_t *points, *starts;
+  const int64_t* points;  // Sorted by row.
+  const int64_t* starts;  // [sites + 1]: where each row's points start.
 
   // The point whose value a selecting reduction takes from one channel. The site has a point.
   template <class T>
@@ -52,7 +53,8 @@ void Merge(Device& device, ReducePointsArgs args) {
   const int64_t channels = args.map.channels;
   ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
     const Division at(i, channels);
-    const int64_t begin = members.starts[at.quotient], end = members.starts[at.quotient + 1];
+    const int64_t begin = members.starts[at.quotient];
+    const int64_t end = members.starts[at.quotient + 1];
     const T* channel = static_cast<const T*>(args.values) + at.remainder;
     T& output = static_cast<T*>(args.output)[i];
     if (Selects(args.reduce) && begin < end) {
@@ -73,14 +75,15 @@ void Distribute(Device& device, ReducePointsGradArgs args) {
   const Members members = Group(device, args.map);
   ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
     const Division at(i, channels);
-    const int64_t begin = members.starts[at.quotient], end = members.starts[at.quotient + 1];
+    const int64_t begin = members.starts[at.quotient];
+    const int64_t end = members.starts[at.quotient + 1];
     T grad = static_cast<const T*>(args.grad)[i];
     T* channel = static_cast<T*>(args.output) + at.remainder;
     if (begin == end) return;
     if (Selects(args.reduce)) {
-      channel[members.Winner(args.reduce, at.quotient,
-                             static_cast<const T*>(args.values) + at.remainder, channels) *
-              channels] = grad;
+      const T* values = static_cast<const T*>(args.values) + at.remainder;
+      const int64_t winner = members.Winner(args.reduce, at.quotient, values, channels);
+      channel[winner * channels] = grad;
       return;
     }
     if (args.reduce == Reduce::kMean) grad = T(RealOf<T>(grad) / (end - begin));

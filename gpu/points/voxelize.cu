@@ -90,11 +90,12 @@ Found FindSites(Device& device, const SiteSearch& search, Cells cells, Findings*
   Report* report = &findings->report;
   const int ndim = cells.ndim;
   const int64_t points = search.points;
-  const KeySpace space =
-      MakeKeySpace(device, ndim, SlotsOfCells(device, search, cells), points,
-                   [=] __device__(int64_t point, SampleBox& box) {
-                     return cells[point][0] >= 0 && SetToSite(box, cells[point], ndim);
-                   });
+  const KeySpace space = MakeKeySpace(device, ndim, SlotsOfCells(device, search, cells), points,
+                                      [=] __device__(int64_t point, SampleBox& box) {
+                                        if (cells[point][0] < 0) return false;
+                                        SetToSite(box, cells[point], ndim);
+                                        return true;
+                                      });
   uint64_t* keys = device.Scratch<uint64_t>(points);
   int64_t* indices = device.Scratch<int64_t>(points);
   ForEach(device, points, [=] __device__(int64_t point) {
@@ -136,8 +137,9 @@ Found FindSites(Device& device, const SiteSearch& search, Cells cells, Findings*
   int64_t* coords = search.allocate_coords(found.sites);
   ForEach(device, found.sites ? points : 0, [=] __device__(int64_t i) {
     if (distinct[i] == (i ? distinct[i - 1] : 0)) return;
-    for (int c = 0; c <= ndim; ++c)
+    for (int c = 0; c <= ndim; ++c) {
       coords[(distinct[i] - 1) * (1 + ndim) + c] = cells[sorted.values[i]][c];
+    }
   });
   return {found, std::move(sampled)};
 }
@@ -146,7 +148,8 @@ template <class T>
 SampledPoints VoxelizeAs(Device& device, const VoxelizeArgs& args) {
   const SiteSearch& search = args.search;
   const int ndim = search.shape.ndim;
-  const int64_t batch = search.shape.batch, per_sample = search.points / batch;
+  const int64_t batch = search.shape.batch;
+  const int64_t per_sample = search.points / batch;
   const Cells cells{device.Scratch<int32_t>(search.points, 1 + ndim), ndim};
   const int64_t* splits = args.row_splits ? device.Upload(args.row_splits, batch) : nullptr;
   const T* points = static_cast<const T*>(args.points.data);
@@ -195,7 +198,8 @@ int64_t FromCoords(Device& device, const FromCoordsArgs& args) {
   ForEach(device, search.points, [=] __device__(int64_t point) {
     int64_t row[1 + kMaxDims];
     points.Read(point, shape.ndim, row);
-    const bool wanted = !mask || mask[point], inside = shape.Holds(row);
+    const bool wanted = !mask || mask[point];
+    const bool inside = shape.Holds(row);
     if (wanted && !inside) Lower(&findings->report.bad_point, point);
     if (!wanted || !inside) row[0] = -1;
     for (int c = 0; c <= shape.ndim; ++c) cells[point][c] = int32_t(row[c]);

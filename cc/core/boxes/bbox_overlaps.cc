@@ -9,7 +9,7 @@ namespace {
 
 std::string Text(const Sizes& shape) { return Tuple(shape.data(), shape.size()); }
 
-// Counted from the end, and 1 before the first axis.
+// The size of the `back`-th axis from the end. As in broadcasting, a missing axis has size 1.
 int64_t FromEnd(const Sizes& shape, size_t back) {
   return back <= shape.size() ? shape[shape.size() - back] : 1;
 }
@@ -24,13 +24,15 @@ Sizes OverlapShape(const Sizes& boxes1, const Sizes& boxes2, bool aligned) {
   }
   Sizes output;
   for (size_t back = std::max(boxes1.size(), boxes2.size()); back > 2; --back) {
-    const int64_t a = FromEnd(boxes1, back), b = FromEnd(boxes2, back);
+    const int64_t a = FromEnd(boxes1, back);
+    const int64_t b = FromEnd(boxes2, back);
     TFSO_REQUIRE(a == b || a == 1 || b == 1,
                  "The batch axes of `boxes1` and `boxes2` must broadcast, but their shapes are ",
                  Text(boxes1), " and ", Text(boxes2), ".");
     output.push_back(a == 1 ? b : a);
   }
-  const int64_t first = FromEnd(boxes1, 2), second = FromEnd(boxes2, 2);
+  const int64_t first = FromEnd(boxes1, 2);
+  const int64_t second = FromEnd(boxes2, 2);
   TFSO_REQUIRE(!aligned || first == second,
                "With `aligned`, `boxes1` and `boxes2` must have equally many boxes, but have ",
                first, " and ", second, ".");
@@ -43,7 +45,9 @@ BoxLayout MakeBoxLayout(const Sizes& boxes1, const Sizes& boxes2, bool aligned) 
   BoxLayout layout{{}, {FromEnd(boxes1, 2), FromEnd(boxes2, 2)}, aligned};
   BoxBatches& batches = layout.batches;
   for (size_t back = std::max(boxes1.size(), boxes2.size()); back > 2; --back) {
-    const int64_t a = FromEnd(boxes1, back), b = FromEnd(boxes2, back), last = batches.rank - 1;
+    const int64_t a = FromEnd(boxes1, back);
+    const int64_t b = FromEnd(boxes2, back);
+    const int last = batches.rank - 1;
     if (a == 1 && b == 1) continue;
     if (last >= 0 && batches.present[0][last] == (a > 1) && batches.present[1][last] == (b > 1)) {
       batches.size[last] *= std::max(a, b);
@@ -55,12 +59,17 @@ BoxLayout MakeBoxLayout(const Sizes& boxes1, const Sizes& boxes2, bool aligned) 
         Text(boxes1), " and ", Text(boxes2), ".");
     batches.size[batches.rank] = std::max(a, b);
     batches.present[0][batches.rank] = a > 1;
-    batches.present[1][batches.rank++] = b > 1;
+    batches.present[1][batches.rank] = b > 1;
+    ++batches.rank;
   }
-  // Aligned pairs know no batches, and one long row is quicker than many short ones.
+  // With `aligned`, a last batch axis that both sides have can be merged with the axis of boxes.
+  // One
+  // long row of pairs is quicker than many short ones.
   const int last = batches.rank - 1;
   if (aligned && last >= 0 && batches.present[0][last] && batches.present[1][last]) {
-    layout.count[0] = layout.count[1] *= batches.size[--batches.rank];
+    layout.count[0] *= batches.size[last];
+    layout.count[1] *= batches.size[last];
+    --batches.rank;
   }
   return layout;
 }

@@ -23,20 +23,32 @@ struct BoxBatches {
   int64_t size[kMaxRank];
   bool present[2][kMaxRank];  // False where a side has size 1 and is repeated.
 
-  // The batches of one side, or with `own` false, how many of the output's each of them is in.
-  TFSO_SHARED int64_t Count(int side, bool own = true) const {
+  // How many batches one side has.
+  TFSO_SHARED int64_t Count(int side) const {
     int64_t count = 1;
-    for (int a = 0; a < rank; ++a) count *= present[side][a] == own ? size[a] : 1;
+    for (int a = 0; a < rank; ++a) count *= present[side][a] ? size[a] : 1;
     return count;
   }
 
-  TFSO_SHARED int64_t Outputs() const { return Count(0) * Count(0, false); }
+  // How many batches of the output read each batch of one side.
+  TFSO_SHARED int64_t Uses(int side) const {
+    int64_t uses = 1;
+    for (int a = 0; a < rank; ++a) uses *= present[side][a] ? 1 : size[a];
+    return uses;
+  }
+
+  TFSO_SHARED int64_t Outputs() const { return Count(0) * Uses(0); }
 
   // The batch of one side that a batch of the output reads.
   TFSO_SHARED int64_t Operand(int side, int64_t output) const {
     int64_t batch = 0;
-    for (int64_t a = rank - 1, pitch = 1; a >= 0; output /= size[a--]) {
-      if (present[side][a]) batch += output % size[a] * pitch, pitch *= size[a];
+    int64_t pitch = 1;
+    for (int a = rank - 1; a >= 0; --a) {
+      if (present[side][a]) {
+        batch += output % size[a] * pitch;
+        pitch *= size[a];
+      }
+      output /= size[a];
     }
     return batch;
   }
@@ -44,10 +56,12 @@ struct BoxBatches {
   // The `use`-th batch of the output that reads one side's `batch`.
   TFSO_SHARED int64_t Output(int side, int64_t batch, int64_t use) const {
     int64_t output = 0;
-    for (int64_t a = rank - 1, pitch = 1; a >= 0; pitch *= size[a--]) {
+    int64_t pitch = 1;
+    for (int a = rank - 1; a >= 0; --a) {
       int64_t& rest = present[side][a] ? batch : use;
       output += rest % size[a] * pitch;
       rest /= size[a];
+      pitch *= size[a];
     }
     return output;
   }

@@ -197,10 +197,11 @@ struct Extents {
   // Turns the gradients to the three lengths into those to the four edges.
   TFSO_SHARED_INLINE void Grad(V to_shared, V to_enclosing, V to_shift, V& l1, V& h1, V& l2,
                                V& h2) const {
-    const V inner = LengthGrad(shared, to_shared), outer = LengthGrad(enclosing, to_enclosing);
+    const V inner = LengthGrad(shared, to_shared);
+    const V outer = LengthGrad(enclosing, to_enclosing);
     const V moved = to_shift * ScalarLike(to_shift, 0.5);
-    const V lower = LesserShare(low1, low2) * (inner - outer),
-            shorter = LesserShare(high1, high2) * (inner - outer);
+    const V lower = LesserShare(low1, low2) * (inner - outer);
+    const V shorter = LesserShare(high1, high2) * (inner - outer);
     l1 = lower - inner + moved;
     l2 = -lower - outer - moved;
     h1 = shorter + outer + moved;
@@ -254,23 +255,32 @@ struct Pairing {
     }
   }
 
-  // The true derivative: CIoU's weight is not held constant.
+  // The true derivative: CIoU's weight is not held constant. Each `to_x` is the gradient to x, with
+  // the hull's sides as width and height.
   TFSO_SHARED_INLINE PairGrad<V> Grad(V grad) const {
-    const V zero = ScalarLike(grad, 0), two = ScalarLike(grad, 2);
+    const V zero = ScalarLike(grad, 0);
+    const V two = ScalarLike(grad, 2);
     V to_shared = Ratio(kKind == Overlap::kCiou ? grad - grad * weight * weight : grad, whole);
-    V to_whole = -to_shared * ratio, to_width = zero, to_height = zero, to_shift = zero,
-      to_turn = zero;
+    V to_whole = -to_shared * ratio;
+    V to_width = zero;
+    V to_height = zero;
+    V to_shift = zero;
+    V to_turn = zero;
     if (kKind == Overlap::kGiou) {
-      const V per_hull = Ratio(grad, hull), to_hull = -per_hull * Ratio(whole, hull);
+      const V per_hull = Ratio(grad, hull);
+      const V to_hull = -per_hull * Ratio(whole, hull);
       to_whole = to_whole + per_hull;
-      to_width = to_hull * y.enclosing, to_height = to_hull * x.enclosing;
+      to_width = to_hull * y.enclosing;
+      to_height = to_hull * x.enclosing;
     }
     if (kDistance) {
       to_shift = -two * Ratio(grad, diagonal);
-      to_width = -to_shift * distance * x.enclosing, to_height = -to_shift * distance * y.enclosing;
+      to_width = -to_shift * distance * x.enclosing;
+      to_height = -to_shift * distance * y.enclosing;
     }
-    if (kKind == Overlap::kCiou)
+    if (kKind == Overlap::kCiou) {
       to_turn = grad * weight * (weight - two) * turn * ScalarLike(turn, 2 * kAspectScale);
+    }
     if (kKind != Overlap::kIof) to_shared = to_shared - to_whole;
 
     BoxGrad<V> a, b;
@@ -278,8 +288,10 @@ struct Pairing {
            b.x2);
     y.Grad(to_shared * x.shared, to_height, kDistance ? to_shift * y.shift : zero, a.y1, a.y2, b.y1,
            b.y2);
-    a.area = to_whole, b.area = kKind == Overlap::kIof ? zero : to_whole;
-    a.angle = to_turn, b.angle = -to_turn;
+    a.area = to_whole;
+    b.area = kKind == Overlap::kIof ? zero : to_whole;
+    a.angle = to_turn;
+    b.angle = -to_turn;
     return {a, b};
   }
 };

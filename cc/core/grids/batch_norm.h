@@ -58,15 +58,18 @@ template <class T>
 TFSO_SHARED RealOf<T> MomentShift(const T* x, int64_t rows, int64_t channels, int64_t channel) {
   const int64_t samples = rows < 16 ? rows : 16;
   double sum = 0;
-  for (int64_t i = 0; i < samples; ++i)
+  for (int64_t i = 0; i < samples; ++i) {
     sum += RealOf<T>(x[rows / samples * i * channels + channel]);
+  }
   return static_cast<RealOf<T>>(sum / samples);
 }
 
+// The mean and the biased variance, from the sums of x - shift and of its square.
 template <class Real>
 TFSO_SHARED void FinishMoments(double shift, double sum, double squares, int64_t rows, Real* mean,
                                Real* variance) {
-  const double offset = sum / rows, spread = squares / rows - offset * offset;
+  const double offset = sum / rows;
+  const double spread = squares / rows - offset * offset;
   *mean = static_cast<Real>(shift + offset);
   *variance = static_cast<Real>(spread < 0 ? 0 : spread);
 }

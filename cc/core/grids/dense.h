@@ -16,26 +16,29 @@ TFSO_SHARED int64_t CellOf(const int64_t* coord, const GridShape& dense) {
   return cell;
 }
 
-// Magnitudes order as their bits do. Comparing those is exact even where subnormals are flushed.
+// Compares magnitudes with a threshold by their bits. Without the sign, those sort as the numbers
+// do, and comparing integers stays exact on a thread that flushes subnormals to zero.
 template <class T>
 struct Threshold {
   using Bits = std::conditional_t<sizeof(T) == 8, int64_t,
                                   std::conditional_t<sizeof(T) == 4, int32_t, int16_t>>;
   static constexpr Bits kMagnitude = Bits(~uint64_t{0} >> (65 - 8 * sizeof(T)));
 
-  Bits level, infinity = BitCast<Bits>(T(__builtin_inff()));
+  Bits level;  // Negative for a negative threshold, which every number is then above.
+  Bits infinity = BitCast<Bits>(T(__builtin_inff()));
 
   explicit Threshold(const void* value) : level(BitCast<Bits>(*static_cast<const T*>(value))) {
     TFSO_REQUIRE((level & kMagnitude) <= infinity, "`threshold` must be a number, but is NaN.");
-    if ((level & kMagnitude) == 0) level = 0;
+    if ((level & kMagnitude) == 0) level = 0;  // -0 is not negative.
   }
 
-  // NaN is above nothing.
+  // Whether any of the values has a magnitude above the threshold. NaN does not count.
   TFSO_SHARED bool IsExceeded(const T* values, int64_t count) const {
     Bits any = 0;
     for (int64_t i = 0; i < count; ++i) {
       Bits bits;
       memcpy(&bits, values + i, sizeof(bits));
+      // Bitwise, so that the loop has no branch and vectorises.
       any |= (Bits(bits & kMagnitude) > level) & (Bits(bits & kMagnitude) <= infinity);
     }
     return any;

@@ -35,11 +35,13 @@ int64_t CoarseExtent(const Window& window, int a, const WindowAxis& axis, int64_
   return (fine + padding - axis.Span()) / axis.stride + 1;
 }
 
-// Named padding has Keras's sizes, and explicit padding has PyTorch's.
+// The output extent of a transposed convolution. It follows Keras's rule for "valid" and "same",
+// and PyTorch's for explicit padding.
 int64_t FineExtent(const Window& window, int a, const WindowAxis& axis, int64_t coarse) {
   if (coarse == 0) return 0;
   const bool given = !window.output_padding.empty();
   const int64_t extra = given ? window.output_padding[a] : 0;
+  // Every coarse cell but the last gives `stride` fine cells. This is what the last one gives.
   int64_t last = axis.Span() - FixedPadding(window, a) + extra;
   if (window.padding == Padding::kSame) last = given ? axis.Span() % 2 + extra : axis.stride;
   if (window.padding == Padding::kValid && !given) last = Max(last, axis.stride);
@@ -106,7 +108,8 @@ Geometry Resolve(const Window& window, const GridShape& input, const GridShape* 
 
     int64_t& extent = geometry.output.extent[a];
     if (!target && extent != kUnbounded) {
-      extent = (window.transposed ? FineExtent : CoarseExtent)(window, a, axis, extent);
+      extent = window.transposed ? FineExtent(window, a, axis, extent)
+                                 : CoarseExtent(window, a, axis, extent);
       TFSO_REQUIRE(extent <= INT32_MAX, "Extents must be within int32, but the output's is ",
                    extent, " along axis ", a, ".");
     }

@@ -1,4 +1,8 @@
-// How a window relates the fine side of a convolution to the coarse side.
+// How a window relates the fine side of a convolution to the coarse side. The fine side is a plain
+// convolution's input, and a transposed one's output. A tap is one cell of the window.
+//
+// With size 3, stride 2 and pad 1, coarse position 4 covers fine positions 7, 8 and 9. Fine
+// position 7 is covered by coarse positions 3 and 4, and 8 by 4 alone.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +23,7 @@ struct Progression {
   TFSO_SHARED int64_t last() const { return first + step * (count - 1); }
   TFSO_SHARED bool FitsInt32() const { return first >= INT32_MIN && last() <= INT32_MAX; }
 
+  // The positions from `low` to `high`, inclusive.
   TFSO_SHARED Progression Within(int64_t low, int64_t high) const {
     if (first >= low && last() <= high) return *this;
     const int64_t skipped = Max(0, CeilDiv(low - first, step));
@@ -38,13 +43,16 @@ struct WindowAxis {
   }
   TFSO_SHARED int64_t Span() const { return dilation * (size - 1) + 1; }
 
+  // The fine positions that a coarse one's window covers.
   TFSO_SHARED Progression FineOf(int64_t coarse) const { return {Fine(coarse, 0), dilation, size}; }
 
+  // The coarse positions whose windows cover a fine one.
   TFSO_SHARED Progression CoarseOf(int64_t fine) const {
     if (dilation == 1) {
       const int64_t first = CeilDiv(fine - Fine(0, size - 1), stride);
       return {first, 1, FloorDiv(fine - Fine(0, 0), stride) - first + 1};
     }
+    // The highest tap that lands on `fine` belongs to the lowest coarse position.
     for (int64_t tap = size - 1; tap >= Max(0, size - tap_period); --tap) {
       const int64_t coarse = FloorDiv(fine - Fine(0, tap), stride);
       if (Fine(coarse, tap) == fine) return {coarse, coarse_step, FloorDiv(tap, tap_period) + 1};
@@ -61,6 +69,7 @@ struct Geometry {
   WindowAxis axes[kMaxDims];
   GridShape output;
 
+  // The largest count that Reached can give.
   TFSO_SHARED int64_t MostReached(int axis) const {
     return transposed ? axes[axis].size : CeilDiv(axes[axis].size, axes[axis].tap_period);
   }

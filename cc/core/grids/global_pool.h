@@ -46,11 +46,13 @@ struct SampleRuns {
         values(device.template Scratch<Real>(slots, args.channels)),
         winners(device.template Scratch<uint32_t>(args.reduce == Reduce::kMax ? slots : 0,
                                                   args.channels)) {
-    if (Selects(args.reduce) && args.reduce != Reduce::kMax)
+    if (Selects(args.reduce) && args.reduce != Reduce::kMax) {
       RefuseUnknown("reduce", int(args.reduce));
+    }
   }
 
-  // A binary search never gives a larger sample an earlier start, even on unsorted rows.
+  // The rows may be unsorted, since nothing has checked them here. Even so, a binary search gives
+  // starts that never fall from one sample to the next, so no run can leave the features.
   TFSO_SHARED void FindStart(int64_t sample) const {
     starts[sample] = PartitionPoint(args.sites.count,
                                     [&](int64_t row) { return args.sites.Row(row)[0] < sample; });
@@ -58,7 +60,7 @@ struct SampleRuns {
 
   TFSO_SHARED int64_t FirstSlot(int64_t sample) const { return starts[sample] / kRunRows + sample; }
 
-  // Returns whether the slot has rows.
+  // Sets the range of rows that a slot is for. Returns false for an unused slot.
   TFSO_SHARED bool RowsOf(int64_t slot, int64_t& begin, int64_t& end) const {
     const int64_t sample =
         PartitionPoint(args.sites.shape.batch, [&](int64_t b) { return FirstSlot(b) <= slot; }) - 1;
@@ -68,17 +70,20 @@ struct SampleRuns {
     return begin < end;
   }
 
+  // Merges a sample's runs, in float64, and writes one channel of its outputs.
   template <class T>
   TFSO_SHARED void Finish(int64_t sample, int64_t channel) const {
-    const int64_t count = starts[sample + 1] - starts[sample],
-                  to = sample * args.channels + channel;
+    const int64_t count = starts[sample + 1] - starts[sample];
+    const int64_t to = sample * args.channels + channel;
     double result = 0;
-    int64_t winner = -1, at = FirstSlot(sample) * args.channels + channel;
-    for (int64_t done = 0; done < count; done += kRunRows, at += args.channels) {
+    int64_t winner = -1;
+    for (int64_t run = 0; run < CeilDiv(count, kRunRows); ++run) {
+      const int64_t at = (FirstSlot(sample) + run) * args.channels + channel;
       if (args.reduce != Reduce::kMax) {
         result += values[at];
       } else if (winner < 0 || Exceeds<double>(values[at], result)) {
-        result = values[at], winner = winners[at];
+        result = values[at];
+        winner = winners[at];
       }
     }
     if (args.reduce == Reduce::kMax) args.winners[to] = winner;

@@ -28,6 +28,7 @@ struct GridShape {
     return extent[axis] == kUnbounded ? INT32_MAX : extent[axis] - 1;
   }
   TFSO_SHARED bool Holds(const int64_t* row) const {
+    // `&=` has no branch, which matters in the loops that check every row.
     bool inside = row[0] >= 0 && row[0] < batch;
     for (int a = 0; a < ndim; ++a) inside &= row[1 + a] >= Lowest(a) && row[1 + a] <= Highest(a);
     return inside;
@@ -37,6 +38,9 @@ struct GridShape {
 // Negative, zero or positive, as site `a` sorts before, with or after site `b`.
 TFSO_SHARED int CompareSites(const int64_t* a, const int64_t* b, int ndim) {
   int order = 0;
+  // Each column adds -1, 0 or 1, with more weight than all later ones together. Stopping at the
+  // first
+  // column that differs would be a branch that a merge of two grids mispredicts half the time.
   for (int c = 0; c <= ndim; ++c) order = 2 * order + (a[c] > b[c]) - (a[c] < b[c]);
   return order;
 }
@@ -51,9 +55,10 @@ struct Sites {
   // Whether a row lies in the shape and sorts strictly after the row above it.
   TFSO_SHARED bool KeepsRules(int64_t row) const {
     const bool after = row == 0 || CompareSites(Row(row), Row(row - 1), shape.ndim) > 0;
-    return after & shape.Holds(Row(row));
+    return after && shape.Holds(Row(row));
   }
 
+  // How many rows sort before `coord`.
   TFSO_SHARED int64_t RowsBefore(const int64_t* coord) const {
     return PartitionPoint(
         count, [&](int64_t row) { return CompareSites(Row(row), coord, shape.ndim) < 0; });

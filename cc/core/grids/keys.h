@@ -22,7 +22,10 @@ struct SampleBox {
   TFSO_SHARED static SampleBox Empty(int64_t sample) {
     SampleBox box{};
     box.sample = sample;
-    for (int a = 0; a < kMaxDims; ++a) box.low[a] = INT64_MAX, box.high[a] = INT64_MIN;
+    for (int a = 0; a < kMaxDims; ++a) {
+      box.low[a] = INT64_MAX;
+      box.high[a] = INT64_MIN;
+    }
     return box;
   }
 
@@ -37,7 +40,7 @@ struct SampleBox {
   }
 
   TFSO_SHARED bool Holds(int axis, int64_t position) const {
-    return (position >= low[axis]) & (position <= high[axis]);
+    return (position >= low[axis]) && (position <= high[axis]);
   }
 
   TFSO_SHARED uint64_t Length(int axis) const { return high[axis] - low[axis] + 1; }
@@ -51,7 +54,8 @@ struct SampleBox {
     return cells;
   }
 
-  // Linear in the position modulo 2^64, so it may pass through positions outside the box.
+  // The key is linear in the position, modulo 2^64. So a caller may take the key of a position
+  // outside the box, add an offset that leads inside, and get the right key there.
   template <class Int>
   TFSO_SHARED uint64_t Key(const Int* position, int ndim) const {
     uint64_t key = 0;

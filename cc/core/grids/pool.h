@@ -44,7 +44,7 @@ struct Windows {
 struct PoolArgs {
   Windows windows;
   const void* features;   // [table.inputs, channels]
-  const void* ranked_by;  // Null, or values shaped like `features` whose maximum chooses instead.
+  const void* ranked_by;  // Null, or values whose maximum picks the row that is taken.
   void* output;           // [table.outputs, channels]; zero for a window with no input.
 };
 

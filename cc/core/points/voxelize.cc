@@ -17,13 +17,17 @@ Voxels MakeVoxels(int ndim, const double* voxel_size, const double* bounds) {
     voxels.extent[a] = kUnbounded;
     if (!bounds) continue;
 
-    const double low = voxels.least[a] = voxels.low[a] = bounds[a],
-                 high = voxels.high[a] = bounds[ndim + a];
+    const double low = bounds[a];
+    const double high = bounds[ndim + a];
+    voxels.low[a] = low;
+    voxels.least[a] = low;
+    voxels.high[a] = high;
     TFSO_REQUIRE(std::isfinite(low) && std::isfinite(high) && low < high,
                  "`bounds` must be finite, with low below high, but they are ", Tuple(bounds, ndim),
                  " and ", Tuple(bounds + ndim, ndim), ".");
     // 70.4 / 0.05 is a little over 1408 in binary, and must not become 1409.
-    const double cells = (high - low) / voxel_size[a], nearest = std::round(cells);
+    const double cells = (high - low) / voxel_size[a];
+    const double nearest = std::round(cells);
     const double extent = std::abs(cells - nearest) <= 1e-6 * cells ? nearest : std::ceil(cells);
     TFSO_REQUIRE(extent <= INT32_MAX,
                  "Extents must be within int32, but `bounds` and `voxel_size` give ", extent,

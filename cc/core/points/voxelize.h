@@ -26,19 +26,23 @@ struct SiteSearch {
 enum class Placement { kKept, kDropped, kBeyondInt32 };
 
 struct Voxels {
-  double size[kMaxDims], low[kMaxDims];
+  double size[kMaxDims];
+  double low[kMaxDims];                    // The corner of voxel 0.
   double least[kMaxDims], high[kMaxDims];  // Points in [least, high) are kept.
   int32_t last[kMaxDims];                  // The highest voxel.
   int64_t extent[kMaxDims];
 
+  // Writes the voxel of a point that is kept to `cell`.
   TFSO_SHARED Placement Place(const double* point, int ndim, int32_t* cell) const {
     bool fits = true;
     for (int a = 0; a < ndim; ++a) {
       if (!(point[a] >= least[a] && point[a] < high[a])) return Placement::kDropped;
       const double scaled = (point[a] - low[a]) / size[a];
       if (scaled >= -0x1p31 && scaled < 0x1p31) {
-        const int32_t truncated = static_cast<int32_t>(scaled),
-                      voxel = truncated - (scaled < truncated);
+        // This is floor(), which is a library call on x86 processors without SSE4.
+        const int32_t truncated = static_cast<int32_t>(scaled);
+        const int32_t voxel = scaled < truncated ? truncated - 1 : truncated;
+        // Rounding can carry a point just below `high` past the last voxel.
         cell[a] = voxel < last[a] ? voxel : last[a];
       } else {
         fits = false;
@@ -83,12 +87,14 @@ struct IntegerPoints {
 
   // Reads one point as a sample index and a position.
   TFSO_SHARED void Read(int64_t point, int ndim, int64_t* row) const {
-    const int padded = points_per_sample > 0, columns = 1 + ndim - padded;
+    const bool padded = points_per_sample > 0;
     if (padded) row[0] = point / points_per_sample;
+    const int columns = padded ? ndim : 1 + ndim;
+    int64_t* to = padded ? row + 1 : row;
     for (int c = 0; c < columns; ++c) {
       const int64_t at = point * columns + c;
-      row[padded + c] = is_int64 ? static_cast<const int64_t*>(coords)[at]
-                                 : static_cast<const int32_t*>(coords)[at];
+      to[c] = is_int64 ? static_cast<const int64_t*>(coords)[at]
+                       : static_cast<const int32_t*>(coords)[at];
     }
   }
 };

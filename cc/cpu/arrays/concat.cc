@@ -21,23 +21,32 @@ struct Strided {
   int64_t to_stride;
   const char* from;
   int64_t from_stride;
+
+  void NextRow() {
+    to += to_stride;
+    from += from_stride;
+  }
 };
 
-// Rows of exactly one move.
+// Copies rows of exactly kBytes. A memcpy of a constant size compiles to a move or two.
 template <int kBytes>
 void MoveRows(Strided s, int64_t rows) {
 #pragma GCC unroll 4
-  for (; rows > 0; --rows, s.to += s.to_stride, s.from += s.from_stride)
+  for (; rows > 0; --rows) {
     std::memcpy(s.to, s.from, kBytes);
+    s.NextRow();
+  }
 }
 
-// Rows of at least one move. The last move overlaps the one before it.
+// Copies rows of at least kBytes, in moves of that size. A row's last move may overlap the one
+// before it.
 template <int kBytes>
 void MoveLongRows(Strided s, int64_t rows, int64_t width) {
-  for (const int64_t last = width - kBytes; rows > 0;
-       --rows, s.to += s.to_stride, s.from += s.from_stride) {
+  const int64_t last = width - kBytes;
+  for (; rows > 0; --rows) {
     for (int64_t i = 0; i < last; i += kBytes) std::memcpy(s.to + i, s.from + i, kBytes);
     std::memcpy(s.to + last, s.from + last, kBytes);
+    s.NextRow();
   }
 }
 
@@ -62,12 +71,13 @@ void CopyRows(Strided s, int64_t rows, int64_t width, bool bypass_cache) {
   if (width < 16) return MoveLongRows<8>(s, rows, width);
   if (width < 64) return MoveLongRows<16>(s, rows, width);
   if (width <= 512) return MoveLongRows<64>(s, rows, width);
-  for (; rows > 0; --rows, s.to += s.to_stride, s.from += s.from_stride) {
+  for (; rows > 0; --rows) {
     if (bypass_cache && width >= kLeastStreamedBytes) {
       RowLoops::Get().stream(s.to, s.from, width);
     } else {
       std::memcpy(s.to, s.from, width);
     }
+    s.NextRow();
   }
 }
 
@@ -78,8 +88,8 @@ void CopyTile(const PiecesArgs& args, int64_t top, int64_t bottom, int64_t left,
   const Piece* piece = std::partition_point(
       args.pieces, end, [&](const Piece& p) { return p.start + p.width <= left; });
   for (; piece != end && piece->start < right; ++piece) {
-    const int64_t first = Max(left, piece->start),
-                  width = Min(right, piece->start + piece->width) - first;
+    const int64_t first = Max(left, piece->start);
+    const int64_t width = Min(right, piece->start + piece->width) - first;
     char* joined = args.joined + top * args.width + first;
     char* own = piece->data + top * piece->width + (first - piece->start);
     CopyRows(kJoin ? Strided{joined, args.width, own, piece->width}
@@ -100,7 +110,8 @@ void CopyPieces(Device& device, const PiecesArgs& args) {
       CeilDiv(args.width, Max(1, args.width / CeilDiv(kTaskBytes, task_rows)));
   const int64_t across = CeilDiv(args.width, task_width);
   device.ParallelRanges(CeilDiv(args.rows, task_rows) * across, 1, [&](int64_t task, int64_t) {
-    const int64_t first = task / across * task_rows, end = Min(args.rows, first + task_rows);
+    const int64_t first = task / across * task_rows;
+    const int64_t end = Min(args.rows, first + task_rows);
     const int64_t left = task % across * task_width;
     for (int64_t top = first; top < end; top += tile_rows) {
       CopyTile<kJoin>(args, top, Min(end, top + tile_rows), left,

@@ -59,6 +59,7 @@ class BoxSets {
   Rows<const Real> fields_[2];
 };
 
+// The `count` pairs of a batch that start at this row and column.
 template <class Real>
 BoxRun<Real> Part(BoxRun<Real> batch, int64_t row, int64_t column, int64_t count) {
   batch.first.data += batch.aligned ? column : row;
@@ -75,19 +76,23 @@ void Forward(Device& device, const BboxOverlapsArgs& args) {
   const int64_t rows = layout.batches.Outputs() * layout.rows();
   // Long enough to write at full speed, and short enough to keep its boxes in cache.
   constexpr int64_t kWidth = 4096;
-  const int64_t columns = layout.count[1], across = CeilDiv(columns, kWidth);
+  const int64_t columns = layout.count[1];
+  const int64_t across = CeilDiv(columns, kWidth);
   const int64_t band = kTaskPairs / (Min(columns, kWidth) + 16);
   device.ParallelRanges(CeilDiv(rows, band) * across, 1, [&](int64_t task, int64_t) {
-    const int64_t column = task % across * kWidth, count = Min(kWidth, columns - column);
+    const int64_t column = task % across * kWidth;
+    const int64_t count = Min(kWidth, columns - column);
     const int64_t begin = task / across * band;
     Real buffer[kWidth];
     BoxRun<Real> batch{};
-    for (int64_t row = begin, inner = row % layout.rows(); row < Min(rows, begin + band); ++row) {
+    int64_t inner = begin % layout.rows();  // The row within its batch.
+    for (int64_t row = begin; row < Min(rows, begin + band); ++row) {
       if (row == begin || inner == 0) batch = sets.Batch(row / layout.rows());
       Real* out = Destination(args.dtype, args.output, row * columns + column, buffer);
       overlaps(Part(batch, inner, column, count), out);
       Write(args.dtype, out, count, args.output, row * columns + column);
-      if (++inner == layout.rows()) inner = 0;
+      ++inner;
+      if (inner == layout.rows()) inner = 0;
     }
   });
 }
@@ -98,19 +103,26 @@ template <class Real>
 class GradSums {
  public:
   GradSums(const BboxOverlapsGradArgs& args, int64_t width) : args_(args), width_(width) {
-    ForSums([&](int64_t i) { recent_[i] = 0, totals_[i] = 0; });
+    ForSums([&](int64_t i) {
+      recent_[i] = 0;
+      totals_[i] = 0;
+    });
   }
 
   void Add(const BoxRun<Real>& run, int64_t grad_offset) {
     Real buffer[kBoxTile];
     simd_.overlap_grads[args_.side](
         run, Read(args_.overlaps.dtype, args_.grad, grad_offset, run.count, buffer), recent_);
-    if (++runs_ % 32 == 0) Totals();
+    ++runs_;
+    if (runs_ % 32 == 0) Totals();
   }
 
-  // [kBoxGradFields, kBoxTile]
+  // Moves the recent sums into the totals, and returns those: [kBoxGradFields, kBoxTile].
   double* Totals() {
-    ForSums([&](int64_t i) { totals_[i] += recent_[i], recent_[i] = 0; });
+    ForSums([&](int64_t i) {
+      totals_[i] += recent_[i];
+      recent_[i] = 0;
+    });
     return totals_;
   }
 
@@ -130,51 +142,59 @@ class GradSums {
   double totals_[kBoxGradFields * kBoxTile];
 };
 
-// One task sums all that reaches a box, in order. It owns a tile of columns, or a row.
+// One task sums everything that reaches a box, so the order does not depend on the threads. A box
+// of the first set is a row of the output, and a task owns one. Boxes of the second set, and
+// aligned ones, are columns, and a task owns a tile of them.
 template <class T, class Real = RealOf<T>>
 void Backward(Device& device, const BboxOverlapsGradArgs& args) {
   const BoxSets<T> sets(device, args.overlaps);
   const BoxLayout& layout = args.overlaps.layout;
   const int side = args.side;
   const bool owns_row = side == 0 && !layout.aligned;
-  const int64_t rows = layout.rows(), columns = layout.count[1],
-                uses = layout.batches.Count(side, false);
+  const int64_t rows = layout.rows();
+  const int64_t columns = layout.count[1];
+  const int64_t uses = layout.batches.Uses(side);
   const int64_t owners = owns_row ? rows : CeilDiv(columns, kBoxTile);
   const int64_t pairs = uses * (owns_row ? columns : rows * Min(columns, kBoxTile));
 
-  device.ParallelRanges(
-      layout.batches.Count(side) * owners, CeilDiv(kTaskPairs / 4, pairs),
-      [&](int64_t begin, int64_t end) {
-        for (int64_t task = begin; task < end; ++task) {
-          const int64_t own = task / owners, owner = task % owners;
-          const int64_t top = owns_row ? owner : 0, bottom = owns_row ? owner + 1 : rows;
-          const int64_t left = owns_row ? 0 : owner * kBoxTile,
-                        right = owns_row ? columns : Min(columns, left + kBoxTile);
-          const int64_t width = Min(kBoxTile, right - left);
-          GradSums<Real> sums(args, width);
-          for (int64_t use = 0; use < uses; ++use) {
-            const int64_t output = layout.batches.Output(side, own, use);
-            const BoxRun<Real> batch = sets.Batch(output);
-            for (int64_t row = top; row < bottom; ++row) {
-              for (int64_t column = left; column < right; column += kBoxTile) {
-                sums.Add(Part(batch, row, column, Min(kBoxTile, right - column)),
-                         (output * rows + row) * columns + column);
-              }
-            }
-          }
-          double* totals = sums.Totals();
-          if (!owns_row) {
-            for (int64_t i = 0; i < width; ++i)
-              sets.Finish(side, own * columns + left + i, totals + i, kBoxTile);
-            continue;
-          }
-          double row_totals[kBoxGradFields] = {};
-          for (int64_t i = 0; i < width; ++i) {
-            for (int f = 0; f < kBoxGradFields; ++f) row_totals[f] += totals[f * kBoxTile + i];
-          }
-          sets.Finish(side, task, row_totals, 1);
+  const auto run_task = [&](int64_t task) {
+    const int64_t own = task / owners;
+    const int64_t owner = task % owners;
+    const int64_t top = owns_row ? owner : 0;
+    const int64_t bottom = owns_row ? owner + 1 : rows;
+    const int64_t left = owns_row ? 0 : owner * kBoxTile;
+    const int64_t right = owns_row ? columns : Min(columns, left + kBoxTile);
+    const int64_t width = Min(kBoxTile, right - left);
+    GradSums<Real> sums(args, width);
+    for (int64_t use = 0; use < uses; ++use) {
+      const int64_t output = layout.batches.Output(side, own, use);
+      const BoxRun<Real> batch = sets.Batch(output);
+      for (int64_t row = top; row < bottom; ++row) {
+        for (int64_t column = left; column < right; column += kBoxTile) {
+          sums.Add(Part(batch, row, column, Min(kBoxTile, right - column)),
+                   (output * rows + row) * columns + column);
         }
-      });
+      }
+    }
+    double* totals = sums.Totals();
+    if (!owns_row) {
+      for (int64_t i = 0; i < width; ++i) {
+        sets.Finish(side, own * columns + left + i, totals + i, kBoxTile);
+      }
+      return;
+    }
+    double row_totals[kBoxGradFields] = {};
+    for (int64_t i = 0; i < width; ++i) {
+      for (int f = 0; f < kBoxGradFields; ++f) {
+        row_totals[f] += totals[f * kBoxTile + i];
+      }
+    }
+    sets.Finish(side, task, row_totals, 1);
+  };
+  const int64_t tasks = layout.batches.Count(side) * owners;
+  device.ParallelRanges(tasks, CeilDiv(kTaskPairs / 4, pairs), [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) run_task(task);
+  });
 }
 
 }  // namespace

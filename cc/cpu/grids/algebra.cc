@@ -7,13 +7,19 @@ namespace tfso::cpu {
 void Match(Device& device, const Sites& first, const Sites& other, int64_t* rows) {
   WithCount<kMaxDims>(first.shape.ndim, [&](auto ndim) {
     device.ParallelRanges(first.count, kRowGrain, [&](int64_t begin, int64_t end) {
-      // A merge walk without branches, over the part of `other` that this chunk can meet.
-      int64_t at = other.RowsBefore(first.Row(begin)), row = begin;
-      const int64_t *mine = first.coords, *theirs = other.coords, count = other.count;
+      // Walks both sorted lists at once, from the first row of `other` that this chunk can meet.
+      int64_t at = other.RowsBefore(first.Row(begin));
+      int64_t row = begin;
+      const int64_t* mine = first.coords;
+      const int64_t* theirs = other.coords;
+      const int64_t count = other.count;
       while (row < end && at < count) {
         const int order = CompareSites(mine + row * (1 + ndim), theirs + at * (1 + ndim), ndim);
         rows[row] = order == 0 ? at : -1;
-        row += order <= 0, at += order >= 0;
+        // The list that is behind moves on, or both on a match. A branch here would be
+        // unpredictable.
+        row += order <= 0;
+        at += order >= 0;
       }
       std::fill(rows + row, rows + end, -1);
     });
@@ -25,7 +31,8 @@ void MoveSamples(Device& device, const Sites& sites, int64_t first_sample, int64
   device.ParallelRanges(sites.count, kRowGrain, [=](int64_t begin, int64_t end) {
     std::copy(sites.Row(begin), sites.Row(end), coords + begin * columns);
     if (first_sample == 0) return;
-    for (; begin < end; ++begin) coords[begin * columns] += uint64_t(first_sample);
+    // Unsigned, so that an unchecked sample index cannot overflow.
+    for (int64_t row = begin; row < end; ++row) coords[row * columns] += uint64_t(first_sample);
   });
 }
 

@@ -21,10 +21,13 @@ class Passes {
     Real* buffers;
 
     int64_t size() const { return rows * width; }
+    // This block of `tensor`. If it must be converted, that goes into buffer `slot`, 0 or 1.
     const Real* In(int slot, const void* tensor) const {
       return Read(dtype, tensor, offset, size(), buffers + slot * size());
     }
-    // `fill(y)` may overwrite what In(0, ...) returned.
+    // Stores what `fill(y)` computes in this block of `tensor`. `y` may be the memory that In(0,
+    // ...)
+    // returned.
     template <class Fill>
     void Out(void* tensor, Fill&& fill) const {
       Real* y = Destination(dtype, tensor, offset, buffers);
@@ -48,8 +51,9 @@ class Passes {
   template <class Value>
   std::vector<Real> Columns(Value&& value) const {
     std::vector<Real> columns(width_);
-    for (int64_t c = 0; c < width_; ++c)
+    for (int64_t c = 0; c < width_; ++c) {
       columns[c] = c < channels_ ? Real(value(c)) : columns[c - channels_];
+    }
     return columns;
   }
 
@@ -59,25 +63,31 @@ class Passes {
     device_.ParallelFor(chunks_, [&](int64_t chunk, int worker) {
       const int64_t end = Min(size_, (chunk + 1) * chunk_);
       for (int64_t offset = chunk * chunk_; offset < end;) {
-        const int64_t width = Min(width_, end - offset), rows = Min(block_, end - offset) / width;
+        const int64_t width = Min(width_, end - offset);
+        const int64_t rows = Min(block_, end - offset) / width;
         body(Block{dtype_, offset, rows, width, buffers_ + 2 * worker * Min(block_, size_)}, chunk);
         offset += rows * width;
       }
     });
   }
 
-  // `add(block, sums)` adds two sums for each column. Returns the first of each channel, and then
-  // the second. Chunks depend on the sizes alone and are added in order.
+  // Forms two sums over each channel. `add(block, sums)` adds a block's terms to `sums`, which is
+  // [2, block.width]. The result is [2, channels]. Chunks depend on the sizes alone and are added
+  // in order, so the threads do not affect it.
   template <class Add>
   std::vector<double> Sum(Add&& add) const {
-    std::vector<double> partial(chunks_ * 2 * width_), last(2 * width_), totals(2 * channels_);
+    std::vector<double> partial(chunks_ * 2 * width_);
+    std::vector<double> last(2 * width_);  // For the narrower row that the tensor may end in.
+    std::vector<double> totals(2 * channels_);
     Run([&](const Block& block, int64_t chunk) {
       add(block, block.width == width_ ? &partial[chunk * 2 * width_] : last.data());
     });
     const auto fold = [&](const double* sums, int64_t width) {
       for (int half = 0; half < 2; ++half) {
         for (int64_t first = 0; first < width; first += channels_) {
-          for (int64_t c = 0; c < channels_; ++c) totals[half * channels_ + c] += *sums++;
+          for (int64_t c = 0; c < channels_; ++c) {
+            totals[half * channels_ + c] += sums[half * width + first + c];
+          }
         }
       }
     };
@@ -91,10 +101,16 @@ class Passes {
 
   Device& device_;
   const DType dtype_;
-  const int64_t channels_, size_, width_, block_, chunk_, chunks_;
+  const int64_t channels_;
+  const int64_t size_;   // The values in a tensor,
+  const int64_t width_;  // in a wide row,
+  const int64_t block_;  // in a block, which is converted at once,
+  const int64_t chunk_;  // and in a chunk, which is one task.
+  const int64_t chunks_;
   Real* const buffers_;
 };
 
+// Owns the vectors that a ColumnTerms points to.
 template <class Real>
 struct Terms {
   std::vector<Real> mean, factor, offset;
@@ -127,8 +143,8 @@ template <class T, class Real = RealOf<T>>
 void Forward(Device& device, const BatchNormArgs& args) {
   const Normalization& norm = args.norm;
   const Passes<Real> passes(device, norm.dtype, norm.rows, norm.channels);
-  Real *mean = static_cast<Real*>(args.used_mean),
-       *variance = static_cast<Real*>(args.used_variance);
+  Real* mean = static_cast<Real*>(args.used_mean);
+  Real* variance = static_cast<Real*>(args.used_variance);
   if (norm.training && norm.rows > 0) {
     const std::vector<Real> shift = passes.Columns([&](int64_t c) {
       return MomentShift(static_cast<const T*>(norm.x), norm.rows, norm.channels, c);
@@ -176,7 +192,8 @@ void Backward(Device& device, const BatchNormGradArgs& args) {
     return norm.training ? products[c] * inverse(c) * inverse(c) / norm.rows : 0;
   });
   passes.Run([&](const auto& block, int64_t) {
-    const Real *x = block.In(0, norm.x), *grad = block.In(1, args.grad);
+    const Real* x = block.In(0, norm.x);
+    const Real* grad = block.In(1, args.grad);
     block.Out(args.x_grad, [&](Real* x_grad) {
       simd.normalize_grad(x, grad, block.rows, block.width, terms, center.data(), tilt.data(),
                           x_grad);
@@ -203,8 +220,9 @@ void SumRows(Device& device, const SumRowsArgs& args) {
     const Passes<RealOf<T>> passes(device, args.dtype, args.rows, args.channels);
     const std::vector<double> sums =
         ShiftedSums(passes, args.x, passes.Columns([](int64_t) { return 0; }));
-    for (int64_t c = 0; c < args.channels; ++c)
+    for (int64_t c = 0; c < args.channels; ++c) {
       static_cast<T*>(args.sums)[c] = T(RealOf<T>(sums[c]));
+    }
   });
 }
 

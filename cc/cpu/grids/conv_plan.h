@@ -18,8 +18,8 @@ constexpr int64_t kBlockBytes = 256 << 10;
 struct ConvPlan {
   bool depthwise;
   int64_t groups, depth, columns, width;
-  int64_t input_stride, output_stride;  // Of padded rows.
-  int64_t depth_step, column_step;      // In the stored kernel.
+  int64_t input_stride, output_stride;  // From one padded row to the next.
+  int64_t depth_step, column_step;      // Along each axis of a matrix in the stored kernel.
 
   ConvPlan(const KernelLayout& layout, int lanes)
       : depthwise(layout.depthwise()),
@@ -48,17 +48,18 @@ class PairLists {
   template <class Body>
   void ForTaps(int worker, int64_t first_tap, int64_t end_tap, int64_t first_row, int64_t rows,
                Body&& body) const {
-    uint32_t *inputs = lists_ + 2 * worker * capacity_, *outputs = inputs + capacity_;
+    uint32_t* inputs = lists_ + 2 * worker * capacity_;
+    uint32_t* outputs = inputs + capacity_;
     for (; first_tap < end_tap; first_tap += kTapsAtOnce) {
       const int64_t taps = Min(kTapsAtOnce, end_tap - first_tap);
       int64_t starts[kTapsAtOnce + 1] = {0};
       for (int64_t t = 0; t < taps; ++t) {
         const uint32_t* entries = table_.entries + (first_tap + t) * table_.outputs + first_row;
-        starts[t + 1] =
-            starts[t] + ConvLoops<Real>::Get().compact(
-                            entries, rows, t + 1 < taps ? entries + table_.outputs : entries,
-                            static_cast<uint32_t>(table_.inputs), inputs + starts[t],
-                            outputs + starts[t]);
+        const uint32_t* next = t + 1 < taps ? entries + table_.outputs : entries;
+        const int64_t pairs = ConvLoops<Real>::Get().compact(
+            entries, rows, next, static_cast<uint32_t>(table_.inputs), inputs + starts[t],
+            outputs + starts[t]);
+        starts[t + 1] = starts[t] + pairs;
       }
       std::fill_n(inputs + starts[taps], kPairLookahead, 0);
       std::fill_n(outputs + starts[taps], kPairLookahead, 0);

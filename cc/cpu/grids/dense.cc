@@ -9,15 +9,17 @@ namespace {
 
 // Cells are first tested in groups of about this size.
 constexpr int64_t kGroupBytes = 256;
-// The hardware's own prefetcher stops at each page.
+// How far ahead to prefetch. The hardware's own prefetcher stops at the end of each page.
 constexpr int64_t kBytesAhead = 8 << 10;
 
-// Most cells are all zeros, and the OR of their bits, which bounds their magnitudes, is quick.
+// A quick test that rules out most groups of cells, which are all zeros. The OR of the values' bits
+// is at least as large as each of them, so if that is not above the threshold, none is.
 template <class T>
 bool MayExceed(const Threshold<T>& threshold, const T* values, int64_t count) {
   using Bits = typename Threshold<T>::Bits;
   typedef Bits Vector __attribute__((vector_size(16)));
-  constexpr int kLanes = sizeof(Vector) / sizeof(T), kStep = 4 * kLanes;
+  constexpr int kLanes = sizeof(Vector) / sizeof(T);
+  constexpr int kStep = 4 * kLanes;
   if (count < kStep) return true;
   const auto load = [](const T* from) {
     Vector bits;
@@ -33,14 +35,15 @@ bool MayExceed(const Threshold<T>& threshold, const T* values, int64_t count) {
   bound |= step(values + count - kStep);  // It may overlap the step before it.
   const auto above =
       BitCast<std::array<uint64_t, 2>>((bound & threshold.kMagnitude) > threshold.level);
-  return above[0] | above[1];
+  return (above[0] | above[1]) != 0;
 }
 
 template <class T>
 void MarkCells(Device& device, const FromDenseArgs& args, uint8_t* keep) {
   const Threshold<T> threshold(args.threshold);
   const T* const values = static_cast<const T*>(args.values);
-  const int64_t channels = args.channels, group = CeilDiv(kGroupBytes, channels * sizeof(T));
+  const int64_t channels = args.channels;
+  const int64_t group = CeilDiv(kGroupBytes, channels * sizeof(T));
   device.ParallelRanges(
       args.cells, StreamGrain(channels * sizeof(T)), [=](int64_t begin, int64_t end) {
         std::fill(keep + begin, keep + end, 0);
@@ -48,9 +51,10 @@ void MarkCells(Device& device, const FromDenseArgs& args, uint8_t* keep) {
         for (int64_t first = begin; first < end; first += group) {
           const int64_t last = Min(end, first + group);
           if (!MayExceed(threshold, values + first * channels, (last - first) * channels)) continue;
-          for (int64_t cell = first; cell < last; ++cell)
+          for (int64_t cell = first; cell < last; ++cell) {
             keep[cell] = threshold.IsExceeded(values + cell * channels, channels) &&
                          args.Locate(cell, coord);
+          }
         }
       });
 }

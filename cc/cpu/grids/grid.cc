@@ -9,7 +9,7 @@ void CheckSites(Device& device, const char* name, const Sites& given) {
   WithCount<kMaxDims>(given.shape.ndim, [&](auto ndim) {
     device.ParallelRanges(given.count, 4 * kRowGrain, [&](int64_t begin, int64_t end) {
       Sites sites = given;
-      sites.shape.ndim = ndim;
+      sites.shape.ndim = ndim;  // The same value as a constant, so that the loops over axes unroll.
       for (int64_t row = begin; row < end; ++row) {
         if (sites.KeepsRules(row)) continue;
         RefuseGridRow(name, row, given.Row(row), given.Row(Max(0, row - 1)), given.shape);

@@ -53,11 +53,13 @@ class TapTotals {
   std::vector<int64_t> pairs_;
 };
 
+// Adds the chunks' copies in order, and stores the sum in the kernel's own layout.
 template <class Real>
 void AddCopies(Device& device, const KernelGradArgs& args, const ConvPlan& plan, int64_t chunks,
                Real* copies) {
   const KernelLayout& layout = args.layout;
-  const int64_t tap_size = plan.groups * plan.matrix_size(), copy_size = layout.taps * tap_size;
+  const int64_t tap_size = plan.groups * plan.matrix_size();
+  const int64_t copy_size = layout.taps * tap_size;
   Real* result = args.dtype == DTypeOf<Real>()
                      ? static_cast<Real*>(args.kernel_grad)
                      : device.Scratch<Real>(layout.taps, layout.tap_size());
@@ -69,9 +71,10 @@ void AddCopies(Device& device, const KernelGradArgs& args, const ConvPlan& plan,
             for (int64_t i = 0; i < tap_size; ++i) total[i] += total[chunk * copy_size + i];
           }
           for (int64_t group = 0; group < plan.groups; ++group) {
-            for (int64_t k = 0; k < plan.depth; ++k, total += plan.width) {
+            for (int64_t k = 0; k < plan.depth; ++k) {
+              const Real* from = total + (group * plan.depth + k) * plan.width;
               Real* row = result + layout.Start(tap, group) + k * plan.depth_step;
-              for (int64_t c = 0; c < plan.columns; ++c) row[c * plan.column_step] = total[c];
+              for (int64_t c = 0; c < plan.columns; ++c) row[c * plan.column_step] = from[c];
             }
           }
           const int64_t start = layout.Start(tap, 0);
@@ -85,7 +88,8 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   const KernelGradLoops<Real>& simd = KernelGradLoops<Real>::Get();
   const Table& table = args.table;
   const ConvPlan plan(args.layout, ConvLoops<Real>::Get().lanes);
-  const int64_t stride = plan.output_stride, tap_size = plan.groups * plan.matrix_size();
+  const int64_t stride = plan.output_stride;
+  const int64_t tap_size = plan.groups * plan.matrix_size();
   const Real* features = Padded<Real>(device, args.dtype, args.features, table.inputs,
                                       args.layout.inputs(), plan.input_stride);
   const Real* grad = Padded<Real>(device, args.dtype, args.grad, table.outputs * plan.groups,
@@ -96,7 +100,9 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   const int64_t chunk_rows = CeilDiv(table.outputs, chunks);
   const int64_t block_rows =
       Clamp(kBlockBytes / ((stride + plan.input_stride) * sizeof(Real)), 512, 2048);
-  // Taps are independent, so these bands may follow the thread count.
+  // A task is one chunk and a band of taps. No sum spans two taps, so the number of bands may
+  // depend
+  // on the threads without changing a bit.
   const int64_t bands = Min(table.taps, CeilDiv(4 * device.threads(), chunks));
   Real* copies = device.Scratch<Real>(chunks * table.taps, tap_size);
   const int workers = device.Workers(chunks * bands);
@@ -107,8 +113,10 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   double* all_totals = device.Scratch<double>(workers, totals_size);
 
   device.ParallelFor(chunks * bands, [&](int64_t task, int worker) {
-    const int64_t chunk = task / bands, band = task % bands;
-    const int64_t first_tap = table.taps * band / bands, end_tap = table.taps * (band + 1) / bands;
+    const int64_t chunk = task / bands;
+    const int64_t band = task % bands;
+    const int64_t first_tap = table.taps * band / bands;
+    const int64_t end_tap = table.taps * (band + 1) / bands;
     Real* const sums = copies + (chunk * table.taps + first_tap) * tap_size;
     std::fill_n(sums, (end_tap - first_tap) * tap_size, Real{0});
     TapTotals<Real> totals(sums, all_totals + worker * totals_size, end_tap - first_tap, tap_size,

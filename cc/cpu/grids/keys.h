@@ -30,7 +30,7 @@ class KeySpace {
         return current;
       };
       visit(begin, end, box_of);
-      box_of(-1);
+      box_of(-1);  // Stores the last box in `local`.
       std::lock_guard lock(mutex);
       for (const auto& [sample, box] : local) {
         SampleBox& merged = Entry(all, sample);
@@ -45,7 +45,7 @@ class KeySpace {
     }
   }
 
-  // Above every key.
+  // The number of cells in all boxes, which is above every key.
   uint64_t cells() const { return cells_; }
   const std::vector<SampleBox>& boxes() const { return boxes_; }
 
@@ -57,8 +57,9 @@ class KeySpace {
   }
 
   const SampleBox& OfKey(uint64_t key) const {
-    return std::partition_point(boxes_.begin(), boxes_.end(),
-                                [&](const SampleBox& b) { return b.first_key <= key; })[-1];
+    const auto after = std::partition_point(boxes_.begin(), boxes_.end(),
+                                            [&](const SampleBox& b) { return b.first_key <= key; });
+    return *(after - 1);
   }
 
  private:

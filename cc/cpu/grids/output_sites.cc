@@ -18,7 +18,8 @@ bool IsTiled(const Geometry& geometry) {
          });
 }
 
-// The outputs of one input site: a product of one progression an axis.
+// The output positions that one input site reaches: every combination of a position from each
+// axis's progression.
 template <int kDims, bool kTiled>
 struct Reach {
   Progression along[kDims];
@@ -30,7 +31,9 @@ struct Reach {
         const WindowAxis& axis = geometry.axes[a];
         const int64_t extent = geometry.output.extent[a];
         along[a] = {FloorDiv(row[1 + a] + axis.pad, axis.stride), 1, 1};
-        count &= extent == kUnbounded || uint64_t(along[a].first) < uint64_t(extent);
+        // As an unsigned number, a negative position is above every extent.
+        const bool inside = extent == kUnbounded || uint64_t(along[a].first) < uint64_t(extent);
+        if (!inside) count = 0;
       } else {
         along[a] = geometry.Reached(a, row[1 + a]);
         count *= Max(0, along[a].count);
@@ -38,6 +41,9 @@ struct Reach {
     }
   }
 
+  // Writes their keys from `next` on, and returns the end. `prefix` is the part of a key that the
+  // axes
+  // before kAxis give.
   template <int kAxis = 0>
   Candidate* Write(const SampleBox& box, uint64_t prefix, Candidate* next) const {
     if constexpr (kAxis == kDims) {

@@ -18,27 +18,36 @@ const Real* AsReal(Device& device, const Windows& windows, const void* tensor, i
   return Padded<Real>(device, windows.dtype, tensor, rows, windows.channels, windows.channels);
 }
 
-// Calls `fill(members, first row, result)` for blocks of the table's output rows. `result` is
-// those rows of `output`, or stands in for them if that is of a half type. Both may be null.
+// Calls `fill(members, first row, result)` for blocks of the table's output rows. What it writes to
+// `result` ends up in those rows of `output`. Without an `output`, `result` is null.
 template <class Real, class Fill>
 void ForBlocks(Device& device, const Windows& windows, Table table, void* output, Fill fill) {
-  const int64_t channels = windows.channels, grain = StreamGrain(8 * (channels + table.taps));
+  const int64_t channels = windows.channels;
+  const int64_t grain = StreamGrain(8 * (channels + table.taps));
   const int64_t block = Min(Min(kMaxTaps / table.taps, kMostBlockRows), grain);
-  const int64_t task_rows = RoundUp(grain, block), tasks = CeilDiv(table.outputs, task_rows);
+  const int64_t task_rows = RoundUp(grain, block);
+  const int64_t tasks = CeilDiv(table.outputs, task_rows);
   Real* buffers = device.Scratch<Real>(device.Workers(tasks) * block, channels);
   device.ParallelFor(tasks, [&](int64_t task, int worker) {
     const int64_t end = Min(table.outputs, (task + 1) * task_rows);
     for (int64_t first = task * task_rows; first < end; first += block) {
       uint32_t members[kMaxTaps + kMemberLookahead];
       int32_t starts[kMostBlockRows + 1] = {0};
-      const int64_t rows = Min(block, end - first), taps = table.taps, pitch = table.outputs;
-      const uint32_t *entries = table.entries + first, inputs = table.inputs;
+      const int64_t rows = Min(block, end - first);
+      const int64_t taps = table.taps;
+      const int64_t pitch = table.outputs;
+      const uint32_t* entries = table.entries + first;
+      const uint32_t inputs = table.inputs;
       int64_t total = 0;
-      for (int64_t r = 0; r < rows; starts[++r] = total) {
+      for (int64_t r = 0; r < rows; ++r) {
         for (int64_t tap = 0; tap < taps; ++tap) {
-          const uint32_t entry = members[total] = entries[tap * pitch + r];
+          // An absent entry is written too, and then overwritten. That avoids an unpredictable
+          // branch.
+          const uint32_t entry = entries[tap * pitch + r];
+          members[total] = entry;
           total += entry < inputs;
         }
+        starts[r + 1] = total;
       }
       std::fill_n(members + total, kMemberLookahead, 0);
       Real* result = output ? Destination(windows.dtype, output, first * channels,
@@ -64,13 +73,15 @@ const uint32_t* FindWinners(Device& device, const Windows& windows, const void* 
 
 template <class T>
 void TakeWinners(Device& device, const PoolArgs& args) {
-  const int64_t channels = args.windows.channels, size = args.windows.table.outputs * channels;
+  const int64_t channels = args.windows.channels;
+  const int64_t size = args.windows.table.outputs * channels;
   const uint32_t* winners = FindWinners<RealOf<T>>(device, args.windows, args.ranked_by);
   const T* features = static_cast<const T*>(args.features);
   T* output = static_cast<T*>(args.output);
   device.ParallelRanges(size, StreamGrain(16), [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
+    for (int64_t i = begin; i < end; ++i) {
       output[i] = winners[i] == kAbsent ? T{} : features[winners[i] * channels + i % channels];
+    }
   });
 }
 
@@ -88,8 +99,9 @@ template <class Real>
 const Real* Divisors(Device& device, const Windows& windows) {
   Real* divisors = device.Scratch<Real>(windows.table.outputs);
   ForBlocks<Real>(device, windows, windows.table, nullptr, [&](Members members, int64_t at, Real*) {
-    for (int64_t r = 0; r < members.outputs; ++r)
+    for (int64_t r = 0; r < members.outputs; ++r) {
       divisors[at + r] = windows.Divisor(members.starts[r + 1] - members.starts[r]);
+    }
   });
   return divisors;
 }
@@ -122,8 +134,10 @@ bool CopySoleInputs(Device& device, const PoolArgs& args) {
   device.ParallelRanges(
       table.outputs, Min(kMostRows, StreamGrain(bytes)), [&](int64_t first, int64_t end) {
         int64_t rows[kMostRows];
-        if (!sole || !PoolLoops<float>::Get().find_sole_inputs(table, first, end - first, rows))
-          return void(sole = false);
+        if (!sole || !PoolLoops<float>::Get().find_sole_inputs(table, first, end - first, rows)) {
+          sole = false;
+          return;
+        }
         RowLoops::Get().gather(
             {static_cast<const char*>(args.features), table.inputs,
              static_cast<char*>(args.output) + first * bytes, bytes, bypass_cache},
@@ -136,8 +150,9 @@ bool CopySoleInputs(Device& device, const PoolArgs& args) {
 
 void Pool(Device& device, const PoolArgs& args) {
   const Windows& windows = args.windows;
-  if (args.ranked_by)
+  if (args.ranked_by) {
     return WithType(windows.dtype, [&](auto zero) { TakeWinners<decltype(zero)>(device, args); });
+  }
   if (windows.pooling == Pooling::kSum && CopySoleInputs(device, args)) return;
   WithReal(windows.dtype, [&](auto real) { Merge<decltype(real)>(device, args); });
 }

@@ -12,7 +12,8 @@ int64_t RowsBefore(const PlacedRows& source, int64_t output_row) {
   return PartitionPoint(source.count, [&](int64_t i) { return source.rows[i] < output_row; });
 }
 
-// Adds the rows that rise through [begin, end).
+// Adds the source's rows that go to [begin, end). It stops at the first row number that does not
+// rise, so that no two tasks write one row.
 template <class T>
 void AddPlaced(const PlacedRows& source, int64_t begin, int64_t end, int64_t channels, T* output) {
   for (int64_t i = RowsBefore(source, begin);
@@ -31,12 +32,16 @@ bool AllEqual(const int64_t* values, int64_t step, int64_t count) {
   return differences == 0;
 }
 
-// A long memcpy overwrites cache lines without fetching them. Its source stays in the first level.
+// Fills `rows` with copies of its first row, by copying the filled part onto the rest. A long
+// memcpy overwrites cache lines without fetching them, and one of 16 KB reads from the first-level
+// cache.
 void RepeatFirstRow(char* rows, int64_t row_bytes, int64_t bytes) {
   const int64_t longest = RoundUp(16 << 10, row_bytes);
-  for (int64_t filled = row_bytes, step; filled < bytes; filled += step) {
-    step = Min(Min(filled, longest), bytes - filled);
+  int64_t filled = row_bytes;
+  while (filled < bytes) {
+    const int64_t step = Min(Min(filled, longest), bytes - filled);
     std::memcpy(rows + filled, rows, step);
+    filled += step;
   }
 }
 
@@ -45,10 +50,12 @@ void RepeatFirstRow(char* rows, int64_t row_bytes, int64_t bytes) {
 void GatherRows(Device& device, const GatherRowsArgs& args) {
   if (args.channels == 0) return;
   const int64_t bytes = args.channels * SizeOf(args.dtype);
-  // The hardware also fetches the neighbours of the rows that are read.
+  // An estimate of the input rows that pass through the cache. The hardware also fetches the
+  // neighbours of those that are read.
   const int64_t fetched = Min(args.inputs, 2 * args.outputs);
   const bool bypass_cache = ShouldBypassCache((args.outputs + fetched) * bytes);
-  const bool memcpy_is_quicker = OverwritingPays() || bytes < 64;  // For a row that repeats.
+  // Broadcasting repeats one row many times, which RepeatFirstRow can do.
+  const bool memcpy_is_quicker = OverwritingPays() || bytes < 64;
   device.ParallelRanges(args.outputs, StreamGrain(bytes + 8), [&](int64_t begin, int64_t end) {
     const int64_t* rows = args.rows + begin * args.row_step;
     const bool repeats = memcpy_is_quicker && AllEqual(rows, args.row_step, end - begin);
@@ -74,9 +81,10 @@ void ScatterRows(Device& device, const ScatterRowsArgs& args) {
          static_cast<char*>(args.output), bytes, bypass_cache},
         first.rows + skipped, begin, end);
     WithType(args.dtype, [&](auto zero) {
-      for (size_t s = 1; s < args.sources.size(); ++s)
+      for (size_t s = 1; s < args.sources.size(); ++s) {
         AddPlaced(args.sources[s], begin, end, args.channels,
                   static_cast<decltype(zero)*>(args.output));
+      }
     });
   });
 }

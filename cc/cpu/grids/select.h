@@ -16,16 +16,21 @@ KeptSites SelectSites(Device& device, int64_t count, const uint8_t* keep, int nd
       ChunkOffsets(device, count, [=](int64_t row) { return keep[row] != 0; });
   const KeptSites kept = allocate(offsets.back());
   device.ParallelRanges(count, kRowGrain, [&](int64_t begin, int64_t) {
-    const int64_t first = offsets[begin / kRowGrain], last = offsets[begin / kRowGrain + 1];
-    for (int64_t row = begin, next = first; next < last;) {
-      uint64_t eight = 1;  // A dense array is mostly long gaps.
-      if (row + 8 <= count) std::memcpy(&eight, keep + row, 8);
-      const int64_t stop = row + 8;
-      for (; eight && row < stop && next < last; ++row) {
+    const int64_t first = offsets[begin / kRowGrain];
+    const int64_t last = offsets[begin / kRowGrain + 1];
+    int64_t next = first;
+    for (int64_t group = begin; next < last; group += 8) {
+      // A dense array is mostly long gaps, so eight flags are tested at once.
+      if (group + 8 <= count) {
+        uint64_t flags;
+        std::memcpy(&flags, keep + group, 8);
+        if (flags == 0) continue;
+      }
+      for (int64_t row = group; row < group + 8 && next < last; ++row) {
+        // A dropped row is written too, and then overwritten. That avoids an unpredictable branch.
         kept.rows[next] = row;
         next += keep[row] != 0;
       }
-      row = stop;
     }
     for (int64_t i = first; i < last; ++i) write_coord(kept.rows[i], kept.coords + i * (1 + ndim));
   });

@@ -39,8 +39,9 @@ const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPla
 template <class Real>
 ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvPlan& plan) {
   Real* factors = device.Scratch<Real>(norm.channels);
-  for (int64_t c = 0; c < norm.channels; ++c)
+  for (int64_t c = 0; c < norm.channels; ++c) {
     factors[c] = FactorOf(norm, c, static_cast<const Real*>(norm.variance)[c]);
+  }
   const auto padded = [&](const void* vector) {
     return Padded<Real>(device, DTypeOf<Real>(), vector, plan.groups, plan.columns, plan.width);
   };
@@ -69,7 +70,8 @@ void Convolve(Device& device, const SparseConvArgs& args) {
   Real* buffers = device.Scratch<Real>(device.Workers(blocks) * block_rows, stride);
 
   device.ParallelFor(blocks, [&](int64_t block, int worker) {
-    const int64_t first = block * block_rows, rows = Min(block_rows, table.outputs - first);
+    const int64_t first = block * block_rows;
+    const int64_t rows = Min(block_rows, table.outputs - first);
     const bool padded = plan.width != plan.columns;
     Real* sums = buffers + worker * block_rows * stride;
     if (!padded) sums = Destination(args.dtype, args.output, first * stride, sums);
@@ -80,8 +82,8 @@ void Convolve(Device& device, const SparseConvArgs& args) {
     }
 
     lists.ForTaps(worker, 0, table.taps, first, rows, [&](int64_t tap, Pairs pairs) {
-      const Real* matrix = packed + tap * plan.groups * plan.matrix_size();
-      for (int64_t group = 0; group < plan.groups; ++group, matrix += plan.matrix_size()) {
+      for (int64_t group = 0; group < plan.groups; ++group) {
+        const Real* matrix = packed + (tap * plan.groups + group) * plan.matrix_size();
         if (plan.depthwise) {
           simd.accumulate_depthwise(pairs, features, matrix, plan.width, sums);
         } else {

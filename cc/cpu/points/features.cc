@@ -21,11 +21,14 @@ void ForPoints(Device& device, const PointMap& map, Body body) {
   });
 }
 
-// A thread owns a range of sites, and picks their points out of all of them. Each site therefore
-// sees its points in their given order. `start` and `finish` get the range.
+// Calls `add(point, row)` for every point that has a site. A thread owns a range of rows, and picks
+// their points out of all of them, so each site sees its points in their given order. It calls
+// `start(first, last)` on its range before, and `finish(first, last)` after.
 template <class Start, class Add, class Finish>
 void ForPointsBySite(Device& device, const PointMap& map, Start start, Add add, Finish finish) {
-  const int64_t parts = device.Workers(map.points * (map.channels + 8) >> 17);
+  // Every thread reads all of `site`, so another one only pays for a large amount of work.
+  const int64_t work = map.points * (map.channels + 8);
+  const int64_t parts = device.Workers(work / (1 << 17));
   device.ParallelRanges(
       map.sites, Max(1, CeilDiv(map.sites, parts)), [=](int64_t first, int64_t last) {
         start(first, last);
@@ -36,6 +39,8 @@ void ForPointsBySite(Device& device, const PointMap& map, Start start, Add add, 
           for (int64_t point = begin; point < Min(map.points, begin + kBatch); ++point) {
             const int64_t row = map.site[point];
             if (row < -1 || row >= map.sites) RefuseSite(point, row, map.sites);
+            // Others' points are written too, and then overwritten. That avoids an unpredictable
+            // branch.
             owned[count] = point;
             count += uint64_t(row - first) < uint64_t(last - first);
           }
@@ -50,8 +55,8 @@ template <class T>
 class Winners {
  public:
   Winners(Device& device, const PointMap& map, Reduce reduce, const T* values)
-      : step_(reduce == Reduce::kMax),
-        width_(step_ ? map.channels : 1),
+      : channel_step_(reduce == Reduce::kMax ? 1 : 0),
+        width_(reduce == Reduce::kMax ? map.channels : 1),
         points_(device.Scratch<int64_t>(map.sites, width_)) {
     if (reduce != Reduce::kMax && reduce != Reduce::kFirst && reduce != Reduce::kLast) {
       RefuseUnknown("reduce", int(reduce));
@@ -65,8 +70,12 @@ class Winners {
         },
         [=](int64_t point, int64_t row) {
           int64_t* best = points + row * width;
-          if (*best < 0 || reduce == Reduce::kLast) return void(std::fill_n(best, width, point));
-          for (int64_t c = 0; reduce == Reduce::kMax && c < width; ++c) {
+          if (*best < 0 || reduce == Reduce::kLast) {
+            std::fill_n(best, width, point);
+            return;
+          }
+          if (reduce == Reduce::kFirst) return;
+          for (int64_t c = 0; c < width; ++c) {
             const bool wins = Exceeds(RealOf<T>(values[point * width + c]),
                                       RealOf<T>(values[best[c] * width + c]));
             best[c] = wins ? point : best[c];
@@ -76,11 +85,12 @@ class Winners {
   }
 
   int64_t operator()(int64_t row, int64_t channel) const {
-    return points_[row * width_ + channel * step_];
+    return points_[row * width_ + channel * channel_step_];
   }
 
  private:
-  int64_t step_, width_;
+  int64_t channel_step_;  // 0 where all channels share a winner.
+  int64_t width_;         // The winners of one site.
   int64_t* points_;
 };
 
@@ -176,7 +186,10 @@ void Distribute(Device& device, const ReducePointsGradArgs& args, Share share) {
   const int64_t channels = args.map.channels;
   ForPoints(device, args.map, [=](int64_t point, int64_t row) {
     T* output = static_cast<T*>(args.output) + point * channels;
-    if (row < 0) return void(std::fill_n(output, channels, T{}));
+    if (row < 0) {
+      std::fill_n(output, channels, T{});
+      return;
+    }
     const T* grad = static_cast<const T*>(args.grad) + row * channels;
     for (int64_t c = 0; c < channels; ++c) output[c] = share(point, row, c, grad[c]);
   });
@@ -190,7 +203,11 @@ void CheckPointSites(Device& device, const PointMap& map) {
 
 void ReducePoints(Device& device, const ReducePointsArgs& args) {
   WithType(args.map.dtype, [&](auto zero) {
-    Selects(args.reduce) ? Select<decltype(zero)>(device, args) : Sum<decltype(zero)>(device, args);
+    if (Selects(args.reduce)) {
+      Select<decltype(zero)>(device, args);
+    } else {
+      Sum<decltype(zero)>(device, args);
+    }
   });
 }
 

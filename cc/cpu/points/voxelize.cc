@@ -14,8 +14,9 @@ struct KeyedRun {
   int64_t slot;
 };
 
-// Consecutive points in one cell. A scanner gives many such, so there are fewer runs to sort than
-// points. Each chunk of kRowGrain points keeps its runs in the first of as many slots.
+// A run is a stretch of consecutive points in one cell. A scanner gives many, so sorting runs is
+// quicker than sorting points. Each run has a slot. A chunk of kRowGrain points owns the slots with
+// its points' numbers, and fills them from the first, so chunks can work independently.
 template <int kDims>
 struct Runs {
   using Cell = std::array<int32_t, 1 + kDims>;
@@ -28,7 +29,8 @@ struct Runs {
   Runs(Device& device, const SiteSearch& search, Locate locate)
       : cells(device.Scratch<Cell>(search.points)), offsets(CeilDiv(search.points, kRowGrain) + 1) {
     device.ParallelRanges(search.points, kRowGrain, [&](int64_t begin, int64_t end) {
-      const Locate own_locate = locate;  // Copies, which no store below can alias.
+      // Local copies can stay in registers, since the stores below cannot change them.
+      const Locate own_locate = locate;
       const bool* mask = search.mask;
       const bool unique = search.unique;
       int64_t* site = search.site;
@@ -40,9 +42,16 @@ struct Runs {
           site[point] = -1;
           continue;
         }
-        int32_t differs = unique;
-        for (int c = 0; c <= kDims; ++c) differs |= cell[c] ^ std::exchange(last[c], cell[c]);
-        site[point] = slot += differs != 0;
+        // Where runs end cannot be predicted, so this has no branch. With `unique` every point is a
+        // run of
+        // its own, so that duplicates show after the sort.
+        int32_t differs = unique ? 1 : 0;
+        for (int c = 0; c <= kDims; ++c) {
+          differs |= cell[c] ^ last[c];
+          last[c] = cell[c];
+        }
+        slot += differs != 0;
+        site[point] = slot;
         for (int c = 0; c <= kDims; ++c) cells[slot][c] = cell[c];
       }
       offsets[begin / kRowGrain + 1] = slot + 1 - begin;
@@ -53,8 +62,8 @@ struct Runs {
   // Calls `body(run, slot)` for the runs of the chunk that starts at point `begin`.
   template <class Body>
   void ForChunk(int64_t begin, Body&& body) const {
-    const int64_t first = offsets[begin / kRowGrain],
-                  count = offsets[begin / kRowGrain + 1] - first;
+    const int64_t first = offsets[begin / kRowGrain];
+    const int64_t count = offsets[begin / kRowGrain + 1] - first;
     for (int64_t i = 0; i < count; ++i) body(first + i, begin + i);
   }
 };
@@ -84,8 +93,9 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
   const std::vector<int64_t> rows =
       ChunkOffsets(device, count, [&](int64_t i) { return HasNewKey(sorted, i); });
   RequireSiteCount(rows.back());
-  for (int64_t i = 0; search.unique && rows.back() < count; ++i) {
-    if (HasNewKey(sorted, i)) continue;
+  if (search.unique && rows.back() < count) {
+    int64_t i = 0;
+    while (HasNewKey(sorted, i)) ++i;
     const auto point = [&](int64_t slot) {
       return std::find(search.site, search.site + search.points, slot) - search.site;
     };
@@ -95,19 +105,22 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
   int64_t* coords = search.allocate_coords(rows.back());
   int32_t* row_of = device.Scratch<int32_t>(search.points);
   device.ParallelRanges(count, kRowGrain, [&](int64_t begin, int64_t end) {
-    int64_t row = rows[begin / kRowGrain] - 1;
-    for (const int64_t first_row = row + 1; begin < end; ++begin) {
-      row += HasNewKey(sorted, begin);
-      row_of[sorted[begin].slot] = static_cast<int32_t>(row);
-      // Writing a row again is cheaper than a branch that cannot be predicted.
-      if (row >= first_row)
-        std::copy_n(cells[sorted[begin].slot].data(), 1 + kDims, coords + row * (1 + kDims));
+    const int64_t first_row = rows[begin / kRowGrain];
+    int64_t row = first_row - 1;
+    for (int64_t i = begin; i < end; ++i) {
+      // Where a new site starts cannot be predicted. Counting, and writing a site's coords again
+      // for each of its runs, is cheaper than a branch.
+      row += HasNewKey(sorted, i);
+      row_of[sorted[i].slot] = static_cast<int32_t>(row);
+      if (row < first_row) continue;  // The task before this one writes that row.
+      std::copy_n(cells[sorted[i].slot].data(), 1 + kDims, coords + row * (1 + kDims));
     }
   });
   device.ParallelRanges(search.points, 4 * kRowGrain,
                         [=, site = search.site](int64_t begin, int64_t end) {
-                          for (; begin < end; ++begin)
-                            site[begin] = site[begin] < 0 ? -1 : row_of[site[begin]];
+                          for (int64_t i = begin; i < end; ++i) {
+                            site[i] = site[i] < 0 ? -1 : row_of[site[i]];
+                          }
                         });
   return space;
 }
@@ -134,7 +147,8 @@ SampledPoints SampleKeptPoints(const VoxelizeArgs& args) {
 
 SampledPoints Voxelize(Device& device, const VoxelizeArgs& args) {
   const ExactFloats exact;  // Or -1e-45 would fall in voxel 0, not -1.
-  const int64_t batch = args.search.shape.batch, per_sample = args.search.points / Max(1, batch);
+  const int64_t batch = args.search.shape.batch;
+  const int64_t per_sample = args.search.points / Max(1, batch);
   const auto sample_of = [=, splits = args.row_splits](int64_t point) -> int64_t {
     if (!splits) return batch == 1 ? 0 : point / per_sample;
     return std::upper_bound(splits, splits + batch, point) - splits - 1;
@@ -145,8 +159,9 @@ SampledPoints Voxelize(Device& device, const VoxelizeArgs& args) {
       double point[kDims];
       for (int a = 0; a < kDims; ++a) point[a] = args.points[index * kDims + a];
       const Placement placement = args.voxels.Place(point, kDims, cell + 1);
-      if (placement == Placement::kBeyondInt32)
+      if (placement == Placement::kBeyondInt32) {
         RefuseDistantPoint(index, point, args.voxels, kDims);
+      }
       cell[0] = static_cast<int32_t>(sample_of(index));
       return placement == Placement::kKept;
     });

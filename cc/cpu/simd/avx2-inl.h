@@ -20,6 +20,7 @@ constexpr std::array<uint64_t, 256> kSetBits = [] {
   return table;
 }();
 
+// See the baseline's CompactStep.
 constexpr int kCompactStep = 8;
 inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, uint32_t* inputs,
                        uint32_t* outputs) {

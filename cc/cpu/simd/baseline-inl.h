@@ -29,13 +29,15 @@ void StreamStore(V bits, float* to) {
 inline void FinishStreaming() {}
 #endif
 
+// Of kCompactStep entries, writes those below `limit` to `inputs` and their indices, counted from
+// `index`, to `outputs`. Returns how many there are. It may write all kCompactStep places.
 constexpr int kCompactStep = 1;
 inline int CompactStep(const uint32_t* entries, uint32_t index, uint32_t limit, uint32_t* inputs,
                        uint32_t* outputs) {
   const uint32_t entry = *entries;
   *inputs = entry;
   *outputs = index;
-  return entry < limit;
+  return entry < limit ? 1 : 0;
 }
 
 constexpr int kHalfStep = 1;

@@ -20,7 +20,8 @@ TFSO_INLINE void SumColumns(int64_t rows, int64_t width, double* sums, Add&& add
       for (int64_t row = start; row < stop; ++row) add(first, second, row * width + column, column);
       constexpr int kCount = sizeof(zero) / sizeof(Real);
       Real parts[2][kCount];
-      Store(first, parts[0]), Store(second, parts[1]);
+      Store(first, parts[0]);
+      Store(second, parts[1]);
       for (int i = 0; i < kCount; ++i) sums[column + i] += parts[0][i];
       for (int i = 0; i < kCount; ++i) sums[width + column + i] += parts[1][i];
     });
@@ -32,8 +33,8 @@ TFSO_INLINE V BeforeActivation(V centered, const ColumnTerms<Real>& terms, int64
   return centered * Load<V>(terms.factor + column) + Load<V>(terms.offset + column);
 }
 
-// `value` where `gate` is positive or NaN, and the leak elsewhere. ReLU leaks nothing, not even
-// from infinity.
+// `value` where `gate` is positive or NaN, and `value * slope` elsewhere. A slope of 0 gives
+// exactly 0, even for an infinite value.
 template <class V, class Real>
 TFSO_INLINE V Gated(V gate, V value, Real slope) {
   const V leak = Splat<V>(slope) == V{} ? V{} : value * slope;
@@ -52,11 +53,12 @@ void Moments(const Real* x, int64_t rows, int64_t width, const Real* shift, doub
 
 template <class Real>
 void Normalize(const Real* x, int64_t rows, int64_t width, ColumnTerms<Real> terms, Real* y) {
-  for (int64_t row = 0; row < rows; ++row, x += width, y += width) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t at = row * width;
     ForColumns<Real>(width, [=](auto zero, int64_t c) {
       using V = decltype(zero);
-      const V value = BeforeActivation(Load<V>(x + c) - Load<V>(terms.mean + c), terms, c);
-      Store(Gated(value, value, terms.negative_slope), y + c);
+      const V value = BeforeActivation(Load<V>(x + at + c) - Load<V>(terms.mean + c), terms, c);
+      Store(Gated(value, value, terms.negative_slope), y + at + c);
     });
   }
 }
@@ -77,14 +79,15 @@ void GradMoments(const Real* x, const Real* grad, int64_t rows, int64_t width,
 template <class Real>
 void NormalizeGrad(const Real* x, const Real* grad, int64_t rows, int64_t width,
                    ColumnTerms<Real> terms, const Real* center, const Real* tilt, Real* x_grad) {
-  for (int64_t row = 0; row < rows; ++row, x += width, grad += width, x_grad += width) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t at = row * width;
     ForColumns<Real>(width, [=](auto zero, int64_t c) {
       using V = decltype(zero);
-      const V centered = Load<V>(x + c) - Load<V>(terms.mean + c);
+      const V centered = Load<V>(x + at + c) - Load<V>(terms.mean + c);
       const V g =
-          Gated(BeforeActivation(centered, terms, c), Load<V>(grad + c), terms.negative_slope);
+          Gated(BeforeActivation(centered, terms, c), Load<V>(grad + at + c), terms.negative_slope);
       Store((g - Load<V>(center + c) - centered * Load<V>(tilt + c)) * Load<V>(terms.factor + c),
-            x_grad + c);
+            x_grad + at + c);
     });
   }
 }

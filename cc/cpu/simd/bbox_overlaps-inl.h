@@ -1,5 +1,5 @@
-// A run of pairs: `second`'s boxes in turn, against one box of `first` or, aligned, against as
-// many. The compiler vectorises these loops.
+// A run of pairs takes the boxes of `second` in turn. Each is paired with the one box of `first`,
+// or if they are aligned, with the box at the same index. The compiler vectorises these loops.
 
 template <class Real>
 TFSO_INLINE Box<Real> BoxAt(Rows<const Real> fields, int64_t i) {
@@ -11,16 +11,18 @@ TFSO_INLINE Box<Real> BoxAt(Rows<const Real> fields, int64_t i) {
 // Calls `body(i, pairing)` for each pair.
 template <class Real, class Body>
 TFSO_INLINE void ForPairs(const BoxRun<Real>& given, Body body) {
-  const BoxRun<Real> run = given;
+  const BoxRun<Real> run = given;  // A copy, which the stores in `body` cannot change.
   WithOverlap(run.kind, [&](auto kind) {
     using Pairing = boxes::Pairing<kind.value, Real>;
     const Box<Real> only = BoxAt(run.first, 0);
     if (run.aligned) {
-      TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i)
-          body(i, Pairing(BoxAt(run.first, i), BoxAt(run.second, i), run.offset));
+      TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i) {
+        body(i, Pairing(BoxAt(run.first, i), BoxAt(run.second, i), run.offset));
+      }
     } else {
-      TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i)
-          body(i, Pairing(only, BoxAt(run.second, i), run.offset));
+      TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i) {
+        body(i, Pairing(only, BoxAt(run.second, i), run.offset));
+      }
     }
   });
 }

@@ -20,7 +20,10 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
   int64_t p = 0;
   do {
     const Real* in = in_rows[p] + channel;
-    asm("" : "+r"(in));  // One base register, not one for each channel.
+    // Hides where `in` came from. Otherwise the compiler keeps an offset for each channel in a
+    // register
+    // of its own, and runs out of them.
+    asm("" : "+r"(in));
     const Real* grad = kFirst ? grad_rows[p] + column : panel;
     V grads[kVectors];
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -29,14 +32,17 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
     }
     TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
       const V value = Splat<V>(in[r]);
-      TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-          MulAdd(value, grads[v], sums[r][v]);
+      TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = MulAdd(value, grads[v], sums[r][v]);
+      }
     }
     panel += kVectors * kLanes<Real>;
-  } while (++p < count);
-  TFSO_UNROLL for (int r = 0; r < kRows; ++r, out += width) {
+    ++p;
+  } while (p < count);
+  TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
-      Store(Load<V>(out + v * kLanes<Real>) + sums[r][v], out + v * kLanes<Real>);
+      Real* to = out + r * width + v * kLanes<Real>;
+      Store(Load<V>(to) + sums[r][v], to);
     }
   }
 }
@@ -62,17 +68,22 @@ __attribute__((noinline)) void CorrelatePanel(const Real* const* in, int64_t dep
                                               Lookahead<Real>& ahead) {
   constexpr int kRows = TileRows(kVectors);
   alignas(64) Real panel[kGradBatch * kVectors * kLanes<Real>];
-  for (int64_t channel = 0, rows; channel < depth; channel += rows) {
-    // The last two tiles share their rows evenly, since a thin tile waits on latency.
+  int64_t channel = 0;
+  while (channel < depth) {
     const int64_t left = depth - channel;
-    rows = left <= kRows ? left : left < 2 * kRows ? (left + 1) / 2 : kRows;
+    int64_t rows = Min(left, kRows);
+    // The last two tiles share their rows evenly. A thin tile has too few sums to keep the
+    // multipliers busy.
+    if (left > kRows && left < 2 * kRows) rows = (left + 1) / 2;
     ahead.Step();
     WithCount<kRows>(rows, [&](auto n) {
-      if (channel == 0)
-        return CorrelateTile<true, n, kVectors>(in, channel, grad, column, panel, count, sums,
-                                                width);
-      CorrelateTile<false, n, kVectors>(in, channel, grad, column, panel, count, sums, width);
+      if (channel == 0) {
+        CorrelateTile<true, n, kVectors>(in, channel, grad, column, panel, count, sums, width);
+      } else {
+        CorrelateTile<false, n, kVectors>(in, channel, grad, column, panel, count, sums, width);
+      }
     });
+    channel += rows;
   }
 }
 
@@ -82,7 +93,9 @@ void Correlate(Pairs pairs, Rows<const Real> in, Rows<const Real> grad, int64_t 
   const int64_t batch = CeilDiv(pairs.count, Max(1, CeilDiv(pairs.count, kGradBatch)));
   const int64_t tiles = Max(1, depth * width / (kTileSums * kLanes<Real>));
   Lookahead<Real> ahead;
-  ahead.per_tile = CeilDiv(batch, tiles), ahead.depth = depth, ahead.width = width;
+  ahead.per_tile = CeilDiv(batch, tiles);
+  ahead.depth = depth;
+  ahead.width = width;
   for (int64_t first = 0; first < pairs.count; first += batch) {
     const int64_t count = Min(batch, pairs.count - first);
     const Real *in_rows[kGradBatch], *grad_rows[kGradBatch];
@@ -92,7 +105,8 @@ void Correlate(Pairs pairs, Rows<const Real> in, Rows<const Real> grad, int64_t 
       ahead.in[p] = in.data + pairs.inputs[first + count + p] * in.stride;
       ahead.grad[p] = grad.data + pairs.outputs[first + count + p] * grad.stride;
     }
-    ahead.count = count, ahead.done = 0;
+    ahead.count = count;
+    ahead.done = 0;
     for (int64_t column = 0; column < width;) {
       const int vectors = PanelVectors((width - column) / kLanes<Real>);
       WithCount<kMaxPanelVectors>(vectors, [&](auto n) {

@@ -3,7 +3,8 @@
 // A few vectors of adjacent columns. A single column is a vector of one lane.
 template <class Real, int kVectorCount, int kLaneCount>
 struct Strip {
-  static constexpr int kVectors = kVectorCount, kWidth = kLaneCount;
+  static constexpr int kVectors = kVectorCount;
+  static constexpr int kWidth = kLaneCount;
   typedef Real Values __attribute__((vector_size(kWidth * sizeof(Real))));
   typedef int32_t RowNumbers __attribute__((vector_size(kWidth * sizeof(int32_t))));
   using Mask = decltype(Values{} < Values{});
@@ -14,10 +15,13 @@ struct Strip {
   // Calls `body(vector, values)` for the member that `row` points to.
   template <class Body>
   TFSO_INLINE void Read(const uint32_t* row, Body&& body) const {
-    const Real *here = in + row[0] * channels, *ahead = in + row[kMemberLookahead] * channels;
-    // The first strip fetches for all. Parts of rows come from memory at half the rate.
-    for (int64_t c = 0; column == 0 && c < channels; c += kLine<Real>)
+    const Real* here = in + row[0] * channels;
+    const Real* ahead = in + row[kMemberLookahead] * channels;
+    // The first strip prefetches the whole row, for all strips. Memory delivers whole rows twice as
+    // fast as parts of rows.
+    for (int64_t c = 0; column == 0 && c < channels; c += kLine<Real>) {
       __builtin_prefetch(ahead + c);
+    }
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) body(v, Load<Values>(here + v * kWidth));
   }
 
@@ -35,13 +39,14 @@ struct Strip {
 template <int kMostVectors, class Real, class Body>
 TFSO_INLINE void ForStrips(Members members, const Real* in, int64_t channels, Body&& body) {
   for (int64_t output = 0; output < members.outputs; ++output) {
-    const uint32_t *first = members.rows + members.starts[output],
-                   *end = members.rows + members.starts[output + 1];
+    const uint32_t* first = members.rows + members.starts[output];
+    const uint32_t* end = members.rows + members.starts[output + 1];
     int64_t column = 0;
     const auto cover = [&](auto strip) __attribute__((always_inline)) {
       constexpr int64_t kColumns = strip.kVectors * strip.kWidth;
-      for (; column + kColumns <= channels; column += kColumns)
+      for (; column + kColumns <= channels; column += kColumns) {
         body(decltype(strip){in + column, column, channels}, output, first, end);
+      }
     };
     cover(Strip<Real, kMostVectors, kLanes<Real>>{});
     if constexpr (kMostVectors > 4) cover(Strip<Real, 4, kLanes<Real>>{});
@@ -80,18 +85,23 @@ void Merge(Members members, const Real* in, Windows windows, Real* out) {
     using V = typename decltype(strip)::Values;
     const Real divisor = windows.Divisor(end - row);
     V result[strip.kVectors] = {};
-    if (row < end) strip.Read(row++, [&](int v, V x) { result[v] = x; });
+    if (row < end) {
+      strip.Read(row, [&](int v, V x) { result[v] = x; });
+      ++row;
+    }
     if (windows.pooling == Pooling::kMax) {
-      for (; row < end; ++row)
+      for (; row < end; ++row) {
         strip.Read(row, [&](int v, V x) { result[v] = Wins(x, result[v]) ? x : result[v]; });
+      }
       return strip.Write(out, o, [&](int v) { return result[v]; });
     }
     SumMembers(row, end, result,
                [&](const uint32_t* member, V* sums) __attribute__((always_inline)) {
                  strip.Read(member, [&](int v, V x) { sums[v] += x; });
                });
-    if (windows.pooling == Pooling::kSum)
+    if (windows.pooling == Pooling::kSum) {
       return strip.Write(out, o, [&](int v) { return result[v]; });
+    }
     strip.Write(out, o, [&](int v) { return result[v] / divisor; });
   });
 }
@@ -105,7 +115,10 @@ void Rank(Members members, const Real* in, int64_t channels, Real* maxima, uint3
     V best[S::kVectors] = {};
     Mask winner[S::kVectors];
     for (Mask& part : winner) part = Mask{} + int32_t(row < end ? *row : kAbsent);
-    if (row < end) strip.Read(row++, [&](int v, V x) { best[v] = x; });
+    if (row < end) {
+      strip.Read(row, [&](int v, V x) { best[v] = x; });
+      ++row;
+    }
     for (; row < end; ++row) {
       strip.Read(row, [&](int v, V x) {
         const Mask wins = Wins(x, best[v]);
@@ -142,13 +155,17 @@ void Share(Members members, const Real* grad, int64_t channels, Shares<Real> sha
   });
 }
 
-// `count` is a multiple of kWidth. The caller's next rows are fetched on the way.
+// FindSoleInputs for a `count` that is a multiple of kWidth. It prefetches the `count` entries that
+// follow, which the next call will want.
 template <int kWidth>
 TFSO_INLINE bool FindSoleInputsBy(Table table, int64_t first, int64_t count, int64_t* rows) {
   using Entries = typename VectorOf<uint32_t, kWidth>::Type;
   Entries clashes = {};
   for (int64_t r = 0; r < count; r += kWidth) {
-    Entries sums = {};  // With one input, the sum of the rows counted from 1 is that row.
+    // Sums row + 1 over the taps that are present, so 0 means none so far. A tap that is present
+    // when
+    // the sum is not 0 is a second input.
+    Entries sums = {};
     for (int64_t tap = 0; tap < table.taps; ++tap) {
       const uint32_t* at = table.entries + tap * table.outputs + first + r;
       __builtin_prefetch(at + count, 0, kSecondLevel);

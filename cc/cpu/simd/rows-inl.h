@@ -1,8 +1,9 @@
 // Loops that only move rows, of any type.
 
-// Rows that are picked out follow no pattern that the hardware could predict.
+// How far ahead input rows are prefetched. They follow no pattern that the hardware could predict.
 constexpr int64_t kRowsAhead = 16;
-// In bytes. Stores fetch their lines a few at a time, and prefetches many.
+// How many bytes ahead the output is prefetched. A store must fetch its cache line first, and the
+// processor runs more prefetches at once than such fetches.
 constexpr int64_t kOutputAhead = 4096;
 
 template <bool kStream>
@@ -10,11 +11,15 @@ TFSO_INLINE void MoveLine(char* to, const char* from) {
   if (!kStream) __builtin_prefetch(to + kOutputAhead, 1);
   TFSO_UNROLL for (int at = 0; at < kLine<char>; at += kVectorBytes) {
     const auto bits = Load<Vector<float>>(from + at);
-    kStream ? StreamStore(bits, reinterpret_cast<float*>(to + at)) : Store(bits, to + at);
+    if constexpr (kStream) {
+      StreamStore(bits, reinterpret_cast<float*>(to + at));
+    } else {
+      Store(bits, to + at);
+    }
   }
 }
 
-// The hardware follows a long row by itself.
+// Prefetches only the start of a long row. The hardware's prefetcher takes over from there.
 TFSO_INLINE void PrefetchRow(const char* row, int64_t bytes) {
   for (int64_t at = 0; at < Min(bytes, 512); at += kLine<char>) __builtin_prefetch(row + at);
 }
@@ -32,7 +37,10 @@ struct StreamedRows {
 struct CachedRows {
   // A call to memcpy costs more than a short row does.
   static TFSO_INLINE void Copy(char* to, const char* from, int64_t bytes) {
-    if (bytes < kLine<char> || bytes > 1024) return void(std::memcpy(to, from, bytes));
+    if (bytes < kLine<char> || bytes > 1024) {
+      std::memcpy(to, from, bytes);
+      return;
+    }
     const int64_t last = bytes - kLine<char>;  // It may overlap the move before it.
     for (int64_t at = 0; at < last; at += kLine<char>) MoveLine<false>(to + at, from + at);
     MoveLine<false>(to + last, from + last);
@@ -40,7 +48,7 @@ struct CachedRows {
   static TFSO_INLINE void Clear(char* to, int64_t bytes) { std::memset(to, 0, bytes); }
 };
 
-// Only whole cache lines are worth streaming.
+// Calls `body` with StreamedRows or CachedRows. Only whole cache lines are worth streaming.
 template <class Body>
 TFSO_INLINE void WithWriter(const RowCopy& copy, Body&& body) {
   const bool whole_lines = (reinterpret_cast<uintptr_t>(copy.to) | copy.bytes) % kLine<char> == 0;
@@ -51,12 +59,13 @@ TFSO_INLINE void WithWriter(const RowCopy& copy, Body&& body) {
 
 void Gather(RowCopy copy, const int64_t* rows, int64_t row_step, int64_t count) {
   WithWriter(copy, [=](auto writer) {
-    char* to = copy.to;
-    for (int64_t i = 0; i < count; ++i, to += copy.bytes) {
-      const uint64_t row = rows[i * row_step],
-                     ahead = rows[Min(i + kRowsAhead, count - 1) * row_step];
-      if (ahead != row && ahead < uint64_t(copy.inputs))
+    for (int64_t i = 0; i < count; ++i) {
+      char* to = copy.to + i * copy.bytes;
+      const uint64_t row = rows[i * row_step];
+      const uint64_t ahead = rows[Min(i + kRowsAhead, count - 1) * row_step];
+      if (ahead != row && ahead < uint64_t(copy.inputs)) {
         PrefetchRow(copy.from + ahead * copy.bytes, copy.bytes);
+      }
       if (row < uint64_t(copy.inputs)) {
         writer.Copy(to, copy.from + row * copy.bytes, copy.bytes);
       } else {
@@ -80,6 +89,7 @@ void Place(RowCopy copy, const int64_t* rows, int64_t begin, int64_t end) {
 }
 
 void Stream(char* to, const char* from, int64_t bytes) {
+  // Whole cache lines are streamed. The bytes before and after them are copied as usual.
   const int64_t head = Min(bytes, -reinterpret_cast<uintptr_t>(to) % kLine<char>);
   const int64_t tail = bytes - (bytes - head) % kLine<char>;
   std::memcpy(to, from, head);

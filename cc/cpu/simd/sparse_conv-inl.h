@@ -9,6 +9,7 @@ int64_t Compact(const uint32_t* entries, int64_t count, const uint32_t* next, ui
         CompactStep(entries + i, static_cast<uint32_t>(i), limit, inputs + pairs, outputs + pairs);
   }
   for (; i < count; ++i) {
+    // An absent entry is written too, and then overwritten. That avoids an unpredictable branch.
     inputs[pairs] = entries[i];
     outputs[pairs] = static_cast<uint32_t>(i);
     pairs += entries[i] < limit;
@@ -20,17 +21,23 @@ int64_t Compact(const uint32_t* entries, int64_t count, const uint32_t* next, ui
 template <class Real>
 void Pack(const Real* matrix, int64_t depth_step, int64_t column_step, int64_t depth,
           int64_t columns, Real* packed) {
-  for (int64_t first = 0, panel; first < columns; first += panel) {
-    panel = PanelVectors(CeilDiv(columns - first, kLanes<Real>)) * kLanes<Real>;
+  int64_t first = 0;
+  while (first < columns) {
+    const int64_t panel = PanelVectors(CeilDiv(columns - first, kLanes<Real>)) * kLanes<Real>;
     const int64_t filled = Min(panel, columns - first);
-    for (int64_t k = 0; k < depth; ++k, packed += panel) {
+    for (int64_t k = 0; k < depth; ++k) {
       const Real* row = matrix + k * depth_step + first * column_step;
       int64_t c = 0;
-      for (; column_step == 1 && c + kLanes<Real> <= filled; c += kLanes<Real>)
-        Store(Load<Vector<Real>>(row + c), packed + c);
+      if (column_step == 1) {
+        for (; c + kLanes<Real> <= filled; c += kLanes<Real>) {
+          Store(Load<Vector<Real>>(row + c), packed + c);
+        }
+      }
       for (; c < filled; ++c) packed[c] = row[c * column_step];
       for (; c < panel; ++c) packed[c] = 0;
+      packed += panel;
     }
+    first += panel;
   }
 }
 
@@ -45,8 +52,9 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
     in[r] = in_rows[r];
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
       sums[r][v] = V{};
-      if (v * kLanes<Real> % kLine<Real> == 0)
+      if (v * kLanes<Real> % kLine<Real> == 0) {
         __builtin_prefetch(out_rows[r] + column + v * kLanes<Real>, 1);
+      }
     }
   }
   int64_t k = 0;
@@ -55,11 +63,13 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Load<V>(panel + v * kLanes<Real>);
     TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
       const V value = Splat<V>(in[r][k]);
-      TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-          MulAdd(value, weights[v], sums[r][v]);
+      TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = MulAdd(value, weights[v], sums[r][v]);
+      }
     }
     panel += kVectors * kLanes<Real>;
-  } while (++k < depth);
+    ++k;
+  } while (k < depth);
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
       Real* out = out_rows[r] + column + v * kLanes<Real>;
@@ -68,8 +78,8 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
   }
 }
 
-// A multiple of every tile's rows. So many input rows stay in the first-level cache while the
-// panels pass over them.
+// The pairs that are multiplied as one batch. It is a multiple of every tile's rows, and few enough
+// that their input rows stay in the first-level cache while each panel passes over them.
 constexpr int64_t kConvBatch = 24;
 static_assert(2 * kConvBatch <= kPairLookahead);
 
@@ -79,9 +89,12 @@ __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* cons
                                                int64_t rows, int64_t column, const Real* panel,
                                                int64_t depth, const Real* const* next, Span ahead) {
   constexpr int kRows = TileRows(kVectors);
-  for (; rows >= kRows; rows -= kRows, in += kRows, out += kRows, next += kRows) {
+  for (; rows >= kRows; rows -= kRows) {
     PrefetchRows<kFirstLevel>(next, kRows, ahead);
     AccumulateTile<kRows, kVectors>(in, out, column, panel, depth);
+    in += kRows;
+    out += kRows;
+    next += kRows;
   }
   PrefetchRows<kFirstLevel>(next, rows, ahead);
   WithCount<kRows - 1>(
@@ -91,6 +104,7 @@ __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* cons
 template <class Real>
 void Accumulate(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t depth, int64_t width,
                 Rows<Real> out) {
+  // Each panel prefetches `share` columns of the next batch's input rows.
   const int64_t panels = Max(1, width / (PanelVectors(kMaxPanelVectors * 2) * kLanes<Real>));
   const int64_t share = RoundUp(CeilDiv(depth, panels), kLine<Real>);
   for (int64_t first = 0; first < pairs.count; first += kConvBatch) {

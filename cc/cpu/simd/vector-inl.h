@@ -23,12 +23,14 @@ TFSO_INLINE void Store(V value, Real* to) {
   std::memcpy(to, &value, sizeof(value));
 }
 
-// Subtracting zero, unlike adding it, changes no value, so it compiles to a bare broadcast.
+// Puts `value` in every lane. Adding zero would turn -0 into 0, so the compiler would have to do
+// the addition. Subtracting zero changes nothing, and compiles to a bare broadcast.
 template <class V, class Real>
 TFSO_INLINE V Splat(Real value) {
   return value - V{};
 }
 
+// The values in one cache line.
 template <class Real>
 constexpr int64_t kLine = 64 / sizeof(Real);
 
@@ -37,7 +39,8 @@ struct Span {
 };
 
 // Which cache a prefetch fills.
-constexpr int kFirstLevel = 3, kSecondLevel = 2;
+constexpr int kFirstLevel = 3;
+constexpr int kSecondLevel = 2;
 
 // Rows that a table picks out follow no pattern that the hardware could predict.
 template <int kLevel, class Real>
@@ -55,14 +58,17 @@ constexpr int kMaxPanelVectors = kRegisters == 16 ? 3 : 4;
 // Beyond 8 rows, their addresses no longer fit in the general registers.
 constexpr int TileRows(int vectors) { return kTileSums / vectors < 8 ? kTileSums / vectors : 8; }
 
-// Columns are cut into panels. This is the next one's width when `left` vectors remain. A panel of
-// a single vector is bound by loads, so one is never left over.
+// A matrix's columns are cut into panels, each as wide as a register tile. This is the next panel's
+// width when `left` vectors remain. It never leaves a single vector for the last panel, which would
+// spend more time loading than multiplying.
 constexpr int PanelVectors(int64_t left) {
   if (left <= kMaxPanelVectors) return static_cast<int>(left);
-  return kRegisters == 16 ? 2 : left == 5 ? 3 : 4;
+  if (kRegisters == 16) return 2;
+  return left == 5 ? 3 : 4;
 }
 
-// As tfso::WithCount, but compiled for this instruction set, so that `body` can be inlined.
+// As tfso::WithCount, but compiled for this instruction set, so that `body` can be inlined. For a
+// count of 0 it does nothing.
 template <int kMost, class Body>
 TFSO_INLINE void WithCount(int64_t value, Body&& body) {
   if (value == kMost) return body(std::integral_constant<int, kMost>{});

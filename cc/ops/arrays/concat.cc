@@ -17,14 +17,16 @@ absl::Status InferSplit(InferenceContext* c) {
   const ShapeHandle value = c->input(0);
   DimensionHandle axis = c->UnknownDim();
   ShapeHandle sizes;
-  if (c->RankKnown(value))
+  if (c->RankKnown(value)) {
     TF_RETURN_IF_ERROR(c->MakeDimForScalarInputWithNegativeIndexing(2, c->Rank(value), &axis));
+  }
   TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(1, &sizes));
   TF_RETURN_IF_ERROR(c->WithRank(sizes, c->num_outputs(), &sizes));
   for (int i = 0; i < c->num_outputs(); ++i) {
     ShapeHandle piece = c->RankKnown(value) ? c->UnknownShapeOfRank(c->Rank(value)) : value;
-    if (c->ValueKnown(axis))
+    if (c->ValueKnown(axis)) {
       TF_RETURN_IF_ERROR(c->ReplaceDim(value, c->Value(axis), c->Dim(sizes, i), &piece));
+    }
     c->set_output(i, piece);
   }
   return absl::OkStatus();
@@ -39,7 +41,7 @@ REGISTER_OP("SparseOps>Split")
     .Attr("T: type")
     .Attr("Tidx: {int32, int64} = DT_INT32")
     .SetShapeFn(InferSplit)
-    .Doc("Concat's gradient: Unpack's kernel, for pieces of the given sizes that keep their axis.");
+    .Doc("Concat's gradient: cuts a tensor along an axis into pieces of the given sizes.");
 
 template <class Device>
 class ConcatOp : public Kernel<Device> {
@@ -63,7 +65,8 @@ class SplitOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &value = context->input(0), &given = context->input(1);
+    const Tensor& value = context->input(0);
+    const Tensor& given = context->input(1);
     const int axis = ReadAxis(context->input(2), value.dims());
     const auto sizes = absl::MakeConstSpan(Data<int64_t>(given), given.NumElements());
     RequireSplitSizes(sizes, context->num_outputs(), value.dim_size(axis));

@@ -20,19 +20,21 @@ TensorShape JoinedShape(int count, int axis, ShapeOfValue&& shape_of) {
   for (int i = 1; i < count; ++i) {
     const TensorShape& piece = shape_of(i);
     bool fits = piece.dims() == first.dims();
-    for (int a = 0; fits && a < first.dims(); ++a)
+    for (int a = 0; fits && a < first.dims(); ++a) {
       fits = a == axis || piece.dim_size(a) == sizes[a];
+    }
     TFSO_REQUIRE(fits, "`values` must have the same shape except along axis ", axis,
                  ", but values[0] has ", first.DebugString(), " and values[", i, "] has ",
                  piece.DebugString(), ".");
-    TFSO_REQUIRE(!__builtin_add_overflow(sizes[axis], piece.dim_size(axis), &sizes[axis]),
-                 "The sizes of `values` along axis ", axis,
+    const bool overflows = __builtin_add_overflow(sizes[axis], piece.dim_size(axis), &sizes[axis]);
+    TFSO_REQUIRE(!overflows, "The sizes of `values` along axis ", axis,
                  " must sum to less than 2^63, but overflow at values[", i, "].");
   }
   return MakeShape(sizes);
 }
 
 inline void RequireSplitSizes(absl::Span<const int64_t> sizes, size_t count, int64_t total) {
+  // Counting down, and staying at -1 after a fault, cannot overflow as a sum could.
   int64_t left = total;
   for (int64_t size : sizes) left = size < 0 || left < 0 ? -1 : left - size;
   TFSO_REQUIRE(sizes.size() == count && left == 0, "`sizes` must be ", count,

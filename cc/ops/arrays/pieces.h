@@ -50,14 +50,21 @@ class PieceList {
                           static_cast<int64_t>(pieces_.size())};
     if constexpr (std::is_same_v<Device, CpuDevice>) {
       const DataType type = joined_.dtype();
-      if (type == tensorflow::DT_STRING)
+      if (type == tensorflow::DT_STRING) {
         return CopyObjects<kJoin, tensorflow::tstring>(device, args);
-      if (type == tensorflow::DT_VARIANT)
+      }
+      if (type == tensorflow::DT_VARIANT) {
         return CopyObjects<kJoin, tensorflow::Variant>(device, args);
-      if (type == tensorflow::DT_RESOURCE)
+      }
+      if (type == tensorflow::DT_RESOURCE) {
         return CopyObjects<kJoin, tensorflow::ResourceHandle>(device, args);
+      }
     }
-    kJoin ? JoinPieces(device, args) : SplitPieces(device, args);
+    if constexpr (kJoin) {
+      JoinPieces(device, args);
+    } else {
+      SplitPieces(device, args);
+    }
   }
 
  private:
@@ -70,7 +77,7 @@ class PieceList {
     return tensorflow::DataTypeSize(type);
   }
 
-  // These own memory, so they are assigned one by one.
+  // Strings, variants and resource handles own memory, so they are assigned one by one.
   template <bool kJoin, class T>
   static void CopyObjects(cpu::Device& device, const PiecesArgs& args) {
     if (args.count == 0) return;
@@ -79,11 +86,15 @@ class PieceList {
       T* joined = reinterpret_cast<T*>(args.joined);
       for (int64_t row = begin / per_row; row * per_row < end; ++row) {
         for (const Piece& piece : absl::MakeSpan(args.pieces, args.count)) {
-          const int64_t start = row * per_row + piece.start / sizeof(T),
-                        width = piece.width / sizeof(T);
+          const int64_t start = row * per_row + piece.start / sizeof(T);
+          const int64_t width = piece.width / sizeof(T);
           T* own = reinterpret_cast<T*>(piece.data) + row * width;
           for (int64_t i = Max(begin, start); i < Min(end, start + width); ++i) {
-            (kJoin ? joined[i] : own[i - start]) = kJoin ? own[i - start] : joined[i];
+            if constexpr (kJoin) {
+              joined[i] = own[i - start];
+            } else {
+              own[i - start] = joined[i];
+            }
           }
         }
       }
@@ -97,7 +108,8 @@ class PieceList {
 };
 
 // Fills the outputs with consecutive pieces of input 0. `shape_of(i)` is output i's shape. A piece
-// shares the input's buffer where it can: stock kernels abort on a buffer that is not aligned.
+// that is one stretch of the input shares its buffer, but only if it starts on an aligned address,
+// since TensorFlow's own kernels abort on one that does not.
 template <class Device, class ShapeOfPiece>
 void SplitInput(OpKernelContext* context, Device& device, int axis, ShapeOfPiece&& shape_of) {
   const Tensor& value = context->input(0);
@@ -120,6 +132,7 @@ void SplitInput(OpKernelContext* context, Device& device, int axis, ShapeOfPiece
   pieces.Copy<false>(device);
 }
 
+// The types that the GPU's kernels are registered for.
 inline std::vector<DataType> DeviceTypes() {
   using namespace tensorflow;
   return {DT_HALF,  DT_BFLOAT16, DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128, DT_INT8,

@@ -4,7 +4,8 @@ namespace tfso::ops {
 namespace {
 
 absl::Status InferUnpack(InferenceContext* c) {
-  ShapeHandle value = c->input(0), piece = c->UnknownShape();
+  ShapeHandle value = c->input(0);
+  ShapeHandle piece = c->UnknownShape();
   if (c->RankKnown(value)) {
     int64_t given;
     TF_RETURN_IF_ERROR(c->GetAttr("axis", &given));

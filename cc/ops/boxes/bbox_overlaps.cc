@@ -60,7 +60,7 @@ TFSO_REGISTER_OVERLAP_OP("SparseOps>BboxOverlapsGrad")
     .SetShapeFn([](InferenceContext* c) {
       int64_t side;
       TF_RETURN_IF_ERROR(c->GetAttr("side", &side));
-      c->set_output(0, c->input(side != 0));
+      c->set_output(0, c->input(side == 0 ? 0 : 1));
       return absl::OkStatus();
     })
     .Doc("BboxOverlaps's gradient to boxes1 (side 0) or boxes2 (side 1).");
@@ -77,7 +77,8 @@ class OverlapOp : public Kernel<Device> {
   }
 
   BboxOverlapsArgs Args(OpKernelContext* context, const Tensor& output) const {
-    const Tensor &first = context->input(0), &second = context->input(1);
+    const Tensor& first = context->input(0);
+    const Tensor& second = context->input(1);
     return {FeatureType(first),
             attrs_.kind,
             attrs_.offset,

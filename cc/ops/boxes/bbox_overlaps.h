@@ -16,12 +16,14 @@ struct OverlapAttrs {
         aligned(Attr<bool>(c, "aligned")),
         offset(Flag(c, "offset")) {}
 
+  // An integer attribute that must be 0 or 1.
   static int Flag(OpKernelConstruction* c, const char* name) {
     const int64_t value = Attr<int64_t>(c, name);
-    if (value > 1)
+    if (value > 1) {
       c->CtxFailure(
           absl::InvalidArgumentError(Message("`", name, "` must be 0 or 1, but is ", value, ".")));
-    return value == 1;
+    }
+    return value == 1 ? 1 : 0;
   }
 };
 

@@ -60,14 +60,17 @@ class AppendSitesOp : public Kernel<Device> {
   void Run(OpKernelContext* context, Device& device) const override {
     std::vector<Sites> grids;
     int64_t rows = 0, samples = 0;
-    for (int i = 0, count = context->num_inputs() / 2; i < count; ++i) {
-      const Sites sites =
-          grids.emplace_back(ReadSites("coords", context->input(i), context->input(count + i)));
-      const GridShape &first = grids[0].shape, &own = sites.shape;
+    const int count = context->num_inputs() / 2;
+    for (int i = 0; i < count; ++i) {
+      const Sites sites = ReadSites("coords", context->input(i), context->input(count + i));
+      grids.push_back(sites);
+      const GridShape& first = grids[0].shape;
+      const GridShape& own = sites.shape;
       RequireExtents(
           std::equal(first.extent, first.extent + first.ndim, own.extent, own.extent + own.ndim),
           first, own);
-      rows += sites.count, samples += own.batch;
+      rows += sites.count;
+      samples += own.batch;
     }
     RequireSiteCount(rows);
     TFSO_REQUIRE(samples <= INT32_MAX, "The batch size must be within int32, but is ", samples,
@@ -77,7 +80,8 @@ class AppendSitesOp : public Kernel<Device> {
     int64_t* coords = CoordsOutput(device, 0, shape.ndim)(rows);
     for (const Sites& sites : grids) {
       MoveSamples(device, sites, shape.batch, coords);
-      coords += sites.count * (1 + shape.ndim), shape.batch += sites.shape.batch;
+      coords += sites.count * (1 + shape.ndim);
+      shape.batch += sites.shape.batch;
     }
     WriteShape(device, 1, shape);
   }
@@ -88,11 +92,13 @@ class PruneOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &features = context->input(0), &keep = context->input(3);
+    const Tensor& features = context->input(0);
+    const Tensor& keep = context->input(3);
     const Sites sites = ReadSites("coords", context->input(1), context->input(2));
     RequireRowForEachSite(features, sites);
-    if (keep.shape() != TensorShape{sites.count, 1})
+    if (keep.shape() != TensorShape{sites.count, 1}) {
       RequireShape(keep, "keep", {sites.count}, "the sites of the grid");
+    }
     const KeptSites kept =
         Prune(device, sites, Data<bool>(keep), KeptOutputs(device, sites.shape.ndim));
     GatherOutput(device, features, kept.rows, 1, {kept.count, features.dim_size(1)});
@@ -104,11 +110,12 @@ class MatchOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Sites first = ReadSites("a", context->input(0), context->input(1)),
-                other = ReadSites("b", context->input(2), context->input(3));
+    const Sites first = ReadSites("a", context->input(0), context->input(1));
+    const Sites other = ReadSites("b", context->input(2), context->input(3));
     bool agree = first.shape.ndim == other.shape.ndim;
     for (int a = 0; agree && a < first.shape.ndim; ++a) {
-      const int64_t mine = first.shape.extent[a], theirs = other.shape.extent[a];
+      const int64_t mine = first.shape.extent[a];
+      const int64_t theirs = other.shape.extent[a];
       agree = mine == theirs || mine == kUnbounded || theirs == kUnbounded;
     }
     RequireExtents(agree, first.shape, other.shape);

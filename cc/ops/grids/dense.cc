@@ -40,8 +40,8 @@ REGISTER_OP("SparseOps>FromDense")
     .Attr("has_shape: int >= 0 = 0")
     .SetShapeFn([](InferenceContext* c) {
       const int rank = c->Rank(c->input(0));
-      const DimensionHandle rows = c->UnknownDim(),
-                            columns = rank >= 3 ? c->MakeDim(rank - 1) : c->UnknownDim();
+      const DimensionHandle rows = c->UnknownDim();
+      const DimensionHandle columns = rank >= 3 ? c->MakeDim(rank - 1) : c->UnknownDim();
       c->set_output(0, c->Matrix(rows, SizeOfInput(c, 0, -1)));
       c->set_output(1, c->Matrix(rows, columns));
       c->set_output(2, c->Vector(rows));
@@ -69,9 +69,12 @@ class ToDenseOp : public Kernel<Device> {
       TFSO_REQUIRE(sites.shape.extent[a] != kUnbounded,
                    "A dense array needs a bounded grid or an `extent`, but axis ", a,
                    " is unbounded.");
-      count *= sizes.emplace_back(sites.shape.extent[a]);
+      sizes.push_back(sites.shape.extent[a]);
+      count *= sites.shape.extent[a];
     }
-    const int64_t channels = sizes.emplace_back(features.dim_size(1));
+    const int64_t channels = features.dim_size(1);
+    sizes.push_back(channels);
+    // Beyond this, the size in bytes would overflow before any allocation could fail.
     if (count * Max(1, channels) > 0x1p59) {
       throw absl::ResourceExhaustedError(Message("Out of memory for a dense array of shape ",
                                                  Tuple(sizes.data(), sizes.size()), "."));
@@ -92,11 +95,14 @@ class FromDenseOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &dense = context->input(0), &threshold = context->input(1);
+    const Tensor& dense = context->input(0);
+    const Tensor& threshold = context->input(1);
     RequireNdim("dense", dense.dims() - 2, dense);
     RequireRank(threshold, "threshold", 0, "[]");
     FromDenseArgs args{};
-    args.dtype = FeatureType(dense), args.values = dense.data(), args.threshold = threshold.data();
+    args.dtype = FeatureType(dense);
+    args.values = dense.data();
+    args.threshold = threshold.data();
     args.channels = dense.dim_size(dense.dims() - 1);
     args.cells = dense.NumElements() / Max(1, args.channels);
     Place(context, args);
@@ -109,7 +115,8 @@ class FromDenseOp : public Kernel<Device> {
   // Sets both shapes and the offset.
   static void Place(OpKernelContext* context, FromDenseArgs& args) {
     const Tensor& dense = context->input(0);
-    const Tensor *offset = Optional(context, "offset"), *given = Optional(context, "given_shape");
+    const Tensor* offset = Optional(context, "offset");
+    const Tensor* given = Optional(context, "given_shape");
     const int ndim = dense.dims() - 2;
     for (int axis = 0; axis <= ndim; ++axis) {
       TFSO_REQUIRE(dense.dim_size(axis) <= INT32_MAX,
@@ -125,7 +132,8 @@ class FromDenseOp : public Kernel<Device> {
     if (offset->dims() > 0) RequireShape(*offset, "offset", {ndim}, "the axes of `dense`");
     for (int a = 0; a < ndim; ++a) {
       if (!given) args.output.extent[a] = kUnbounded;
-      const int64_t first = args.offset[a] = Data<int64_t>(*offset)[offset->dims() ? a : 0];
+      const int64_t first = Data<int64_t>(*offset)[offset->dims() ? a : 0];
+      args.offset[a] = first;
       TFSO_REQUIRE(first >= INT32_MIN && first <= INT32_MAX - Max(0, args.dense.extent[a] - 1),
                    "Positions must be within int32, but `offset` moves axis ", a, " by ", first,
                    ".");

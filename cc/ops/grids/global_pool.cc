@@ -47,7 +47,8 @@ class GlobalPoolOp : public Kernel<Device> {
     const Tensor& features = context->input(0);
     const Sites sites = ReadSites("coords", context->input(1), context->input(2));
     RequireRowForEachSite(features, sites);
-    const int64_t batch = sites.shape.batch, channels = features.dim_size(1);
+    const int64_t batch = sites.shape.batch;
+    const int64_t channels = features.dim_size(1);
     const Tensor& output = device.Output(0, MakeShape({batch, channels}));
     int64_t* counts = Data<int64_t>(device.Output(1, {batch}));
     int64_t* winners =

@@ -40,7 +40,8 @@ class CheckGridsOp : public Kernel<Device> {
     const Sites first = ReadSites("coords", context->input(grids), first_shape);
     if (check_rules_) CheckSites(device, "coords", first);
     for (int i = 0; i < grids; ++i) {
-      const Tensor &features = context->input(i), &shape = context->input(2 * grids + i);
+      const Tensor& features = context->input(i);
+      const Tensor& shape = context->input(2 * grids + i);
       const Sites sites = ReadSites("coords", context->input(grids + i), shape);
       RequireRowForEachSite(features, sites);
       TFSO_REQUIRE(shape.tensor_data() == first_shape.tensor_data(),

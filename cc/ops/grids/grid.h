@@ -18,7 +18,10 @@ inline GridShape ReadShape(const Tensor& tensor, int ndim, int least_batch = 0) 
   const int32_t* values = Data<int32_t>(tensor);
   GridShape shape{ndim, values[0], {}};
   bool valid = shape.batch >= least_batch;
-  for (int a = 0; a < ndim; ++a) valid &= (shape.extent[a] = values[1 + a]) >= kUnbounded;
+  for (int a = 0; a < ndim; ++a) {
+    shape.extent[a] = values[1 + a];
+    if (shape.extent[a] < kUnbounded) valid = false;
+  }
   TFSO_REQUIRE(
       valid,
       "`shape` must be a batch size and then extents, each at least 0 or -1 for an unbounded "

@@ -57,7 +57,8 @@ class PoolOp : public PoolingOp<Device> {
 
   void Run(OpKernelContext* context, Device& device) const override {
     const Windows windows = this->ReadWindows(context);
-    const Tensor *features = &context->input(0), *ranked_by = Optional(context, "ranked_by");
+    const Tensor* features = &context->input(0);
+    const Tensor* ranked_by = Optional(context, "ranked_by");
     if (ranked_by) {
       TFSO_REQUIRE(windows.pooling == Pooling::kMax, "`ranked_by` is only for `pooling` 'max'.");
       RequireShape(*ranked_by, "ranked_by", features->shape(), "`features`");
@@ -75,8 +76,9 @@ class PoolGradOp : public PoolingOp<Device> {
 
   void Run(OpKernelContext* context, Device& device) const override {
     const Windows windows = this->ReadWindows(context);
-    const Tensor &features = context->input(0), &reversed = context->input(2),
-                 &grad = context->input(3);
+    const Tensor& features = context->input(0);
+    const Tensor& reversed = context->input(2);
+    const Tensor& grad = context->input(3);
     RequireShape(reversed, "reversed", {windows.table.taps, windows.table.inputs},
                  "`table` and `features`");
     RequireShape(grad, "grad", MakeShape({windows.table.outputs, windows.channels}),

@@ -36,7 +36,8 @@ class GatherRowsOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &values = context->input(0), &rows = context->input(1);
+    const Tensor& values = context->input(0);
+    const Tensor& rows = context->input(1);
     RequireRank(values, "values", 2, "[rows, channels]");
     RequireRank(rows, "rows", 1, "[rows]");
     GatherOutput(device, values, Data<int64_t>(rows), 1,
@@ -56,7 +57,8 @@ class ScatterRowsOp : public Kernel<Device> {
     TFSO_REQUIRE(outputs >= 0, "`num_rows` must be at least 0, but is ", outputs, ".");
     ScatterRowsArgs args{FeatureType(first), outputs, first.dim_size(1), {}, nullptr};
     for (int s = 0; s < sources; ++s) {
-      const Tensor &values = context->input(s), &rows = context->input(sources + s);
+      const Tensor& values = context->input(s);
+      const Tensor& rows = context->input(sources + s);
       RequireShape(values, "features", MakeShape({rows.NumElements(), args.channels}),
                    "its sites and the channels of the first");
       args.sources.push_back({values.data(), Data<int64_t>(rows), rows.NumElements()});

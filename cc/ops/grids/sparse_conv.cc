@@ -85,15 +85,17 @@ class ConvolutionOp : public Kernel<Device> {
 
  protected:
   KernelLayout ReadLayout(OpKernelContext* context) const {
-    const Tensor &features = context->input(0), &kernel = context->input(1),
-                 &table = context->input(2);
+    const Tensor& features = context->input(0);
+    const Tensor& kernel = context->input(1);
+    const Tensor& table = context->input(2);
     RequireRank(features, "features", 2, "[sites, channels]");
     TFSO_REQUIRE(kernel.dims() >= 3 && kernel.NumElements() > 0,
                  "`kernel` must have shape [*size, channels, channels] with no size 0, but has ",
                  ShapeOf(kernel), ".");
-    const int64_t channels = features.dim_size(1), narrow = kernel.dim_size(kernel.dims() - 2),
-                  wide = kernel.dim_size(kernel.dims() - 1),
-                  taps = kernel.NumElements() / (narrow * wide);
+    const int64_t channels = features.dim_size(1);
+    const int64_t narrow = kernel.dim_size(kernel.dims() - 2);
+    const int64_t wide = kernel.dim_size(kernel.dims() - 1);
+    const int64_t taps = kernel.NumElements() / (narrow * wide);
     TFSO_REQUIRE(ReadTable(table, 0).taps == taps, "`kernel` must have the ", table.dim_size(0),
                  " taps of `table`, but has shape ", ShapeOf(kernel), ".");
     if (transposed_) {
@@ -151,7 +153,8 @@ class FeaturesGradOp : public ConvolutionOp<Device> {
   using ConvolutionOp<Device>::ConvolutionOp;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &features = context->input(0), &grad = context->input(4);
+    const Tensor& features = context->input(0);
+    const Tensor& grad = context->input(4);
     KernelLayout layout = this->ReadLayout(context).Adjoint();
     layout.mirrored = this->symmetric_;
     RequireRank(grad, "grad", 2, "[sites, channels]");
@@ -169,7 +172,8 @@ class KernelGradOp : public ConvolutionOp<Device> {
   using ConvolutionOp<Device>::ConvolutionOp;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &features = context->input(0), &grad = context->input(4);
+    const Tensor& features = context->input(0);
+    const Tensor& grad = context->input(4);
     const KernelLayout layout = this->ReadLayout(context);
     const Table table = ReadTable(context->input(2), features.dim_size(0));
     RequireShape(grad, "grad", MakeShape({table.outputs, layout.outputs()}),

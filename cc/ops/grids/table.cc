@@ -95,7 +95,8 @@ class BuildTableOp : public Kernel<Device> {
       context->set_output(2, *coords);
     }
     args.geometry = Resolve(window_, args.input.shape, args.target ? &args.target->shape : nullptr);
-    for (int64_t tap : args.chosen_taps = taps_) {
+    args.chosen_taps = taps_;
+    for (int64_t tap : taps_) {
       TFSO_REQUIRE(args.target && tap >= 0 && tap < args.geometry.taps && args.taps() <= kMaxTaps,
                    "`taps` needs a target, and at most 4,096 values below the window's ",
                    args.geometry.taps, " taps.");

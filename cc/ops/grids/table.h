@@ -14,7 +14,7 @@ inline Table ReadTable(const Tensor& table, int64_t inputs) {
   return {Data<uint32_t>(table), table.dim_size(0), table.dim_size(1), inputs};
 }
 
-// A table from the CPU has no order.
+// Null for a table that was built on the CPU, whose `order` is empty.
 inline const uint32_t* ReadOrder(const Tensor& order, const Table& table) {
   return order.NumElements() == table.outputs ? Data<uint32_t>(order) : nullptr;
 }

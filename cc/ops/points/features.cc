@@ -60,7 +60,8 @@ class ToPointsOp : public Kernel<Device> {
   using Kernel<Device>::Kernel;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &features = context->input(0), &site = context->input(1);
+    const Tensor& features = context->input(0);
+    const Tensor& site = context->input(1);
     RequireRank(features, "features", 2, "[sites, channels]");
     const PointMap map{FeatureType(features), site.NumElements(), features.dim_size(0),
                        features.dim_size(1), Data<int64_t>(site)};
@@ -77,7 +78,8 @@ class ReductionOp : public Kernel<Device> {
 
  protected:
   static PointMap ReadMap(OpKernelContext* context, int64_t sites) {
-    const Tensor &values = context->input(0), &site = context->input(1);
+    const Tensor& values = context->input(0);
+    const Tensor& site = context->input(1);
     const int64_t channels = values.dims() ? values.dim_size(values.dims() - 1) : 1;
     TFSO_REQUIRE(values.shape() == PointShape(site, channels),
                  "`features` must have a row of channels for each of the ", ShapeOf(site),
@@ -97,8 +99,9 @@ class ReducePointsOp : public ReductionOp<Device> {
   void Run(OpKernelContext* context, Device& device) const override {
     const PointMap map = this->ReadMap(context, Scalar<int64_t>(context->input(2), "num_sites"));
     const Tensor& output = device.Output(0, MakeShape({map.sites, map.channels}));
-    if (output.NumElements() > 0)
+    if (output.NumElements() > 0) {
       ReducePoints(device, {map, this->reduce_, context->input(0).data(), output.data()});
+    }
   }
 };
 
@@ -107,13 +110,15 @@ class ReducePointsGradOp : public ReductionOp<Device> {
   using ReductionOp<Device>::ReductionOp;
 
   void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor &values = context->input(0), &grad = context->input(2);
+    const Tensor& values = context->input(0);
+    const Tensor& grad = context->input(2);
     RequireRank(grad, "grad", 2, "[sites, channels]");
     const PointMap map = this->ReadMap(context, grad.dim_size(0));
     RequireShape(grad, "grad", MakeShape({map.sites, map.channels}), "the channels of `features`");
     const Tensor& output = device.Output(0, values.shape());
-    if (output.NumElements() > 0)
+    if (output.NumElements() > 0) {
       ReducePointsGrad(device, {map, this->reduce_, values.data(), grad.data(), output.data()});
+    }
   }
 };
 

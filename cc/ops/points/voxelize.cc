@@ -91,7 +91,8 @@ class SiteSearchOp : public Kernel<Device> {
   const bool unique_;
 };
 
-// Repeats each value of a tensor that has no axis dimension, so that there is one for every axis.
+// Reads a tensor that has either `shape`, with values that all axes share, or `shape` + [ndim].
+// Returns the values of the second form. `forms` describes the two for the error message.
 std::vector<double> PerAxis(const Tensor& tensor, const char* name, TensorShape shape, int ndim,
                             const char* forms) {
   const bool shared = tensor.shape() == shape;
@@ -99,14 +100,16 @@ std::vector<double> PerAxis(const Tensor& tensor, const char* name, TensorShape 
   TFSO_REQUIRE(shared || tensor.shape() == shape, "`", name, "` must be ", forms,
                " for each of the ", ndim, " axes, but has shape ", ShapeOf(tensor), ".");
   std::vector<double> values(shape.num_elements());
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     values[i] = Data<double>(tensor)[shared ? i / ndim : i];
+  }
   return values;
 }
 
 int64_t RaggedBatchSize(const Tensor& row_splits, const Tensor& points) {
   RequireRank(points, "points", 2, "[points, axes] in a ragged batch");
-  const int64_t *splits = Data<int64_t>(row_splits), count = row_splits.NumElements();
+  const int64_t* splits = Data<int64_t>(row_splits);
+  const int64_t count = row_splits.NumElements();
   TFSO_REQUIRE(row_splits.dims() == 1 && count > 0 && splits[0] == 0 &&
                    splits[count - 1] == points.dim_size(0) &&
                    std::is_sorted(splits, splits + count),
@@ -124,11 +127,13 @@ class VoxelizeOp : public SiteSearchOp<Device> {
  private:
   void Run(OpKernelContext* context, Device& device) const override {
     const Tensor& points = context->input(0);
-    if (points.dims() != 3)
+    if (points.dims() != 3) {
       RequireRank(points, "points", 2, "[points, axes] or [batch, points, axes]");
+    }
     RequireNdim("points", points.dim_size(points.dims() - 1), points);
     const int ndim = points.dim_size(points.dims() - 1);
-    const Tensor *bounds = Optional(context, "bounds"), *splits = Optional(context, "row_splits");
+    const Tensor* bounds = Optional(context, "bounds");
+    const Tensor* splits = Optional(context, "row_splits");
     const Voxels voxels = MakeVoxels(
         ndim, PerAxis(context->input(1), "voxel_size", {}, ndim, "one number, or one").data(),
         bounds ? PerAxis(*bounds, "bounds", {2}, ndim, "(low, high), each one number or one").data()

@@ -48,7 +48,8 @@ class XlaBoxes {
       if (std::find(axes.begin(), axes.end(), a) == axes.end()) summed.push_back(a);
     }
     const auto& add = *context_->GetOrCreateAdd(real_type_);
-    const XlaOp zero = xla::Zero(context_->builder(), real_), zeros = xla::Broadcast(zero, pairs_);
+    const XlaOp zero = xla::Zero(context_->builder(), real_);
+    const XlaOp zeros = xla::Broadcast(zero, pairs_);
     // A field that this kind of overlap leaves at zero is a scalar. Adding `zeros` gives it a
     // shape.
     const auto sum = [&](XlaOp field) { return xla::Reduce(field + zeros, zero, add, summed); };
@@ -58,8 +59,9 @@ class XlaBoxes {
     Sizes column = shapes_[side];
     column.back() = 1;
     std::vector<XlaOp> corners;
-    for (XlaOp corner : {grad.x1, grad.y1, grad.x2, grad.y2})
+    for (XlaOp corner : {grad.x1, grad.y1, grad.x2, grad.y2}) {
       corners.push_back(xla::Reshape(corner, column));
+    }
     return xla::ConcatInDim(context_->builder(), corners, column.size() - 1);
   }
 
@@ -67,8 +69,8 @@ class XlaBoxes {
   // The output's axes that one side is not repeated along.
   Sizes Axes(int side) const {
     const Sizes& shape = shapes_[side];
-    const int64_t batch_rank = pairs_.size() - (attrs_.aligned ? 1 : 2),
-                  own_rank = shape.size() - 2;
+    const int64_t batch_rank = pairs_.size() - (attrs_.aligned ? 1 : 2);
+    const int64_t own_rank = shape.size() - 2;
     Sizes axes;
     for (int64_t a = 0; a < own_rank; ++a) {
       if (shape[a] == pairs_[a + batch_rank - own_rank]) axes.push_back(a + batch_rank - own_rank);

@@ -33,8 +33,9 @@ class XlaKernel : public tensorflow::XlaOpKernel {
 
 }  // namespace tfso::ops
 
-// REGISTER_XLA_OP tells XLA which inputs are `constants`, but it yields a kernel only if this
-// library loads before XLA starts. The direct registrations always do, and outrank that one.
+// Registers an op for XLA in two ways. REGISTER_XLA_OP tells XLA which inputs are `constants`, but
+// only creates a kernel if this library is loaded before XLA starts. The two direct registrations
+// create one in any case, and their priority keeps them from clashing with it.
 #define TFSO_REGISTER_XLA_KERNEL(name, Op, constants)                                           \
   REGISTER_XLA_OP(Name(name) constants, Op);                                                    \
   REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_CPU_XLA_JIT).Priority(1), Op); \

@@ -19,6 +19,7 @@ class XlaConcatOp : public XlaKernel {
     std::vector<TensorShape> shapes;
     ThrowIfError(context->InputList("values", &values, &shapes));
     const int axis = ConstantAxis(context);
+    // Called for its checks alone.
     JoinedShape(values.size(), axis, [&](int i) -> const TensorShape& { return shapes[i]; });
     context->SetOutput(0, xla::ConcatInDim(context->builder(), values, axis));
   }
@@ -29,7 +30,8 @@ class XlaSplitOp : public XlaKernel {
 
   void Build(XlaOpKernelContext* context) const override {
     const int axis = ConstantAxis(context);
-    const XlaOp value = context->Input(0), given = context->Input(1);
+    const XlaOp value = context->Input(0);
+    const XlaOp given = context->Input(1);
     const int64_t total = InputBounds(context, 0).dim_size(axis);
     std::vector<bool> dynamic;
     std::vector<int64_t> sizes;
@@ -38,8 +40,10 @@ class XlaSplitOp : public XlaKernel {
         context->ConstantInputAsIntVector(1, &sizes, xla::ValueInferenceMode::kUpperBound));
     RequireSplitSizes(sizes, context->num_outputs(), total);
     if (std::find(dynamic.begin(), dynamic.end(), true) == dynamic.end()) {
-      for (int64_t i = 0, start = 0; i < context->num_outputs(); start += sizes[i++]) {
+      int64_t start = 0;
+      for (int i = 0; i < context->num_outputs(); ++i) {
         context->SetOutput(i, xla::SliceInDim(value, start, start + sizes[i], 1, axis));
+        start += sizes[i];
       }
       return;
     }
