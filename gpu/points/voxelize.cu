@@ -39,16 +39,17 @@ void SampleKeptPoints(Device& device, const VoxelizeArgs& args, Sorted<uint64_t,
   const int64_t points = args.search.points;
   const int ndim = args.search.shape.ndim;
   const PointValues values = args.points;
-  ForEach(device, Min(points, kMostSampledPoints), [=] __device__(int64_t i) {
+  ForEach(device, Min(points, kMostSampledPoints) * ndim, [=] __device__(int64_t i) {
+    const Division at(i, ndim);
     const int64_t kept =
         PartitionPoint(points, [&](int64_t k) { return sorted.keys[k] < dropped; });
     const int64_t count = Min(kept, kMostSampledPoints);
     if (i == 0) findings->report.sampled_values = count * ndim;
-    for (int a = 0; a < ndim; ++a) {
-      // Zeros fill the rest, since the host downloads it before it knows the count.
-      findings->sampled[i * ndim + a] =
-          i < count ? values[sorted.values[i * kept / count] * ndim + a] : 0;
-    }
+    // Zeros fill the rest, since the host downloads it before it knows the count.
+    findings->sampled[i] = 0;
+    if (at.quotient >= count) return;
+    const int64_t place = count == kept ? at.quotient : at.quotient * kept / kMostSampledPoints;
+    findings->sampled[i] = values[sorted.values[place] * ndim + at.remainder];
   });
 }
 

@@ -17,6 +17,7 @@ from tf_sparse_ops.ops.plumbing.tensors import (
     optional,
 )
 from tf_sparse_ops.ops.points.features import reduce_points
+from tf_sparse_ops.ops.points.kernel_warnings import raise_deferred_warning
 
 _REDUCTIONS = ("mean", "sum", "max", "first", "last", "unique")
 
@@ -33,6 +34,9 @@ def voxelize(
     """Puts each point in voxel `floor((point - low) / voxel_size)`, computed in float64.
 
     A point that is masked out, not finite or outside `[low, high)` is dropped, so NaN can pad.
+
+    Points that float32 seems to have rounded by over 1% of a voxel get a warning: a `UserWarning`
+    in an eager call, and one line on stderr in a graph.
 
     Args:
         points: One cloud `[P, D]`, a padded batch `[B, P, D]` or a ragged batch.
@@ -61,6 +65,7 @@ def voxelize(
         )
     if positions.dtype != tf.float32:
         positions = as_floats(positions, "points", tf.float64)
+    is_eager = tf.executing_eagerly()
     coords, shape, site = raw_ops.sparse_ops_voxelize(
         positions,
         as_floats(voxel_size, "voxel_size", tf.float64),
@@ -68,7 +73,10 @@ def voxelize(
         optional(cloud.row_splits),
         cloud.mask(mask),
         unique=checked_reduce(reduce) == "unique",
+        defer_warning=is_eager,
     )
+    if is_eager:
+        raise_deferred_warning()
     return cloud.gather(features, coords, shape, site, reduce)
 
 

@@ -19,7 +19,9 @@ def sparse_ops_voxelize(
     mask: Sequence[tf.Tensor],
     *,
     unique: bool,
+    defer_warning: bool = False,
 ) -> Found:
+    del defer_warning  # This form does not look for rounded points.
     ndim = _columns(points)
     flat = _as_doubles(tf.reshape(points, [-1, ndim]))
     valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
