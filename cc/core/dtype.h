@@ -43,7 +43,8 @@ struct Float16 {
 #ifdef __CUDA_ARCH__
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
-    const uint32_t word = BitCast<uint32_t>(value), magnitude = word & 0x7fffffff;
+    const uint32_t word = BitCast<uint32_t>(value);
+    const uint32_t magnitude = word & 0x7fffffff;
     // Rebases the exponent, and rounds away the 13 bits that float16 lacks.
     uint32_t half = (magnitude - kExponentGap + 0xfff + (magnitude >> 13 & 1)) >> 13;
     // Below 2^-14 the result is subnormal. Adding 0.5 rounds it to a multiple of 2^-24, the step of

@@ -141,22 +141,23 @@ TFSO_SHARED_INLINE V IfFar(V corner, V if_far, V otherwise) {
   return Select(Eq(Abs(corner), ScalarLike(corner, kFar)), if_far, otherwise);
 }
 
+// Measure for a box that is known to have no corner as far out as kFar. It is about twice as fast.
+template <class V>
+TFSO_SHARED_INLINE Box<V> MeasureNear(Overlap kind, V x1, V y1, V x2, V y2, V offset) {
+  const V width = Length(x1, x2, offset);
+  const V height = Length(y1, y2, offset);
+  const V area = width * height;
+  // Unlike a constant, this is NaN for a box with a NaN, and under XLA it has the boxes' shape.
+  const V zero = area - area;
+  return {x1, y1, x2, y2, area, kind == Overlap::kCiou ? Atan2(width, height) : zero, zero};
+}
+
 template <class V>
 TFSO_SHARED_INLINE Box<V> Measure(Overlap kind, V x1, V y1, V x2, V y2, V offset) {
-  Box<V> box;
-  box.x1 = FarIfInfinite(x1);
-  box.y1 = FarIfInfinite(y1);
-  box.x2 = FarIfInfinite(x2);
-  box.y2 = FarIfInfinite(y2);
-  const V width = Length(box.x1, box.x2, offset);
-  const V height = Length(box.y1, box.y2, offset);
-  box.area = width * height;
-  // XLA needs a zero of the boxes' shape here, not a scalar.
-  box.angle = kind == Overlap::kCiou ? Atan2(width, height) : width - width;
+  Box<V> box = MeasureNear(kind, FarIfInfinite(x1), FarIfInfinite(y1), FarIfInfinite(x2),
+                           FarIfInfinite(y2), offset);
   const V reach = Greater(Greater(Abs(box.x1), Abs(box.x2)), Greater(Abs(box.y1), Abs(box.y2)));
-  // A product, so that it is NaN when the area is.
-  box.negligible =
-      box.area * IfFar(reach, ScalarLike(reach, kNegligibleShare), ScalarLike(reach, 0));
+  box.negligible = IfFar(reach, box.area * ScalarLike(reach, kNegligibleShare), box.negligible);
   return box;
 }
 

@@ -1,14 +1,44 @@
 // Boxes are measured once and stored field by field, so that vectors run along the second set.
 #include "cc/core/boxes/bbox_overlaps.h"
+
+#include <atomic>
 #include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
 #include "cc/cpu/simd/bbox_overlaps.h"
+#include "cc/cpu/simd/pragmas.h"
 
 namespace tfso::cpu {
 namespace {
 
 // A task of this many pairs takes some tens of microseconds.
 constexpr int64_t kTaskPairs = 1 << 16;
+
+// Fills columns [begin, end) of `fields`, whose rows are the fields of a Box. Returns whether any
+// of these boxes has an infinite corner.
+template <class T, class Real>
+bool MeasureBoxes(Overlap kind, Real offset, const T* corners, int64_t begin, int64_t end,
+                  Rows<Real> fields) {
+  const auto fill = [&](auto measure) {
+    TFSO_INDEPENDENT for (int64_t i = begin; i < end; ++i) {
+      const T* in = corners + 4 * i;
+      const Box<Real> box =
+          measure(kind, Real(in[0]), Real(in[1]), Real(in[2]), Real(in[3]), offset);
+      const Real values[] = {box.x1, box.y1, box.x2, box.y2, box.area, box.angle, box.negligible};
+      for (int f = 0; f < kBoxFields; ++f) fields.data[f * fields.stride + i] = values[f];
+    }
+  };
+  // Counting, unlike stopping at the first, vectorises.
+  int far_corners = 0;
+  for (int64_t i = 4 * begin; i < 4 * end; ++i) {
+    far_corners += std::abs(float(Real(corners[i]))) >= float(boxes::kFar) ? 1 : 0;
+  }
+  if (far_corners > 0) {
+    fill([](auto... box) { return boxes::Measure(box...); });
+  } else {
+    fill([](auto... box) { return boxes::MeasureNear(box...); });
+  }
+  return far_corners > 0;
+}
 
 template <class T, class Real = RealOf<T>>
 class BoxSets {
@@ -19,14 +49,10 @@ class BoxSets {
       // An odd number of cache lines, so that the fields do not share a cache set.
       const int64_t stride = RoundUp(total, 32) + 16;
       Real* fields = device.Scratch<Real>(kBoxFields, stride);
-      device.ParallelRanges(total, 2 * kRowGrain, [=](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const T* in = static_cast<const T*>(args.boxes[side]) + 4 * i;
-          const Box<Real> box = boxes::Measure(args.kind, Real(in[0]), Real(in[1]), Real(in[2]),
-                                               Real(in[3]), Real(args.offset));
-          const Real values[] = {box.x1,   box.y1,    box.x2,        box.y2,
-                                 box.area, box.angle, box.negligible};
-          for (int f = 0; f < kBoxFields; ++f) fields[f * stride + i] = values[f];
+      device.ParallelRanges(total, 2 * kRowGrain, [&](int64_t begin, int64_t end) {
+        const T* corners = static_cast<const T*>(args.boxes[side]);
+        if (MeasureBoxes<T, Real>(args.kind, args.offset, corners, begin, end, {fields, stride})) {
+          has_far_boxes_ = true;
         }
       });
       fields_[side] = {fields, stride};
@@ -40,7 +66,9 @@ class BoxSets {
           fields_[side].data + args_.layout.batches.Operand(side, batch) * args_.layout.count[side],
           fields_[side].stride};
     };
-    return {args_.kind, args_.layout.aligned, Real(args_.offset), start(0), start(1), 0};
+    return {
+        args_.kind, args_.layout.aligned, has_far_boxes_, Real(args_.offset), start(0), start(1),
+        0};
   }
 
   // Writes one box's gradient to the output. `sums` holds the fields of a BoxGrad, `stride` apart.
@@ -57,6 +85,7 @@ class BoxSets {
  private:
   const BboxOverlapsArgs args_;
   Rows<const Real> fields_[2];
+  std::atomic<bool> has_far_boxes_{false};
 };
 
 // The `count` pairs of a batch that start at this row and column.

@@ -157,10 +157,11 @@ void Sum(Device& device, const ReducePointsArgs& args) {
     std::fill(counts + first, counts + last, 0);
   };
   const auto add = [=, &crowded](int64_t point, int64_t row) {
+    const int64_t count = counts[row] + 1;
+    counts[row] = count;
     Real* __restrict sum = sums + row * channels;
     for (int64_t c = 0; c < channels; ++c) sum[c] += Real(values[point * channels + c]);
-    ++counts[row];
-    if (__builtin_expect(counts[row] % kSumRun == 0, 0)) crowded.EndRun(row, counts[row], sum);
+    if (__builtin_expect(count % kSumRun == 0, 0)) crowded.EndRun(row, count, sum);
   };
   const auto finish = [=, &crowded](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {

@@ -19,6 +19,13 @@ TFSO_INLINE void ForPairs(const BoxRun<Real>& given, Body body) {
       TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i) {
         body(i, Pairing(BoxAt(run.first, i), BoxAt(run.second, i), run.offset));
       }
+    } else if (kind.value == Overlap::kIou && !run.has_far_boxes) {
+      // The commonest loop is so short that reading one more field would slow it by a tenth.
+      TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i) {
+        Box<Real> second = BoxAt(run.second, i);
+        second.negligible = 0;
+        body(i, Pairing(only, second, run.offset));
+      }
     } else {
       TFSO_INDEPENDENT for (int64_t i = 0; i < run.count; ++i) {
         body(i, Pairing(only, BoxAt(run.second, i), run.offset));

@@ -12,7 +12,8 @@ namespace tfso::cpu {
 template <class Real>
 struct BoxRun {
   Overlap kind;
-  bool aligned;  // Otherwise every pair has the same first box.
+  bool aligned;        // Otherwise every pair has the same first box.
+  bool has_far_boxes;  // Whether any box of either set has an infinite corner.
   Real offset;
   Rows<const Real> first, second;
   int64_t count;

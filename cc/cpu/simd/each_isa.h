@@ -30,20 +30,7 @@
 #include "cc/core/dtype.h"
 #include "cc/core/integers.h"
 #include "cc/cpu/simd/isa.h"
-
-#define TFSO_INLINE inline __attribute__((always_inline))
-#define TFSO_PRAGMA(text) _Pragma(#text)
-#define TFSO_UNROLL TFSO_PRAGMA(GCC unroll 32)
-#ifdef __clang__
-#define TFSO_INDEPENDENT TFSO_PRAGMA(clang loop vectorize(assume_safety))
-#define TFSO_BEGIN_TARGET(features) \
-  TFSO_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
-#define TFSO_END_TARGET TFSO_PRAGMA(clang attribute pop)
-#else
-#define TFSO_INDEPENDENT TFSO_PRAGMA(GCC ivdep)
-#define TFSO_BEGIN_TARGET(features) TFSO_PRAGMA(GCC push_options) TFSO_PRAGMA(GCC target(features))
-#define TFSO_END_TARGET TFSO_PRAGMA(GCC pop_options)
-#endif
+#include "cc/cpu/simd/pragmas.h"
 
 namespace tfso::cpu::baseline {
 namespace {

@@ -24,7 +24,6 @@ BOXES = np.array(
         [-INF, 0.5, INF, 3],
         [0, 2, INF, 2],  # An infinite side and a side of zero.
         [5, -INF, 6, 9],
-        [INF, 0, -INF, 1],  # Inverted, and so empty.
     ]
 )
 every_mode = pytest.mark.parametrize("mode", ["iou", "iof", "giou", "diou", "ciou"])
@@ -68,6 +67,19 @@ def test_values_and_gradients_are_those_of_ever_larger_boxes(form, mode, aligned
     for boxes, grad, limit in zip((first, second), grads, limits, strict=True):
         np.testing.assert_allclose(grad, np.where(np.isinf(boxes), 0, limit), atol=1e-5)
         assert not grad.numpy()[np.isinf(boxes)].any()
+
+
+@pytest.mark.parametrize("form", ["xla", "portable"])
+@every_mode
+def test_an_inverted_infinite_box_is_empty(form, mode):
+    boxes = np.float32([[INF, INF, -INF, -INF], [INF, 0, -INF, 1], *BOXES[:3]])
+    output, grads = overlaps("native", boxes, boxes, mode)
+    assert np.isfinite(output).all()
+    assert np.isfinite(grads).all()
+    assert (output[:2].numpy() <= 0).all()
+    other_output, other_grads = overlaps(form, boxes, boxes, mode)
+    np.testing.assert_allclose(other_output, output, atol=1e-6)
+    np.testing.assert_allclose(other_grads, grads, atol=1e-5)
 
 
 @every_form
