@@ -2,6 +2,7 @@
 #include "cc/core/boxes/bbox_overlaps.h"
 
 #include <atomic>
+
 #include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
 #include "cc/cpu/simd/bbox_overlaps.h"
