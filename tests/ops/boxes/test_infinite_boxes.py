@@ -37,8 +37,9 @@ def overlaps(form, first, second, *settings):
         return with_gradients(lambda *x: tso.bbox_overlaps(*x, *settings), [a, b], tf.ones)
 
     with raw_ops.replaced_by(portable) if form == "portable" else contextlib.nullcontext():
-        compiled = tf.function(run, jit_compile=True, autograph=False)
-        return (compiled if form == "xla" else run)(first, second)
+        if form == "native":
+            return run(first, second)
+        return tf.function(run, jit_compile=form == "xla", autograph=False)(first, second)
 
 
 @every_form

@@ -23,7 +23,7 @@ def sparse_ops_bbox_overlaps(
         first, second = first[..., :, None, :], second[..., None, :, :]
     a, b = (tf.unstack(_far_if_infinite(boxes), 4, -1) for boxes in (first, second))
     has_nan = [tf.reduce_any(tf.math.is_nan(boxes), -1) for boxes in (first, second)]
-    overlaps = tf.where(has_nan[0] | has_nan[1], math.nan, _overlap(a, b, mode, offset))
+    overlaps = tf.where(~(has_nan[0] | has_nan[1]), _overlap(a, b, mode, offset), math.nan)
     return tf.cast(overlaps, boxes1.dtype)
 
 
@@ -38,7 +38,8 @@ def _negligible(box: list[tf.Tensor], area: tf.Tensor) -> tf.Tensor:
 
 
 def _share(shared: tf.Tensor, whole: tf.Tensor, negligible: tf.Tensor) -> tf.Tensor:
-    return tf.math.divide_no_nan(tf.where(shared <= negligible, 0 * shared, shared), whole)
+    counted = tf.where(shared <= negligible, tf.zeros_like(shared), shared)
+    return tf.math.divide_no_nan(counted, whole)
 
 
 def _splitting_ties(choose: Any, a: list[tf.Tensor], b: list[tf.Tensor]) -> list[tf.Tensor]:
