@@ -37,13 +37,18 @@ def export(model, folder, batches, **options):
     folder.with_suffix(".pickle").write_bytes(pickle.dumps(results))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "every option",
-        *slow_cases("pooling", "dense and back", "other networks", "from coords", "subclassed"),
-    ],
-)
+SLOW_MODELS = [
+    "pooling",
+    "dense and back",
+    "other networks",
+    "from coords",
+    "subclassed",
+    "boxes",
+    "padded",
+]
+
+
+@pytest.mark.parametrize("name", ["every option", *slow_cases(*SLOW_MODELS)])
 def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     batches = [make_batch(name, *size)[0] for size in [(1, 0), (1, 1), (3, 70), (1, 10_000)]]
     given = [signature(name)] if name == "subclassed" else None

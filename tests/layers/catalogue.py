@@ -110,6 +110,18 @@ def _functional(body, first_layer, positions):
     return keras.Model([positions, features], L.ToPoints(dtype="float32")(grid, site))
 
 
+def _padded():
+    """Stock layers work on the points of a padded batch, before they are voxelized."""
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    features = keras.Input((None, 4), name="features")
+    masked = L.MaskPadding()(points, features)
+    masked = keras.layers.BatchNormalization()(keras.layers.Dense(4, use_bias=False)(masked))
+    grid, site = L.Voxelize(0.5)(points, masked)
+    grid = L.GroupNormalization(2)(L.SubmanifoldConv(8, 3)(grid))
+    grid = L.Pointwise(keras.layers.Dense(CLASSES))(grid)
+    return keras.Model([points, features], L.ToPoints(dtype="float32")(grid, site))
+
+
 @keras.saving.register_keras_serializable("tests")
 class Subclassed(keras.Model):
     def __init__(self, **kwargs):
@@ -130,13 +142,15 @@ class Subclassed(keras.Model):
         return self.to_points(self.head(self.join([grid, skip])), site)
 
 
-FUNCTIONAL = [*BODIES, "from coords"]
+FUNCTIONAL = [*BODIES, "from coords", "padded"]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
 
 def make_model(name):
     if name == "subclassed":
         return Subclassed()
+    if name == "padded":
+        return _padded()
     if name == "from coords":
         coords = keras.Input((None, 3), dtype="int32", name="points")
         return _functional(_down_and_up, L.FromCoords((None, 6, 6, 6), reduce="sum"), coords)
@@ -156,6 +170,8 @@ def make_batch(name, batch, count):
     rng = np.random.default_rng(count)
     points = rng.uniform(0, 6, (batch, count, 3)).astype(signature(name)[0].dtype.as_numpy_dtype)
     features = rng.standard_normal((batch, count, 4), np.float32)
+    if name == "padded":
+        points[:, 1::10] = np.nan
     return [points, features], features[..., :CLASSES].argmax(-1)
 
 

@@ -50,16 +50,22 @@ def fused_conv_and_norm(x):
         taps=(),
     )
     statistics = tf.cast(x.vectors, tf.float64 if x.dtype == tf.float64 else tf.float32)
+    scale, offset, mean, variance = tf.unstack(statistics)
     return raw_ops.sparse_ops_sparse_conv_batch_norm(
         x.grid["features"],
         x.kernel,
         table,
         order,
-        *tf.unstack(statistics),
+        scale=scale,
+        offset=offset,
+        mean=mean,
+        variance=variance,
         epsilon=1.0,
         negative_slope=0.5,
         bias=[x.vectors[0]],
         transposed=False,
+        groups=1,
+        symmetric=False,
     )
 
 
@@ -128,12 +134,7 @@ ENTRIES = [
     Entry("SparseConvKernelGrad", CONVOLUTIONS, not_portable=GRADIENT_ONLY),
     Entry("BatchNorm", NORMS, host_memory=NORM_SETTINGS),
     Entry("BatchNormGrad", NORMS, host_memory=NORM_SETTINGS, not_portable=GRADIENT_ONLY),
-    Entry(
-        "SparseConvBatchNorm",
-        [fused_conv_and_norm],
-        host_memory=NORM_SETTINGS,
-        not_portable="A portable export convolves and normalizes in two steps.",
-    ),
+    Entry("SparseConvBatchNorm", [fused_conv_and_norm], host_memory=NORM_SETTINGS),
     # Pooling
     Entry("Pool", POOLINGS),
     Entry("PoolGrad", POOLINGS, not_portable=GRADIENT_ONLY),
