@@ -20,7 +20,6 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 
 def dense(grid):
@@ -223,7 +222,7 @@ def on_line(kernel=KERNEL, **changes):
         (lambda: on_line(np.ones((3, 3, 2))), "`kernel`.*3 input channels.*4 channels"),
         (lambda: on_line(np.ones((3, 2, 3))), "2 groups.*3 output channels"),
         (lambda: on_line(np.ones((3, 3, 4, 2))), "`kernel` must have rank 3"),
-        (lambda: on_line(np.ones((4097, 4, 1))), r"4,096 taps.*\(4097,\)"),
+        (lambda: on_line(np.ones((4097, 4, 1))), r"4,096 taps.*\(4097\)"),
         (lambda: on_line(features=np.ones((3, 4))), "`features`.*2 sites.*3 rows"),
         (lambda: on_line(coords=[[0.0, 0.0], [0.0, 1.0]]), "`coords` must be integers.*float64"),
         (lambda: on_line(coords=[[0, 1], [0, 1]]), r"row 1 is a duplicate.*\(1\).*from_coords"),
@@ -239,24 +238,9 @@ def test_bad_input_is_named(call, message):
 
 
 @pytest.mark.parametrize("function", [tso.submanifold_conv, tso.conv, tso.conv_transpose])
-def test_an_overflowing_dilation_is_refused(function):
-    with pytest.raises(ValueError, match="`dilation_rate` 2147483647"):
+def test_an_overflowing_dilation_is_an_invalid_argument(function):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`dilation_rate` 2147483647"):
         function(grid_at([[0]]), np.ones((3, 1, 1)), dilation_rate=2**31 - 1)
-
-
-@pytest.mark.parametrize("transposed", [False, True])
-@pytest.mark.parametrize(
-    ("size", "dilation", "message"),
-    [(3, 2**31 - 1, "`dilation_rate` 2147483647"), (4097, 1, r"4,096 taps.*\(4097\)")],
-)
-def test_the_op_itself_refuses_too_large_a_window(size, dilation, message, transposed):
-    """A saved graph reaches the op without passing the checks in Python."""
-    grid = grid_at([[0]])
-    window = {"size": [size], "strides": [1], "dilations": [dilation], "padding": "valid"}
-    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-        raw_ops.sparse_ops_rulebook(
-            grid["coords"], grid["shape"], [], [], transposed=transposed, **window
-        )
 
 
 def test_row_counts_are_checked_when_only_known_at_run_time():
