@@ -3,7 +3,7 @@ load("//build_support/bazel:rules.bzl", "cuda_library", "host_library")
 HEADERS = glob([
     "cc/**/*.h",
     "gpu/**/*.cuh",
-    "gpu/*.h",
+    "gpu/**/*.h",
 ])
 
 LIBRARY = "tf_sparse_ops/libtf_sparse_ops.so"
@@ -44,6 +44,7 @@ host_library(
 # Link this into a server to give it the ops. Nothing calls into it, hence `alwayslink`.
 host_library(
     name = "ops",
+    except_group = "xla",
     group = "ops",
     unity = True,
     visibility = ["//visibility:public"],

@@ -1,58 +1,86 @@
-# Each target sets up what it needs, in a virtual environment of its own.
+# Each target sets up what it needs, in a virtual environment of its own. docs/building.md describes
+# the targets and these options.
 PYTHON ?= python3
 VENV ?= .venv
+WERROR ?= OFF
+JOBS ?= $(shell nproc)
+
 BIN := $(abspath $(VENV))/bin
-CPP_FILES := $(shell find cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+SITE_PACKAGES = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+CPP_FILES = $(shell find cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(BIN):$(PATH)
+# pip spends half its time compiling modules that are never imported, so `venv` leaves that to the
+# first import. Python must then be allowed to keep the result.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-slow test-bazel lint format bench clean
+.PHONY: build build-tests demo test test-slow test-bazel test-dist dist docs lint format bench venv clean
 
-build: $(VENV)/.built
+# CMake and Ninja know what is out of date, and take under a second to find that nothing is. The
+# library goes into the environment, and the .pth file lets it import the Python sources from here.
+build: venv
+	$(BIN)/cmake -S . -B build -G Ninja -DPython_EXECUTABLE=$(BIN)/python -DTFSO_WERROR=$(WERROR) \
+	  -DTFSO_CUDA=$(or $(TFSO_CUDA),NATIVE) -DTFSO_CUDA_ARCHITECTURES=$(TFSO_CUDA_ARCHITECTURES)
+	$(BIN)/cmake --build build --parallel $(JOBS)
+	$(BIN)/cmake --install build --prefix $(SITE_PACKAGES)
+	echo $(CURDIR) > $(SITE_PACKAGES)/tf_sparse_ops.pth
+
+build-tests: build
+	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
 
 demo: build
 	$(BIN)/python examples/segment.py
 
 test: MARKS = not slow
 test-slow: MARKS = slow
-test test-slow: build
-	$(BIN)/cmake --build build --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
+test test-slow: build-tests
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
 
-test-bazel: $(VENV)/.ready
+test-bazel: venv
 	bazel test $(BAZEL_OPTIONS) //...
+	bazel build --nobuild --config=cuda //:library
+	rm -rf out/bazel
 	./pip_pkg.sh out/bazel $(BAZEL_OPTIONS)
+	tests/wheel/check.sh out/bazel/*.whl
 
-lint: $(VENV)/.ready
+test-dist: dist
+	tests/wheel/check.sh dist/tf_sparse_ops-*.whl
+
+# `python -m build` makes the sdist, and the wheel from that. With the build folder where `make build`
+# has it, ccache already holds the objects. TensorFlow's libraries come from TensorFlow's own wheel.
+dist: venv
+	rm -rf out/dist dist/tf_sparse_ops-*
+	$(BIN)/python -m build --no-isolation --outdir out/dist \
+	  --config-setting=build-dir=build --config-setting=cmake.define.TFSO_WERROR=$(WERROR)
+	$(BIN)/auditwheel repair --exclude 'libtensorflow*' --wheel-dir dist out/dist/*.whl
+	cp out/dist/*.tar.gz dist
+
+docs: build
+	$(BIN)/python docs/make_reference.py
+
+lint: venv
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 
-format: $(VENV)/.ready
+format: venv
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(CPP_FILES)
+	@$(BIN)/clang-format -i $(CPP_FILES)
 
 bench: build $(VENV)/.peers
 	$(BIN)/python -m benchmarks $(SUITES)
 
+venv: $(VENV)/.ready
+
 clean:
-	rm -rf build out $(VENV)/.installed
+	rm -rf build build-gpu-check build-gpu-check-emulated out
 
-$(VENV)/.ready: requirements-dev.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -r $<
-	touch $@
 
-# An edited kernel goes straight to CMake, since pip would configure it all over again.
-$(VENV)/.built: $(VENV)/.installed $(CPP_FILES)
-	$(BIN)/cmake --build build
-	$(BIN)/cmake --install build --prefix "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
-	touch $@
-
-$(VENV)/.installed: $(VENV)/.ready pyproject.toml CMakeLists.txt gpu/kernels.cmake build_support/settings.json
-	$(BIN)/pip install --verbose --no-build-isolation --no-deps --editable . \
-	  --config-settings=build-dir=build --config-settings=cmake.define.TFSO_WERROR=$(or $(WERROR),OFF)
+$(VENV)/.ready: requirements-dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile -r $<
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.ready benchmarks/requirements.txt

@@ -1,7 +1,14 @@
-"""The TensorFlow that this Python has. Both builds run this, and the wheel's metadata reads it."""
+"""The TensorFlow that this Python has. Both builds run this, and the wheel's metadata reads it.
+
+    python installed_tensorflow.py [CACHE_FILE]
+
+prints what a compiler needs to know of it, as JSON.
+"""
 
 import json
-from importlib import metadata
+import sys
+from importlib import metadata, util
+from pathlib import Path
 from typing import Any
 
 
@@ -31,5 +38,18 @@ def describe() -> dict[str, Any]:
     }
 
 
+def describe_cached(cache: Path) -> dict[str, Any]:
+    """Imports TensorFlow only if it, or this script, has changed since `cache` was written."""
+    spec = util.find_spec("tensorflow")
+    if not spec or not spec.origin:
+        raise ImportError(f"TensorFlow is not installed for {sys.executable}.")
+    stamp = {path: Path(path).stat().st_mtime_ns for path in (spec.origin, __file__)}
+    description = json.loads(cache.read_text()) if cache.exists() else {}
+    if description.get("stamp") != stamp:
+        description = {**describe(), "stamp": stamp}
+        cache.write_text(json.dumps(description))
+    return description
+
+
 if __name__ == "__main__":
-    print(json.dumps(describe()))
+    print(json.dumps(describe_cached(Path(sys.argv[1])) if sys.argv[1:] else describe()))

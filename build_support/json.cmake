@@ -21,6 +21,9 @@ foreach(group kernels ops xla gpu)
   list(TRANSFORM patterns PREPEND "${TFSO_ROOT}/")
   file(GLOB TFSO_SOURCES_${group} CONFIGURE_DEPENDS ${patterns})
 endforeach()
+# XLA's kernels lie among the ops' folders, but are compiled apart.
+list(REMOVE_ITEM TFSO_SOURCES_ops ${TFSO_SOURCES_xla})
+
 foreach(group all host xla gpu)
   tfso_json_list(TFSO_FLAGS_${group} "${TFSO_SETTINGS}" flags ${group})
 endforeach()

@@ -5,11 +5,13 @@
 #   gpu/check.sh [--emulated] [build] [test] [sanitize] [bench]
 #
 # Without steps it takes all four. --emulated rehearses on the host, under AddressSanitizer.
+# TFSO_CUDA, TFSO_CUDA_ARCHITECTURES and WERROR mean what they do to `make`, so TFSO_CUDA=ON lets
+# the build step run on a machine with no GPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 python=$(command -v "${PYTHON:-python3}")
-emulated=OFF build=$PWD/build/gpu-check run=("$python")
+emulated=OFF build=$PWD/build-gpu-check run=("$python")
 if [ "${1:-}" = --emulated ]; then
   shift
   emulated=ON build+=-emulated
@@ -25,7 +27,9 @@ for step in ${*:-build test sanitize bench}; do
   echo "== $step, at $SECONDS s"
   case $step/$emulated in
     build/*)
-      cmake -S gpu/check -B "$build" -G Ninja -DEMULATED=$emulated -DPython_EXECUTABLE="$python"
+      cmake -S gpu/check -B "$build" -G Ninja -DEMULATED=$emulated -DPython_EXECUTABLE="$python" \
+        -DTFSO_CUDA="${TFSO_CUDA:-NATIVE}" -DTFSO_CUDA_ARCHITECTURES="${TFSO_CUDA_ARCHITECTURES:-}" \
+        -DTFSO_WERROR="${WERROR:-OFF}" --no-warn-unused-cli
       cmake --build "$build" ;;
     test/OFF) "${run[@]}" "${tests[@]}" ;;
     test/ON) "${run[@]}" "${tests[@]}" "${small[@]}" ;;

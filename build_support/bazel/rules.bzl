@@ -5,9 +5,13 @@ load("@tfso_settings//:settings.bzl", "SETTINGS")
 _FLAGS = SETTINGS["flags"]
 _ARCHITECTURES = SETTINGS["cuda"]["architectures"]
 
-def host_library(name, group, unity = False, **kwargs):
-    """With `unity`, the group is one translation unit, which reads TensorFlow's headers once."""
-    sources = native.glob(SETTINGS["sources"][group])
+def host_library(name, group, except_group = None, unity = False, **kwargs):
+    """A group of settings.json's sources, less those that are also in `except_group`.
+
+    With `unity`, they form one translation unit, which reads TensorFlow's headers once.
+    """
+    patterns = SETTINGS["sources"]
+    sources = native.glob(patterns[group], exclude = patterns.get(except_group, []))
     if unity:
         native.genrule(
             name = name + "_unity",
