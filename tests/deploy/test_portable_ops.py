@@ -5,9 +5,6 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests import catalogue
-from tests.catalogue.inputs import make_inputs
-from tests.catalogue.running import run_example
 from tests.helpers import (
     BAD_INPUT,
     DTYPES,
@@ -19,6 +16,9 @@ from tests.helpers import (
     random_boxes,
     random_grid,
 )
+from tf_sparse_ops import catalogue
+from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops.catalogue.running import run_example
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.export import STOCK_FORMS
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import kernels, op_def_registry
 
-from tests import catalogue
+from tf_sparse_ops import catalogue
 
 PREFIX = "SparseOps>"
 

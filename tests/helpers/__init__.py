@@ -10,9 +10,16 @@ from tests.helpers.comparing import (
     numbers,
 )
 from tests.helpers.gradients import check_gradients, check_second_derivatives, with_gradients
-from tests.helpers.inputs import DTYPES, grid_at, grid_signature, normal, random_boxes, random_grid
+from tests.helpers.inputs import grid_at
 from tests.helpers.memory import cap_memory, process_bytes
 from tests.helpers.processes import ROOT, run_forked, run_python
+from tf_sparse_ops.catalogue.random_values import (
+    DTYPES,
+    grid_signature,
+    normal,
+    random_boxes,
+    random_grid,
+)
 
 __all__ = [
     "BAD_INPUT",

@@ -3,11 +3,12 @@
 import pytest
 import tensorflow as tf
 
-from tests import catalogue
-from tests.catalogue.domains.arrays import NUMBERS
-from tests.catalogue.inputs import make_inputs
-from tests.catalogue.running import recorded_calls, run_example
 from tests.gpu.registry import op_signature, registered_ops
+from tests.helpers.recording import recorded_calls
+from tf_sparse_ops import catalogue
+from tf_sparse_ops.catalogue.domains.arrays import NUMBERS
+from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops.catalogue.running import run_example
 
 every_entry = pytest.mark.parametrize("entry", catalogue.ENTRIES, ids=lambda entry: entry.name)
 
@@ -17,7 +18,7 @@ def test_every_op_has_one_entry():
     missing = sorted(registered_ops() - set(listed))
     assert not missing, (
         f"Add `Entry(name, [example])` for each of {missing} to ENTRIES in its domain's file in "
-        "tests/catalogue/domains. tests/catalogue/entry.py describes the fields."
+        "tf_sparse_ops/catalogue/domains. catalogue/entry.py describes the fields."
     )
     assert sorted(listed) == sorted(registered_ops()), "An entry is repeated, or names no op."
 

@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests import catalogue
-from tests.catalogue.inputs import make_inputs
-from tests.catalogue.running import run_example
 from tests.helpers import DTYPES, normal, random_grid, with_gradients
+from tf_sparse_ops import catalogue
+from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops.catalogue.running import run_example
 from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 tf.config.threading.set_intra_op_parallelism_threads(3)

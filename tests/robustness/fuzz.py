@@ -16,10 +16,11 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests import catalogue
-from tests.catalogue.inputs import make_inputs
-from tests.catalogue.running import recorded_calls, run_example
 from tests.helpers import cap_memory
+from tests.helpers.recording import recorded_calls
+from tf_sparse_ops import catalogue
+from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops.catalogue.running import run_example
 
 INTEGERS = [0, 1, -1, -2, 2, 3, 7, 64, 4097, 2**31 - 1, -(2**31), 2**31, 2**32, 2**62, -(2**63)]
 FLOATS = [0.0, -1.0, np.nan, np.inf, -np.inf, 1e-45, 1e-9, 3e9, 1e38, -1e300]

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 import tf_sparse_ops as tso
-from tests import catalogue
 from tests.helpers import ROOT, run_forked, run_python
+from tf_sparse_ops import catalogue
 
 SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
 EMULATED = ROOT / "build" / "libtf_sparse_ops_emulated.so"

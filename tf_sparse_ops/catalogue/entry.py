@@ -1,13 +1,15 @@
 """What the catalogue says of one op."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tests.catalogue.inputs import Inputs
-from tests.helpers import DTYPES
+from tf_sparse_ops.catalogue.inputs import Inputs
+from tf_sparse_ops.catalogue.random_values import DTYPES
+
+Example = Callable[[Inputs], Any]
 
 # The usual reason for having no portable form.
 GRADIENT_ONLY = "Only gradients use it, and TensorFlow derives those of the stock forms itself."
@@ -32,16 +34,16 @@ class Entry:
     """
 
     name: str
-    examples: Sequence[Callable[[Inputs], Any]]
+    examples: Sequence[Example]
     dtypes: Sequence[tf.DType] = tuple(DTYPES)
     host_memory: Collection[str] = ()
     int32_host_memory: Collection[str] = ()
     not_portable: str | None = None
 
     @property
-    def example_dtypes(self):
+    def example_dtypes(self) -> Sequence[tf.DType]:
         return self.dtypes or [tf.float32]
 
-    def is_named_in(self, raw_names):
+    def is_named_in(self, raw_names: Iterable[str]) -> bool:
         """Whether the op is among these attributes of `raw_ops`, such as `sparse_ops_to_dense`."""
         return f"sparseops{self.name.lower()}" in {name.replace("_", "") for name in raw_names}

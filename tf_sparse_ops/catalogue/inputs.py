@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tests.helpers import grid_signature, normal, random_boxes, random_grid
+from tf_sparse_ops.catalogue.random_values import grid_signature, normal, random_boxes, random_grid
+from tf_sparse_ops.ops.grids.grid import SparseGrid
 
 
 class Inputs(NamedTuple):
@@ -16,17 +17,17 @@ class Inputs(NamedTuple):
 
     points: tf.Tensor  # [B, P, 2], float64 in [0, 4)
     features: tf.Tensor  # [B, P, 4]
-    grid: dict  # 4 channels, on an extent of 8 by 8
-    other_grid: dict  # Like `grid`, with only some of its sites in common.
+    grid: SparseGrid  # 4 channels, on an extent of 8 by 8
+    other_grid: SparseGrid  # Like `grid`, with only some of its sites in common.
     kernel: tf.Tensor  # [3, 3, 4, 4]
     vectors: tf.Tensor  # [4, 4], positive: rows to use as a bias, or as a norm's statistics
     boxes: tf.Tensor  # [P, 4]
 
     @property
-    def dtype(self):
+    def dtype(self) -> tf.DType:
         return self.features.dtype
 
-    def signature(self):
+    def signature(self) -> "Inputs":
         """For tracing, with the counts of samples, points, sites and boxes unknown."""
         grid = grid_signature(4, 2, self.dtype)
         return Inputs(
@@ -40,7 +41,7 @@ class Inputs(NamedTuple):
         )
 
 
-def make_inputs(dtype, samples=2, points=20):
+def make_inputs(dtype: tf.DType, samples: int = 2, points: int = 20) -> Inputs:
     """The same values on every call, but in new tensors, for which no table is remembered."""
     rng = np.random.default_rng(0)
     return Inputs(

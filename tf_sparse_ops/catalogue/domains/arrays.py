@@ -1,8 +1,11 @@
+from typing import Any
+
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.catalogue.entry import GRADIENT_ONLY, Entry
-from tests.helpers import DTYPES
+from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.inputs import Inputs
+from tf_sparse_ops.catalogue.random_values import DTYPES
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 # These ops allow any `T`. Strings have no GPU kernel, and are left to the op tests.
@@ -22,19 +25,19 @@ NUMBERS = [
 ]
 
 
-def concat_channels(x):
+def concat_channels(x: Inputs) -> Any:
     return tso.concat([x.features, x.features[..., :1], x.features], -1)
 
 
-def concat_rows(x):
+def concat_rows(x: Inputs) -> Any:
     return tso.concat([x.grid["features"], x.boxes], 0)
 
 
-def split(x):
+def split(x: Inputs) -> Any:
     return raw_ops.sparse_ops_split(x.features, tf.constant([1, 0, 3], tf.int64), 2, N=3)
 
 
-def unpack(x):
+def unpack(x: Inputs) -> Any:
     return tso.unpack(x.features, axis=2)
 
 

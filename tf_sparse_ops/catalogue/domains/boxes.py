@@ -1,12 +1,15 @@
+from typing import Any
+
 import tf_sparse_ops as tso
-from tests.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.inputs import Inputs
 
 
-def overlaps_of_all_pairs(x):
+def overlaps_of_all_pairs(x: Inputs) -> Any:
     return tso.bbox_overlaps(x.boxes, x.boxes[::-1] + 0.25, "giou")
 
 
-def overlaps_of_aligned_pairs(x):
+def overlaps_of_aligned_pairs(x: Inputs) -> Any:
     return tso.bbox_overlaps(x.boxes, x.boxes[::-1] + 0.25, "iou", aligned=True, offset=1)
 
 

@@ -1,39 +1,42 @@
+from typing import Any
+
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.inputs import Inputs
 from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 
-def submanifold_conv(x):
+def submanifold_conv(x: Inputs) -> Any:
     return tso.submanifold_conv(x.grid, x.kernel, bias=x.vectors[0])
 
 
-def depthwise_permutohedral_conv(x):
+def depthwise_permutohedral_conv(x: Inputs) -> Any:
     return tso.permutohedral_conv(x.grid, tf.reshape(x.kernel, [-1, 1, 4])[:7])
 
 
-def conv_down_and_back(x):
+def conv_down_and_back(x: Inputs) -> Any:
     coarse = tso.conv(x.grid, x.kernel, strides=2, padding=1)
     return tso.conv_transpose(coarse, x.kernel, strides=2, padding=1, target=x.grid)
 
 
-def generative_conv_transpose(x):
+def generative_conv_transpose(x: Inputs) -> Any:
     return tso.conv_transpose(x.grid, x.kernel, strides=2, padding="same")
 
 
-def norm_in_training(x):
-    settings = {"epsilon": 1.0, "negative_slope": 0.5, "training": True}
+def norm_in_training(x: Inputs) -> Any:
+    settings: dict[str, Any] = {"epsilon": 1.0, "negative_slope": 0.5, "training": True}
     return batch_norm(x.grid["features"], *tf.unstack(x.vectors), **settings)[0]
 
 
-def norm_at_inference(x):
-    settings = {"epsilon": 0.1, "negative_slope": 0.0, "training": False}
+def norm_at_inference(x: Inputs) -> Any:
+    settings: dict[str, Any] = {"epsilon": 0.1, "negative_slope": 0.0, "training": False}
     return batch_norm(x.grid["features"], *tf.unstack(x.vectors), **settings)[0]
 
 
-def fused_conv_and_norm(x):
+def fused_conv_and_norm(x: Inputs) -> Any:
     coords, shape = x.grid["coords"], x.grid["shape"]
     table, order, _, _ = raw_ops.sparse_ops_rulebook(
         coords,
@@ -69,43 +72,43 @@ def fused_conv_and_norm(x):
     )
 
 
-def max_pool(x):
+def max_pool(x: Inputs) -> Any:
     return tso.max_pool(x.grid, 2)
 
 
-def avg_pool(x):
+def avg_pool(x: Inputs) -> Any:
     return tso.avg_pool(x.grid, 2)
 
 
-def global_max(x):
+def global_max(x: Inputs) -> Any:
     return tso.global_pool(x.grid, reduce="max")
 
 
-def broadcast_means(x):
+def broadcast_means(x: Inputs) -> Any:
     return tso.broadcast(tso.global_pool(x.grid), x.other_grid)
 
 
-def add(x):
+def add(x: Inputs) -> Any:
     return tso.add([x.grid, x.other_grid])
 
 
-def append(x):
+def append(x: Inputs) -> Any:
     return tso.append([x.grid, x.other_grid])
 
 
-def match(x):
+def match(x: Inputs) -> Any:
     return tso.match(x.grid, x.other_grid)
 
 
-def prune(x):
+def prune(x: Inputs) -> Any:
     return tso.prune(x.grid, x.grid["coords"][:, 1] > 2)
 
 
-def to_dense(x):
+def to_dense(x: Inputs) -> Any:
     return tso.to_dense(x.grid)
 
 
-def from_dense(x):
+def from_dense(x: Inputs) -> Any:
     return tso.from_dense(tso.to_dense(x.grid), offset=0, shape=x.grid["shape"])
 
 

@@ -1,33 +1,36 @@
+from typing import Any
+
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.inputs import Inputs
 
 
-def voxelize_within_bounds(x):
+def voxelize_within_bounds(x: Inputs) -> Any:
     points, mask = tf.cast(x.points, x.dtype), x.points[..., 0] > 0.25
     return tso.voxelize(points, x.features, 0.5, bounds=(0, 4), mask=mask)
 
 
-def voxelize_ragged(x):
+def voxelize_ragged(x: Inputs) -> Any:
     return tso.voxelize(tf.RaggedTensor.from_tensor(tf.cast(x.points, x.dtype)), None, [1, 2])
 
 
-def from_unique_coords(x):
+def from_unique_coords(x: Inputs) -> Any:
     far_apart = x.points * 99_999
     return tso.from_coords(tf.cast(far_apart, x.dtype), None, reduce="unique")
 
 
-def from_coords_within_a_shape(x):
+def from_coords_within_a_shape(x: Inputs) -> Any:
     coords, mask = tf.cast(x.points, x.dtype), x.points[..., 0] > 0.25
     return tso.from_coords(coords, None, shape=[None, 4, 4], mask=mask)
 
 
-def largest_of_each_voxel(x):
+def largest_of_each_voxel(x: Inputs) -> Any:
     return tso.voxelize(x.points, x.features, 0.5, reduce="max")
 
 
-def to_voxels_and_back(x):
+def to_voxels_and_back(x: Inputs) -> Any:
     return tso.to_points(*tso.voxelize(x.points, x.features, 0.5))
 
 
