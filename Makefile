@@ -17,12 +17,15 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # CMake and Ninja know what is out of date, and take under a second to find that nothing is. The
 # library goes into the environment, and the .pth file lets it import the Python sources from here.
+# `tso` stands in for the command that pip would install.
 build: venv
 	$(BIN)/cmake -S . -B build -G Ninja -DPython_EXECUTABLE=$(BIN)/python -DTFSO_WERROR=$(WERROR) \
 	  -DTFSO_CUDA=$(or $(TFSO_CUDA),NATIVE) -DTFSO_CUDA_ARCHITECTURES=$(TFSO_CUDA_ARCHITECTURES)
 	$(BIN)/cmake --build build --parallel $(JOBS)
 	$(BIN)/cmake --install build --prefix $(SITE_PACKAGES)
 	echo $(CURDIR) > $(SITE_PACKAGES)/tf_sparse_ops.pth
+	printf '#!/bin/sh\nexec "$(BIN)/python" -m tf_sparse_ops "$$@"\n' > $(BIN)/tso
+	chmod +x $(BIN)/tso
 
 build-tests: build
 	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_emulated tf_sparse_ops_sanitized

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs a wheel in a new environment outside the checkout, and runs the README's model with it.
+# Installs a wheel in a new environment outside the checkout, and runs the README's model and `tso`.
 #
 #   tests/wheel/check.sh WHEEL
 set -euo pipefail
@@ -19,3 +19,4 @@ find_packages='import sysconfig; print(sysconfig.get_path("platlib"))'
 "$python" -c "$find_packages" > "$(venv/bin/python -c "$find_packages")/borrowed.pth"
 venv/bin/python -m pip install --quiet --no-index "$wheel"
 venv/bin/python "$here/readme_model.py"
+venv/bin/tso check --points 100 --ops Prune

@@ -2,6 +2,7 @@
 
 These checks are driven by the catalogue, so they cover an op as soon as it has an entry:
 
+- `tso check`, which compares a GPU with the CPU (command/check);
 - the fuzzer, which spoils the calls that the examples make (tests/robustness/fuzz.py);
 - the run of large inputs under the sanitizers (tests/robustness/edges.py);
 - the check of the GPU kernels' registrations (tests/gpu/registry.py);

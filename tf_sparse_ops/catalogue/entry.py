@@ -31,6 +31,8 @@ class Entry:
         int32_host_memory: Those that join them when `T` is int32. TensorFlow keeps int32 tensors
             on the host, so an op that moves data of any dtype must expect them there.
         not_portable: Why the op has no form in stock ops, or `None` if it has one.
+        bends_at_zero: Its gradient jumps where its result is 0, as a ReLU's does. `tso check`
+            then leaves the results near 0 out of the gradients that it compares.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Entry:
     host_memory: Collection[str] = ()
     int32_host_memory: Collection[str] = ()
     not_portable: str | None = None
+    bends_at_zero: bool = False
 
     @property
     def example_dtypes(self) -> Sequence[tf.DType]:

@@ -17,7 +17,7 @@ class Inputs(NamedTuple):
 
     points: tf.Tensor  # [B, P, 2], float64 in [0, 4)
     features: tf.Tensor  # [B, P, 4]
-    grid: SparseGrid  # 4 channels, on an extent of 8 by 8
+    grid: SparseGrid  # 4 channels, on a square extent
     other_grid: SparseGrid  # Like `grid`, with only some of its sites in common.
     kernel: tf.Tensor  # [3, 3, 4, 4]
     vectors: tf.Tensor  # [4, 4], positive: rows to use as a bias, or as a norm's statistics
@@ -41,14 +41,14 @@ class Inputs(NamedTuple):
         )
 
 
-def make_inputs(dtype: tf.DType, samples: int = 2, points: int = 20) -> Inputs:
+def make_inputs(dtype: tf.DType, samples: int = 2, points: int = 20, side: int = 8) -> Inputs:
     """The same values on every call, but in new tensors, for which no table is remembered."""
     rng = np.random.default_rng(0)
     return Inputs(
         points=tf.constant(rng.uniform(0, 4, (samples, points, 2))),
         features=normal(rng, (samples, points, 4), dtype),
-        grid=random_grid(rng, (8, 8), samples * points, 4, dtype, samples),
-        other_grid=random_grid(rng, (8, 8), samples * points, 4, dtype, samples),
+        grid=random_grid(rng, (side, side), samples * points, 4, dtype, samples),
+        other_grid=random_grid(rng, (side, side), samples * points, 4, dtype, samples),
         kernel=tf.cast(rng.normal(0, 0.25, (3, 3, 4, 4)), dtype),
         vectors=tf.cast(rng.uniform(0.5, 1.5, (4, 4)), dtype),
         boxes=random_boxes(rng, points, dtype=dtype),

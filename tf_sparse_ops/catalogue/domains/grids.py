@@ -135,9 +135,11 @@ ENTRIES = [
     Entry("SparseConv", CONVOLUTIONS),
     Entry("SparseConvFeaturesGrad", CONVOLUTIONS, not_portable=GRADIENT_ONLY),
     Entry("SparseConvKernelGrad", CONVOLUTIONS, not_portable=GRADIENT_ONLY),
-    Entry("BatchNorm", NORMS, host_memory=NORM_SETTINGS),
+    Entry("BatchNorm", NORMS, host_memory=NORM_SETTINGS, bends_at_zero=True),
     Entry("BatchNormGrad", NORMS, host_memory=NORM_SETTINGS, not_portable=GRADIENT_ONLY),
-    Entry("SparseConvBatchNorm", [fused_conv_and_norm], host_memory=NORM_SETTINGS),
+    Entry(
+        "SparseConvBatchNorm", [fused_conv_and_norm], host_memory=NORM_SETTINGS, bends_at_zero=True
+    ),
     # Pooling
     Entry("Pool", POOLINGS),
     Entry("PoolGrad", POOLINGS, not_portable=GRADIENT_ONLY),

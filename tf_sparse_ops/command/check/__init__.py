@@ -1,0 +1,1 @@
+"""`tso check`, which tests the installed ops on this machine. Start reading at `main.py`."""
