@@ -213,3 +213,33 @@ def test_a_wrong_join_is_named(join, message):
     parts = {"class": 1, "floats": [1.0, 2.0], "rows": [0, 0]}
     with pytest.raises(BAD_INPUT, match=message):
         tso.batch(tf.data.Dataset.from_tensors((grid, grid, parts)), 2, join=join)
+
+
+@pytest.mark.parametrize(
+    ("join", "counts", "expected"),
+    [
+        ("concat", (2, 1), [1, 0, 2]),
+        ("pad", (2, 1), [[1, 0], [2, -1]]),
+        ("stack", (2, 2), [[1, 0], [3, 2]]),
+    ],
+)
+def test_a_site_in_its_grid_is_renumbered_under_one_name_for_everything(join, counts, expected):
+    dataset = voxel_for_each_point(counts)[0].map(lambda grid, site: {**grid, "site": site})
+    [grid] = tso.batch(dataset, 2, join=join)
+    assert_equal(grid["site"], expected)
+
+
+def test_a_shape_that_is_written_as_a_tuple():
+    grid = {**grid_at([[0], [3]], [1, 2]), "shape": (1, 4)}
+    [batch] = tso.batch(tf.data.Dataset.from_tensors(grid).repeat(2), 2)
+    assert_equal(batch["coords"], [[0, 0], [0, 3], [1, 0], [1, 3]])
+    assert_equal(batch["shape"], [2, 4])
+
+
+def test_sparse_ragged_and_missing_parts_are_batched_as_by_tf_data():
+    parts = tf.sparse.from_dense([0, 5]), tf.ragged.constant([["a"], []]), None
+    dataset = tf.data.Dataset.from_tensors((grid_at([[0]]), parts)).repeat(2)
+    [(_, (sparse, ragged, missing))] = tso.batch(dataset, 2)
+    assert_equal(tf.sparse.to_dense(sparse), [[0, 5], [0, 5]])
+    assert ragged.to_list() == [[[b"a"], []]] * 2
+    assert missing is None

@@ -40,9 +40,11 @@ def batch(
     | `"padded_site"` | The same, beside padded labels | Renumbered, and padded with -1 |
 
     By default, a tensor whose first axis is open is concatenated, and any other is stacked. Under
-    the key `"site"` in a grid, it is also renumbered. Two kinds of tensor get a warning unless
-    `join` names them. An int64 array is never taken for a `site`. One with as many rows as a grid
-    of fixed size is concatenated.
+    the key `"site"` in a grid, a tensor is always renumbered, however it is joined.
+
+    Two kinds of tensor get a warning unless `join` names them: an int64 array, which is taken for
+    labels but may be a `site`, and a tensor with as many rows as a grid of fixed size, which is
+    concatenated.
 
     Args:
         dataset: Each element holds at least one grid.

@@ -31,7 +31,15 @@ class BatchPlan(NamedTuple):
 def map_leaves(function: Callable[[Path, Any], Any], nest: Any, path: Path = ()) -> Any:
     """Rebuilds a nest of dicts and tuples from `function(path, leaf)`."""
     if isinstance(nest, Mapping):
-        return {key: map_leaves(function, part, (*path, key)) for key, part in nest.items()}
+        is_grid = all(key in nest for key in GRID_KEYS)
+        rebuilt = {}
+        for key, part in nest.items():
+            # `tf.data` takes a `shape` that is written as a tuple for a nest of scalars.
+            if is_grid and key in GRID_KEYS:
+                rebuilt[key] = function((*path, key), part)
+            else:
+                rebuilt[key] = map_leaves(function, part, (*path, key))
+        return rebuilt
     if isinstance(nest, tuple):
         parts = [map_leaves(function, part, (*path, index)) for index, part in enumerate(nest)]
         return type(nest)(*parts) if hasattr(nest, "_fields") else tuple(parts)
@@ -68,15 +76,15 @@ def plan_batch(element_spec: Any, join: Any, padding_values: Any) -> BatchPlan:
                 plan.doubts.append(
                     f"{_describe(path)} is concatenated, since it has a row for each site of a grid"
                 )
-            if key_in_grid == "site":
-                plan.joins[path] = Join(layout, site_of=path[:-1])
-                continue
             plan.joins[path] = Join(layout)
-            if _could_be_site(spec):
+            if key_in_grid != "site" and _could_be_site(spec):
                 plan.doubts.append(
                     f"{_describe(path)} is int64, and is taken for labels. If it is the `site` "
                     "from `voxelize`, every sample will read the first one's rows"
                 )
+        # A name that was meant for the labels around a grid's own `site` sets only its layout.
+        if key_in_grid == "site":
+            plan.joins[path] = Join(plan.joins[path].layout, -1, site_of=path[:-1])
     return plan
 
 
