@@ -138,3 +138,30 @@ def test_the_config_of_earlier_releases():
     assert [layer.name for layer in unet.layers if not layer.trainable] == ["down_1"]
     assert not unet.down_1.norm.trainable
     assert len(unet.trainable_weights) == 12
+
+
+def test_a_config_names_each_flag_once():
+    unet = tso.models.UNet([2, 2], blocks=1)
+    unet.down_1.norm.trainable = False
+    assert unet.get_config()["trainable_parts"] == {"down_1/norm": False}
+
+
+@keras.saving.register_keras_serializable("tests")
+class KnownToItsPart(keras.Layer):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.dense = keras.layers.Dense(1, kernel_initializer="ones")
+        notes = {"owner": self}
+        notes["notes"] = notes
+        # This is the usual way to keep Keras from taking a reference for a part.
+        object.__setattr__(self.dense, "notes", notes)
+
+    def call(self, features):
+        return self.dense(features)
+
+
+def test_a_part_that_refers_back_to_its_owner(rng):
+    wrapper, grid = L.Pointwise(KnownToItsPart(), trainable=False), random_grid(rng, (4, 4), 9, 1)
+    twin = L.Pointwise.from_config(wrapper.get_config())
+    assert_equal(twin(grid)["features"], grid["features"])
+    assert len(twin.non_trainable_weights) == 2

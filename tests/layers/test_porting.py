@@ -104,6 +104,16 @@ def test_our_networks_list_their_layers_in_the_order_of_their_use():
     assert np.all(backbone.squash.conv.kernel.numpy() == 3)
 
 
+def test_a_list_keeps_its_place_among_the_attributes():
+    first, second, third = (built(L.SubmanifoldConv(4, 1, use_bias=False)) for _ in range(3))
+    network = keras.Model()
+    network.stem, network.blocks, network.head = first, [second], third
+    network.built = True
+    state = {f"{index}.weight": np.full((4, 1, 1, 1, 4), index) for index in range(3)}
+    tso.load_state_dict(network, state, "spconv")
+    assert [layer.kernel.numpy().max() for layer in (first, second, third)] == [0, 1, 2]
+
+
 @pytest.mark.parametrize("base", [keras.Layer, keras.Model])
 def test_lists_are_paired_one_after_another_as_in_pytorch(base):
     network = base()
