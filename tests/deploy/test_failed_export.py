@@ -69,6 +69,16 @@ def test_a_new_model_replaces_the_old_and_nothing_else(good, monkeypatch, capsys
     assert_close(loaded.serve(INPUT), [[10]])
 
 
+@pytest.mark.parametrize("name", ["assets", "variables", "debug"])
+def test_the_users_files_stay_in_a_folder_that_a_model_may_have_too(name, tmp_path):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "notes.txt").write_text("the user's own")
+    tso.export_portable(scaling_by(5), tmp_path, verbose=False)
+    assert (tmp_path / name / "notes.txt").read_text() == "the user's own"
+    loaded = tf.saved_model.load(tmp_path)
+    assert_close(loaded.serve(INPUT), [[10]])
+
+
 def test_a_refused_export(good, tmp_path):
     native = tf.function(lambda x: tso.concat([x, x], 0), autograph=False)
     model, before = calling(native.get_concrete_function(tf.TensorSpec([None, 2]))), contents(good)
@@ -96,9 +106,8 @@ def test_an_export_that_is_interrupted_after_writing(good, monkeypatch):
 def test_an_export_that_runs_out_of_room(good):
     model, before = scaling_by(5, units=2**22), contents(good)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    assert (
-        signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
-    )  # So a write fails, as on a full disk.
+    # With this signal ignored, a write past the limit fails as on a full disk.
+    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
     try:
         with pytest.raises(tf.errors.OpError, match="File too large"):
@@ -122,15 +131,16 @@ def test_an_interruption_at_any_move_into_place(good, first_export, monkeypatch,
             # A process that is killed here leaves no graph, or one with its own weights.
             if (good / "saved_model.pb").exists():
                 is_new = (good / "saved_model.pb").read_bytes() == b"new"
-                assert (good / "variables" / "new").exists() == is_new
+                assert ((good / "variables" / "variables.index").read_bytes() == b"new") == is_new
             if fails:
                 raise KeyboardInterrupt
 
         monkeypatch.setattr(tf.io.gfile, "rename", interrupted)
         with replacing_model(str(good)) as unfinished:
             folder = shutil.copytree(first_export, good / unfinished)
+            shutil.rmtree(folder / "assets.extra")
             (folder / "saved_model.pb").write_bytes(b"new")
-            (folder / "variables" / "new").touch()
+            (folder / "variables" / "variables.index").write_bytes(b"new")
 
     for failing_move in range(8):
         with pytest.raises(KeyboardInterrupt):
