@@ -15,8 +15,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="turns for each contender")
     parser.add_argument("--no-peers", action="store_true", help="time only us and the ceilings")
     arguments = parser.parse_args()
-    for name in set(arguments.suites) - set(names):
-        parser.error(f"the suites are {', '.join(names)}, and not {name}")
+    for name in arguments.suites:
+        if name not in names:
+            parser.error(f"the suites are {', '.join(names)}, and not {name}")
     timer = Timer(arguments.rounds, peers=not arguments.no_peers)
     for name in arguments.suites or names:
         importlib.import_module(f"benchmarks.suites.{name}").run(timer)

@@ -19,5 +19,5 @@ def against_sgemm(timer: Timer, flops: int, work: Case, **others: Case) -> list[
         **others,
     )
     ours, sgemm, peer, *rest = times.values()
-    peak = SGEMM_FLOPS / sgemm
+    peak = SGEMM_FLOPS / sgemm  # In FLOP a millisecond.
     return [ours, f"{flops / ours / peak:.0%}", peak / 1e6, peer, peer / ours, *rest]

@@ -106,7 +106,7 @@ class Timer:
             self._call(case, _prepare, name, case)
         for _ in range(self._rounds):
             for name, case in present.items():
-                time.sleep(0.1)  # The last library's threads spin for a while.
+                time.sleep(0.1)  # Lets the previous library's threads stop spinning.
                 turns[name].append(self._call(case, _take_turn, name))
         for case in present.values():
             self._call(case, _forget)
@@ -125,6 +125,8 @@ def print_row(cells: Sequence[Any]) -> None:
     def text(cell: Any) -> str:
         if not isinstance(cell, float):
             return str(cell)
-        return "-" if math.isnan(cell) else f"{cell:.0f}" if cell >= 100 else f"{cell:.3g}"
+        if math.isnan(cell):
+            return "-"
+        return f"{cell:.0f}" if cell >= 100 else f"{cell:.3g}"
 
     print("| " + " | ".join(map(text, cells)) + " |", flush=True)

@@ -57,9 +57,12 @@ def voxels(scan: str) -> np.ndarray:
 
 def grid(scan: str, channels: int, shift: int = 0) -> dict[str, np.ndarray]:
     """One bounded sample. Two with different shifts share about half of their sites."""
-    sites = voxels(scan) - voxels(scan).min(0) // 2 * 2
-    extent = sites.max(0) // 2 * 2 + 4
-    sites = np.unique(sites + np.arange(len(sites))[:, None] % 2 * shift, axis=0)
+    # An even origin keeps the same sites together in each window of stride 2.
+    origin = voxels(scan).min(0) // 2 * 2
+    sites = voxels(scan) - origin
+    extent = sites.max(0) // 2 * 2 + 4  # Even, and with room for the shift.
+    sites[1::2] += shift
+    sites = np.unique(sites, axis=0)
     return _grid(sites, extent, channels)
 
 
@@ -99,8 +102,11 @@ def unet_flops(scan: str) -> int:
     sites, inputs = voxels(scan), UNET_INPUTS
     total = 2 * len(sites) * UNET_CHANNELS[0] * UNET_CLASSES
     for width, coarser in itertools.zip_longest(UNET_CHANNELS, UNET_CHANNELS[1:]):
-        total += conv_flops(sites, inputs + width + (3 * width if coarser else 0), width)
+        total += conv_flops(sites, inputs, width) + conv_flops(sites, width, width)
         if coarser:
+            # The decoder's two convolutions. The first also reads the skip connection.
+            total += conv_flops(sites, 2 * width, width) + conv_flops(sites, width, width)
+            # On the way down and on the way up, each fine site meets one coarse site.
             total += 2 * 2 * len(sites) * width * coarser
             sites, inputs = np.unique(sites // 2, axis=0), coarser
     return total

@@ -27,7 +27,8 @@ def make_dataset() -> tf.data.Dataset:
     points = np.where(is_real[..., None], rng.uniform(0, 4, (len(counts), POINTS, 3)), np.nan)
     features = rng.standard_normal((len(counts), POINTS, 2), np.float32)
     labels = np.int32(features[..., 0] > 0)
-    # Padding has weight 0. `ignore_class` would divide by each replica's own count of points.
+    # Padding gets weight 0. With the loss's `ignore_class` instead, each replica would average over
+    # its own points, and the result would depend on how the batch is split.
     examples = (points, features), labels, np.float32(is_real)
     return tf.data.Dataset.from_tensor_slices(examples).batch(BATCH)
 

@@ -21,13 +21,16 @@ def make_scene(seed: int, count: int = 14_000) -> np.ndarray:
         radius, height = rng.uniform(2, 6), rng.uniform(5, 15)
         reach = np.linalg.norm(xy - centre, axis=1) / radius
         hit = (reach < 1) & (rng.random(count) < 0.8)  # Some pulses pass through the leaves.
-        z[hit] = ground(centre) + height * (1 - 0.4 * reach[hit] ** 2 - 0.3 * rng.random(hit.sum()))
+        crown = 1 - 0.4 * reach[hit] ** 2  # A dome, as a share of the tree's height.
+        depth_in_leaves = 0.3 * rng.random(hit.sum())
+        z[hit] = ground(centre) + height * (crown - depth_in_leaves)
         label[hit] = TREE
     for centre in rng.uniform(0, SIDE, (12, 2)):
         half_size, angle = rng.uniform(4, 11, 2), rng.uniform(0, np.pi)
         local = np.abs((xy - centre) @ turn(angle)[:2, :2])
         hit = np.all(local < half_size, axis=1)
-        z[hit] = ground(centre) + rng.uniform(8, 14) - rng.uniform(0, 0.4) * local[hit, 0]
+        ridge_height, roof_slope = rng.uniform(8, 14), rng.uniform(0, 0.4)
+        z[hit] = ground(centre) + ridge_height - roof_slope * local[hit, 0]
         label[hit] = BUILDING
     points = np.column_stack([xy, z + rng.normal(0, 0.05, count)]) + MAP_ORIGIN
     return np.column_stack([points, label])

@@ -33,7 +33,7 @@ def load_clouds(path: Path) -> Clouds:
         if rows.ndim != 2 or rows.shape[1] != 4:
             raise ValueError(f"{file} must have rows of x, y, z, label, but has shape {rows.shape}")
         rows = rows[np.isfinite(rows[:, :3]).all(1)]
-        rows[~(rows[:, 3] >= 0), 3] = UNLABELLED
+        rows[np.isnan(rows[:, 3]) | (rows[:, 3] < 0), 3] = UNLABELLED
         if np.any(rows[:, 3] % 1 != 0) or np.all(rows[:, 3] == UNLABELLED):
             raise ValueError(f"{file} must have points, with whole numbers as labels in column 4")
         clouds[file.name] = rows
@@ -46,6 +46,7 @@ def build_model(voxel_size: list[float], classes: int, steps: int) -> keras.Mode
     """From raw points `[B, P, 3]` to scores `[B, P, classes]`."""
     # float32 cannot hold map coordinates.
     points = keras.Input((None, 3), dtype="float64", name="points")
+    # A point's features are a constant 1, and its offset from the centre of its voxel.
     cells = keras.ops.divide(points, np.array(voxel_size))
     offsets = keras.ops.cast(cells - keras.ops.floor(cells), "float32") - 0.5
     features = keras.ops.pad(offsets, [(0, 0), (0, 0), (1, 0)], constant_values=1.0)
@@ -75,10 +76,11 @@ def random_crops(clouds: Clouds, voxel_size: list[float], seed: int) -> tf.data.
             points = rows[:, :3] - rows[rng.integers(len(rows)), :3]
             distances = points[:, 0] ** 2 + points[:, 1] ** 2
             nearest = np.argpartition(distances, min(CROP_POINTS, len(rows) - 1))[:CROP_POINTS]
-            points = points[nearest] @ turn(rng.uniform(0, 2 * np.pi)) * [1, rng.choice([-1, 1]), 1]
+            turned = points[nearest] @ turn(rng.uniform(0, 2 * np.pi))
+            mirrored = turned * [1, rng.choice([-1, 1]), 1]
             # A shift within the coarsest cell moves the points against every level's grid.
             shift = rng.uniform(0, 2 ** len(CHANNELS), 3) * voxel_size
-            yield points + shift, rows[nearest, 3].astype(np.int32)
+            yield mirrored + shift, rows[nearest, 3].astype(np.int32)
 
     signature = tf.TensorSpec([None, 3], tf.float64), tf.TensorSpec([None], tf.int32)
     dataset = tf.data.Dataset.from_generator(crops, output_signature=signature)
@@ -98,17 +100,15 @@ def train(model: keras.Model, batches: tf.data.Dataset, steps: int) -> None:
 
 def draw(clouds: Clouds, predictions: Clouds, classes: int, path: Path) -> None:
     figure = Figure(figsize=(11, 5 * len(clouds)), layout="constrained")
-    for axes, (name, rows) in zip(
-        figure.subplots(len(clouds), 2, squeeze=False), clouds.items(), strict=True
-    ):
-        for axis, title, labels in zip(
-            axes, ("prediction", "truth"), (predictions[name], rows[:, 3]), strict=True
-        ):
-            order = np.flatnonzero(labels != UNLABELLED)
-            x, y = (rows[order, :2] - rows[:, :2].min(0)).T
-            axis.scatter(
-                x, y, 3, labels[order], cmap="viridis", vmin=0, vmax=classes - 0.7, linewidths=0
-            )
+    panels = figure.subplots(len(clouds), 2, squeeze=False)
+    # The scale ends a little past the last class, which would otherwise be a pale yellow.
+    colours = {"cmap": "viridis", "vmin": 0, "vmax": classes - 0.7}
+    for row, (name, rows) in enumerate(clouds.items()):
+        views = {"prediction": predictions[name], "truth": rows[:, 3]}
+        for axis, (title, labels) in zip(panels[row], views.items(), strict=True):
+            shown = labels != UNLABELLED
+            x, y = (rows[shown, :2] - rows[:, :2].min(0)).T
+            axis.scatter(x, y, s=3, c=labels[shown], linewidths=0, **colours)
             axis.set(title=f"{name}: {title}", aspect="equal")
     figure.savefig(path, dpi=110)
 
@@ -155,19 +155,15 @@ def main() -> None:
     keras.utils.set_random_seed(args.seed)
     steps = args.steps or (1000 if args.train else 400)
     model = build_model(args.voxel_size, classes, steps)
-    train(
-        model,
-        random_crops(training, args.voxel_size, args.seed),
-        steps,
-    )
-
+    train(model, random_crops(training, args.voxel_size, args.seed), steps)
     model = with_voting(model)
 
     predictions, errors = {}, []
     for name, rows in testing.items():
-        # Not `predict`, which would round a float64 array to float32.
+        # The model is called directly, since `predict` would round a float64 array to float32.
         predictions[name] = np.argmax(model(rows[None, :, :3])[0], -1)
-        errors.append(100 * np.mean((predictions[name] != rows[:, 3])[rows[:, 3] != UNLABELLED]))
+        scored = rows[:, 3] != UNLABELLED
+        errors.append(100 * np.mean(predictions[name][scored] != rows[scored, 3]))
         print(f"{name}: error {errors[-1]:.2f}%")
     print(f"mean error {np.mean(errors):.2f}%")
 

@@ -27,4 +27,6 @@ def memcpy(size):
         np.copyto(target[0], source[0])
         return [other.result() for other in others]
 
-    return copy if size > 1 << 20 else lambda: np.copyto(target, source)
+    if size <= 2**20:  # Waking another thread would take longer than the copy.
+        return lambda: np.copyto(target, source)
+    return copy

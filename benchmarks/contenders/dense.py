@@ -33,5 +33,5 @@ def iou(ours, jit_compile, counts):
 
     function = tf.function(tso.bbox_overlaps if ours else stock, jit_compile=jit_compile)
     first, second = (tf.constant(boxes(count)) for count in counts)
-    # A view needs the finished result, and copies nothing.
+    # Taking a `memoryview` waits for the result, without the copy that `numpy()` would make.
     return lambda: memoryview(function(first, second))

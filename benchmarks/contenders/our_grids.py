@@ -17,6 +17,7 @@ def operation(name, scan, channels):
     dense = tso.to_dense(flat) if name == "from_dense" else None
     return {
         "max_pool k2s2": lambda: tso.max_pool(grid, 2),
+        # A new `coords` tensor has no remembered table.
         "max_pool k2s2 and its table": lambda: tso.max_pool(
             {**grid, "coords": tf.identity(grid["coords"])}, 2
         ),

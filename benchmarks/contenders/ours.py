@@ -89,9 +89,9 @@ def exported(scan, portable):
 def tiled(scan, count):
     """A small U-Net on copies of a scan, side by side."""
     cloud = workloads.points(scan)
-    places = np.float32(
-        [[200 * (i % 10), 200 * (i // 10), 0] for i in range(count // len(cloud) + 1)]
-    )
+    copies = count // len(cloud) + 1
+    # The copies stand 200 m apart, in rows of ten.
+    places = np.float32([[200 * (i % 10), 200 * (i // 10), 0] for i in range(copies)])
     inputs = _inputs((places[:, None] + cloud).reshape(-1, 3)[:count])
     step = tf.function(_unet(voxel_size(scan), (16, 16, 16)))
     return lambda: step(inputs).numpy()

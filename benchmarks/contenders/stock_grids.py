@@ -4,6 +4,7 @@ Each has several forms, and the fastest of them, eager or traced, is the one tha
 the name says otherwise, a pooling's indices are ready, as our table is. They check nothing.
 """
 
+import functools
 import itertools
 import timeit
 
@@ -76,12 +77,13 @@ def _add(a, b):
 
 
 def _as_sparse_rows(grid):
-    """With the row number as the value, so that a merge gives the union and both row maps."""
+    """The sites as a `SparseTensor`, whose values are their row numbers, counted from 1."""
     rows = tf.range(1, tf.shape(grid["coords"], tf.int64)[0] + 1)
     return tf.SparseTensor(grid["coords"], rows, tf.cast(grid["shape"], tf.int64))
 
 
 def _add_by_merging(a, b):
+    # The sum holds a's row number in its low 32 bits and b's in its high ones, or 0 for no row.
     both = tf.sparse.add(_as_sparse_rows(a), _as_sparse_rows(b) * 2**32)
     first, second = (tf.where(rows > 0) for rows in (both.values % 2**32, both.values // 2**32))
     shape = [tf.size(both.values, tf.int64), a["features"].shape[1]]
@@ -152,9 +154,12 @@ def _forms(name, scan, channels):
 def operation(name, scan, channels):
     arrays, functions = _forms(name, scan, channels)
     arguments = tf.nest.map_structure(tf.constant, arrays)
-    calls = [
-        lambda form=form: form(*arguments)
-        for function in functions
-        for form in (function, tf.function(function, autograph=False))
-    ]
-    return min(calls, key=lambda call: min(timeit.repeat(call, number=1, repeat=8)))
+    forms = []
+    for function in functions:
+        forms += [function, tf.function(function, autograph=False)]
+    calls = [functools.partial(form, *arguments) for form in forms]
+
+    def best_time(call):
+        return min(timeit.repeat(call, number=1, repeat=8))
+
+    return min(calls, key=best_time)

@@ -13,7 +13,11 @@ PAIRS = [
 
 
 def share(timer: Timer, scan: str, pair: tuple[tuple[int, int, int], ...], backward: bool) -> str:
-    awkward, plain = (Case("ours", "conv", (scan, c, backward, *rest)) for c, *rest in pair)
+    """The awkward case's rate of useful arithmetic, as a share of the round case's."""
+    awkward, plain = (
+        Case("ours", "conv", (scan, inputs, backward, outputs, size))
+        for inputs, outputs, size in pair
+    )
     times = timer.milliseconds(awkward=awkward, plain=plain)
     flops = [workloads.conv_flops(workloads.voxels(scan), *sizes) for sizes in pair]
     return f"{flops[0] / times['awkward'] / (flops[1] / times['plain']):.0%}"
@@ -24,7 +28,8 @@ def run(timer: Timer) -> None:
     print_header("Awkward sizes: forward, and with both gradients", ["case", "against", *scans])
     for pair in PAIRS:
         names = ["{0} to {1}, {2}x{2}x{2}".format(*sizes) for sizes in pair]
-        cells = [
-            ", ".join(share(timer, scan, pair, way) for way in (False, True)) for scan in scans
-        ]
+        cells = []
+        for scan in scans:
+            shares = [share(timer, scan, pair, backward) for backward in (False, True)]
+            cells.append(", ".join(shares))
         print_row([*names, *cells])

@@ -26,43 +26,24 @@ CASES = [
 ]
 
 
+def _describe(shapes: list[tuple[int, ...]]) -> str:
+    if len(set(shapes)) == 1:
+        return f"{len(shapes)} x {list(shapes[0])}"
+    return ", ".join(str(list(shape)) for shape in shapes)
+
+
 def run(timer: Timer) -> None:
-    print_header(
-        "Concat and Unpack",
-        [
-            "op",
-            "inputs",
-            "axis",
-            "ours, ms",
-            "stock, ms",
-            "speed-up",
-            "eager speed-up",
-            "of memcpy",
-        ],
-    )
+    columns = ["ours, ms", "stock, ms", "speed-up", "eager speed-up", "of memcpy"]
+    print_header("Concat and Unpack", ["op", "inputs", "axis", *columns])
     for op, shapes, axis in CASES:
+        size = 4 * sum(map(math.prod, shapes))  # In bytes.
+        # The first two arguments say whether the op is ours, and whether it is traced.
         ours, stock, ours_eager, stock_eager, memcpy = timer.milliseconds(
-            **{
-                f"{ours} {traced}": Case("dense", op, (ours, traced, shapes, axis))
-                for traced in (True, False)
-                for ours in (True, False)
-            },
-            memcpy=Case("ceilings", "memcpy", (4 * sum(map(math.prod, shapes)),)),
+            ours=Case("dense", op, (True, True, shapes, axis)),
+            stock=Case("dense", op, (False, True, shapes, axis)),
+            ours_eager=Case("dense", op, (True, False, shapes, axis)),
+            stock_eager=Case("dense", op, (False, False, shapes, axis)),
+            memcpy=Case("ceilings", "memcpy", (size,)),
         ).values()
-        inputs = (
-            f"{len(shapes)} x {list(shapes[0])}"
-            if len(set(shapes)) == 1
-            else ", ".join(str(list(s)) for s in shapes)
-        )
-        print_row(
-            [
-                op,
-                inputs,
-                axis,
-                ours,
-                stock,
-                stock / ours,
-                stock_eager / ours_eager,
-                f"{memcpy / ours:.0%}",
-            ]
-        )
+        ratios = [stock / ours, stock_eager / ours_eager, f"{memcpy / ours:.0%}"]
+        print_row([op, _describe(shapes), axis, ours, stock, *ratios])

@@ -7,7 +7,9 @@ from benchmarks.timer import Case, Timer, print_header, print_row
 def run(timer: Timer) -> None:
     scans = workloads.available_scans()
     print_header("Exported U-Net", ["cloud", "native, ms", "portable, ms", "ratio", "spconv, ms"])
-    for scan in [*scans, *workloads.SMALL_CLOUDS] if scans else []:
+    if not scans:  # The small clouds are cut from a scan, so they are missing too.
+        return
+    for scan in [*scans, *workloads.SMALL_CLOUDS]:
         cases = {
             "native": Case("ours", "exported", (scan, False)),
             "portable": Case("ours", "exported", (scan, True)),

@@ -27,7 +27,7 @@ OPERATIONS = (
 
 
 def _bytes_moved(name: str, scan: str) -> int:
-    """The features that must be read or written at least once."""
+    """Of the features that must be read or written, or 0 for an op that is not just a copy."""
     sites, flat = len(workloads.voxels(scan)), workloads.top_view(scan, CHANNELS)
     coarse = len(np.unique(workloads.voxels(scan) // 2, axis=0))
     rows = {
@@ -49,10 +49,13 @@ def run(timer: Timer) -> None:
         print_header(f"Grid operations on {scan}", columns)
         for name in OPERATIONS:
             arguments, moved = (name, scan, CHANNELS), _bytes_moved(name, scan)
-            times = timer.milliseconds(
-                ours=Case("our_grids", "operation", arguments),
-                stock=Case("stock_grids", "operation", arguments),
-                **({"memcpy": Case("ceilings", "memcpy", (moved // 2,))} if moved else {}),
-            )
+            cases = {
+                "ours": Case("our_grids", "operation", arguments),
+                "stock": Case("stock_grids", "operation", arguments),
+            }
+            if moved:
+                # A copy both reads and writes each of its bytes, so half as many move as much.
+                cases["memcpy"] = Case("ceilings", "memcpy", (moved // 2,))
+            times = timer.milliseconds(**cases)
             ours, stock = times["ours"], times["stock"]
             print_row([name, ours, stock, stock / ours, times.get("memcpy", math.nan)])

@@ -13,10 +13,14 @@ def run(timer: Timer) -> None:
         for step, passes in (("inference", 1), ("training", 3)):
             flops = passes * workloads.unet_flops(scan)
             work = Case("ours", "unet", (scan, passes > 1))
-            serial = {
-                "alone": work._replace(threads=1),
-                "lone": Case("ceilings", "sgemm", threads=1),
-            }
-            *cells, alone, lone_sgemm = against_sgemm(timer, flops, work, **serial)
-            scaling = alone / cells[0], lone_sgemm / (SGEMM_FLOPS / cells[2] / 1e6)
+            *cells, ours_on_one, sgemm_on_one = against_sgemm(
+                timer,
+                flops,
+                work,
+                ours_on_one=work._replace(threads=1),
+                sgemm_on_one=Case("ceilings", "sgemm", threads=1),
+            )
+            by_column = dict(zip(COLUMNS, cells, strict=True))
+            sgemm_on_two = SGEMM_FLOPS / by_column["sgemm, GFLOP/s"] / 1e6  # In milliseconds.
+            scaling = ours_on_one / by_column["ours, ms"], sgemm_on_one / sgemm_on_two
             print_row([scan, step, flops / 1e9, *cells, *scaling])
