@@ -1,4 +1,8 @@
-"""The dense ops and their layers under XLA, against their own CPU kernels."""
+"""The dense ops under XLA, against their own CPU kernels, and the error for the ops on grids."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -16,6 +20,7 @@ from tests.helpers import (
     run_forked,
 )
 from tests.ops.boxes.test_bbox_overlaps import DEGENERATE, MODES
+from tf_sparse_ops.ops.plumbing.xla_support import OPS_WITH_XLA_KERNELS
 
 
 def check_compiled(function, inputs, *constants):
@@ -161,3 +166,73 @@ def test_dense_layers_do_not_round_under_mixed_precision():
     assert_equal(tso.layers.Concat()(tso.layers.Unpack(axis=1)(boxes)), boxes[:, 0])
     assert tso.layers.Concat()([boxes, np.float16(boxes)]).dtype == tf.float16
     assert tso.layers.Unpack(axis=1).compute_output_shape((None, 2, 7)) == [(None, 7)] * 2
+
+
+def test_the_list_of_xla_kernels_is_complete():
+    sources = (Path(__file__).parents[2] / "cc/ops/xla").glob("*.cc")
+    code = "".join(source.read_text() for source in sources)
+    assert set(re.findall(r'TFSO_REGISTER_XLA_KERNEL\(\s*"(.+?)"', code)) == OPS_WITH_XLA_KERNELS
+
+
+def total(images):
+    return tf.reduce_sum(tso.from_dense(images)["features"])
+
+
+def compiled(function):
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def count_into_a_variable():
+    variable = tf.Variable(0.0)
+
+    def count(images):
+        variable.assign_add(total(images))
+
+    return compiled(count)
+
+
+NEEDS_A_GRID_OP = {
+    "directly": lambda: compiled(total),
+    "in a layer": lambda: compiled(tso.layers.FromDense()),
+    "in an inner function": lambda: compiled(lambda x: tf.function(total)(x)),
+    "inside a plain function": lambda: tf.function(compiled(total).__call__, autograph=False),
+    "in a branch": lambda: compiled(
+        lambda x: tf.cond(tf.reduce_sum(x) > 0, lambda: total(x), lambda: 0.0)
+    ),
+    "for a side effect": count_into_a_variable,
+}
+
+
+@pytest.mark.parametrize("where", NEEDS_A_GRID_OP)
+def test_the_error_for_an_op_on_grids_starts_with_the_cure(where):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"^Pass `jit_compile=False`.*>From"):
+        NEEDS_A_GRID_OP[where]()(tf.ones([1, 2, 2, 1]))
+
+
+XLA_NEVER_SEES_THE_OP = {
+    "unused": lambda x: (total(x), tf.reduce_sum(x))[1],
+    "unused result of a call": lambda x: tf.function(
+        lambda x: (total(x), tf.reduce_sum(x)), autograph=False
+    )(x)[1],
+    "unused argument": lambda x: tf.function(lambda _, x: tf.reduce_sum(x), autograph=False)(
+        total(x), x
+    ),
+}
+
+
+@pytest.mark.parametrize("why", XLA_NEVER_SEES_THE_OP)
+def test_an_op_on_grids_that_xla_never_sees_is_no_error(why):
+    assert_equal(compiled(XLA_NEVER_SEES_THE_OP[why])(tf.ones([1, 2, 2, 1])), 4)
+
+
+def test_a_plain_function_may_mix_ops_on_grids_with_compiled_parts():
+    double = compiled(lambda x: tso.concat([x, x], 0))
+    assert_equal(tf.function(lambda x: total(double(x)), autograph=False)(tf.ones([1, 2, 2, 1])), 8)
+
+
+def test_xla_in_one_thread_is_not_held_against_another():
+    def trace_in_another_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(lambda: float(tf.function(total)(tf.ones([1, 2, 2, 1])))).result()
+
+    assert_equal(compiled(trace_in_another_thread)(), 4)

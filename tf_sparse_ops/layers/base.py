@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops.layers import xla_fallback
 from tf_sparse_ops.ops.grids.grid import require_grid
 from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_int32
 
@@ -15,6 +16,9 @@ GridSpec = dict[str, keras.KerasTensor]
 
 # Saved models name layers by this package, so it can never change.
 serializable = keras.saving.register_keras_serializable(package="tf_sparse_ops")
+
+# `SparseLayer.supports_jit` covers only the layers that a model has when it is compiled.
+xla_fallback.install()
 
 
 def require_tensorflow_backend() -> None:

@@ -11,6 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.xla_error import check_trace_when_it_ends
+
 _FILE_NAME = "libtf_sparse_ops.so"
 _REBUILD = "pip install --no-build-isolation --force-reinstall --no-deps ."
 
@@ -43,8 +45,14 @@ class _RawOps:
     def __init__(self, native: Any) -> None:
         self._source = contextvars.ContextVar("ops", default=native)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._source.get(), name)
+    def __getattribute__(self, name: str) -> Any:
+        # `__getattr__` would first pay for a failed lookup, in every eager call of an op.
+        attributes = object.__getattribute__(self, "__dict__")
+        if name in attributes or not name.startswith("sparse_ops_"):
+            return object.__getattribute__(self, name)
+        if not tf.executing_eagerly():
+            check_trace_when_it_ends()
+        return getattr(attributes["_source"].get(), name)
 
     def source(self) -> Any:
         """What this thread takes the ops from."""
