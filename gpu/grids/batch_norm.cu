@@ -22,8 +22,7 @@ struct Channel {
   __device__ Real BeforeActivation(Real x) const { return (x - mean) * factor + offset; }
 
   // `value` where the activation lets `x` through, and `value * slope` elsewhere. A slope of 0
-  // gives
-  // exactly 0, even for an infinite value.
+  // gives exactly 0, even for an infinite value.
   __device__ Real Gated(Real x, Real value, Real slope) const {
     const Real leak = slope == 0 ? 0 : value * slope;
     return BeforeActivation(x) <= 0 ? leak : value;

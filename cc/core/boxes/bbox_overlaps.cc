@@ -63,8 +63,7 @@ BoxLayout MakeBoxLayout(const Sizes& boxes1, const Sizes& boxes2, bool aligned) 
     ++batches.rank;
   }
   // With `aligned`, a last batch axis that both sides have can be merged with the axis of boxes.
-  // One
-  // long row of pairs is quicker than many short ones.
+  // One long row of pairs is quicker than many short ones.
   const int last = batches.rank - 1;
   if (aligned && last >= 0 && batches.present[0][last] && batches.present[1][last]) {
     layout.count[0] *= batches.size[last];

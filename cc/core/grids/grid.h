@@ -39,8 +39,8 @@ struct GridShape {
 TFSO_SHARED int CompareSites(const int64_t* a, const int64_t* b, int ndim) {
   int order = 0;
   // Each column adds -1, 0 or 1, with more weight than all later ones together. Stopping at the
-  // first
-  // column that differs would be a branch that a merge of two grids mispredicts half the time.
+  // first column that differs would be a branch that a merge of two grids mispredicts half the
+  // time.
   for (int c = 0; c <= ndim; ++c) order = 2 * order + (a[c] > b[c]) - (a[c] < b[c]);
   return order;
 }

@@ -101,8 +101,7 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   const int64_t block_rows =
       Clamp(kBlockBytes / ((stride + plan.input_stride) * sizeof(Real)), 512, 2048);
   // A task is one chunk and a band of taps. No sum spans two taps, so the number of bands may
-  // depend
-  // on the threads without changing a bit.
+  // depend on the threads without changing a bit.
   const int64_t bands = Min(table.taps, CeilDiv(4 * device.threads(), chunks));
   Real* copies = device.Scratch<Real>(chunks * table.taps, tap_size);
   const int workers = device.Workers(chunks * bands);

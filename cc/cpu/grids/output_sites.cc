@@ -42,8 +42,7 @@ struct Reach {
   }
 
   // Writes their keys from `next` on, and returns the end. `prefix` is the part of a key that the
-  // axes
-  // before kAxis give.
+  // axes before kAxis give.
   template <int kAxis = 0>
   Candidate* Write(const SampleBox& box, uint64_t prefix, Candidate* next) const {
     if constexpr (kAxis == kDims) {

@@ -43,8 +43,7 @@ struct Runs {
           continue;
         }
         // Where runs end cannot be predicted, so this has no branch. With `unique` every point is a
-        // run of
-        // its own, so that duplicates show after the sort.
+        // run of its own, so that duplicates show after the sort.
         int32_t differs = unique ? 1 : 0;
         for (int c = 0; c <= kDims; ++c) {
           differs |= cell[c] ^ last[c];

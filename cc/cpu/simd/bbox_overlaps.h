@@ -29,8 +29,7 @@ struct OverlapLoops {
 
   void (*overlaps)(const BoxRun<Real>& run, Real* output);
   // One for each side. It adds pair i's gradient to that side's box into column i of `sums`, which
-  // is
-  // [kBoxGradFields, kBoxTile].
+  // is [kBoxGradFields, kBoxTile].
   void (*overlap_grads[2])(const BoxRun<Real>& run, const Real* grad, Real* sums);
 };
 

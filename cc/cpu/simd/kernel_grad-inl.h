@@ -21,8 +21,7 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
   do {
     const Real* in = in_rows[p] + channel;
     // Hides where `in` came from. Otherwise the compiler keeps an offset for each channel in a
-    // register
-    // of its own, and runs out of them.
+    // register of its own, and runs out of them.
     asm("" : "+r"(in));
     const Real* grad = kFirst ? grad_rows[p] + column : panel;
     V grads[kVectors];

@@ -163,8 +163,7 @@ TFSO_INLINE bool FindSoleInputsBy(Table table, int64_t first, int64_t count, int
   Entries clashes = {};
   for (int64_t r = 0; r < count; r += kWidth) {
     // Sums row + 1 over the taps that are present, so 0 means none so far. A tap that is present
-    // when
-    // the sum is not 0 is a second input.
+    // when the sum is not 0 is a second input.
     Entries sums = {};
     for (int64_t tap = 0; tap < table.taps; ++tap) {
       const uint32_t* at = table.entries + tap * table.outputs + first + r;
