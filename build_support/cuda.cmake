@@ -37,21 +37,27 @@ if(NOT TFSO_CUDA)
   return()
 endif()
 
-string(REPLACE "," ";" TFSO_ARCHITECTURES "${TFSO_CUDA_ARCHITECTURES}")
-if(NOT TFSO_ARCHITECTURES)
-  tfso_json_list(TFSO_ARCHITECTURES "${TFSO_SETTINGS}" cuda architectures)
-endif()
-if(TFSO_CUDA STREQUAL "NATIVE")
-  tfso_keep_native_architectures()
+# Sets TFSO_ARCHITECTURES from a list in settings.json, unless the user gave one. If that leaves
+# nothing to build, it returns from this file.
+macro(tfso_choose_architectures default_list)
+  string(REPLACE "," ";" TFSO_ARCHITECTURES "${TFSO_CUDA_ARCHITECTURES}")
+  if(NOT TFSO_ARCHITECTURES)
+    tfso_json_list(TFSO_ARCHITECTURES "${TFSO_SETTINGS}" cuda ${default_list})
+  endif()
+  if(TFSO_CUDA STREQUAL "NATIVE")
+    tfso_keep_native_architectures()
+  endif()
   if(NOT TFSO_ARCHITECTURES)
     message(STATUS "tf_sparse_ops: no GPU kernels, since this machine has no GPU to run them. "
       "TFSO_CUDA=ON builds them anyway.")
     return()
   endif()
-endif()
+endmacro()
 
-# The last also keeps its PTX, which a driver can compile for newer GPUs.
-list(JOIN TFSO_ARCHITECTURES "-real;" CMAKE_CUDA_ARCHITECTURES)
+# The longer list comes first, so that a machine with no GPU is spared the search for nvcc.
+tfso_choose_architectures(architectures_of_nvcc_12)
+
+set(CMAKE_CUDA_ARCHITECTURES 80)  # For CMake's trial of the compiler. Every nvcc has this one.
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 if(NOT CMAKE_CUDA_COMPILER)
   unset(CMAKE_CUDA_COMPILER CACHE)  # nvcc may have been installed since the last search.
@@ -72,6 +78,12 @@ else()
     message(FATAL_ERROR "TFSO_CUDA=ON needs nvcc 12 or later, but it is ${CMAKE_CUDA_COMPILER_VERSION}.")
   endif()
 endif()
+
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  tfso_choose_architectures(architectures)
+endif()
+# The last also keeps its PTX, which a driver can compile for newer GPUs.
+list(JOIN TFSO_ARCHITECTURES "-real;" CMAKE_CUDA_ARCHITECTURES)
 
 set(TFSO_WITH_CUDA ON)
 message(STATUS "tf_sparse_ops: GPU kernels from CUDA ${CMAKE_CUDA_COMPILER_VERSION}, for "

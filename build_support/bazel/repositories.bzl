@@ -14,11 +14,19 @@ def _program(ctx, variable, default):
         fail("{} was not found. Put it on PATH, or name it in {}.".format(name, variable))
     return path
 
+def _nvcc_version(ctx):
+    """Such as "12.9.86", or "" if there is no nvcc."""
+    ctx.getenv("PATH")
+    printed = ctx.execute([ctx.getenv("CUDACXX", "nvcc"), "--version"]).stdout
+    return printed.partition(", V")[2].partition("\n")[0]
+
 def _settings(ctx):
     ctx.file("BUILD")
     settings = json.decode(ctx.read(Label("//:build_support/settings.json")))
     if ctx.getenv("TFSO_CUDA_ARCHITECTURES"):
         settings["cuda"]["architectures"] = ctx.getenv("TFSO_CUDA_ARCHITECTURES").split(",")
+    elif _nvcc_version(ctx).startswith("12."):
+        settings["cuda"]["architectures"] = settings["cuda"]["architectures_of_nvcc_12"]
     ctx.file("settings.bzl", "SETTINGS = {}\n".format(settings))
 
 _TENSORFLOW_BUILD = """
@@ -64,18 +72,17 @@ cc_library(
 
 def _cuda(ctx):
     nvcc = _program(ctx, "CUDACXX", "nvcc").realpath
-    version = _run(ctx, nvcc, "--version").split(", V")[1].split("\n")[0]
     archives = _run(ctx, "find", "-L", nvcc.dirname.dirname, "-name", "libcudart_static.a")
     ctx.symlink(archives.split("\n")[0], "libcudart_static.a")
     ctx.file("nvcc", '#!/bin/sh\nexec "{}" "$@"\n'.format(nvcc))
-    ctx.file("BUILD", _CUDA_BUILD.format(version = version))
+    ctx.file("BUILD", _CUDA_BUILD.format(version = _nvcc_version(ctx)))
 
 _settings_repository = repository_rule(_settings)
 _tensorflow_repository = repository_rule(_tensorflow)
 _cuda_repository = repository_rule(_cuda)
 
 def tf_sparse_ops_repositories():
-    """Each is only set up once a target needs it, so a CPU build never looks for nvcc."""
+    """Each is only set up once a target needs it, so a CPU build needs no nvcc."""
     _settings_repository(name = "tfso_settings")
     _tensorflow_repository(name = "tfso_tensorflow")
     _cuda_repository(name = "tfso_cuda")
