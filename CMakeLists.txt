@@ -39,12 +39,4 @@ add_library(tf_sparse_ops_sanitized MODULE EXCLUDE_FROM_ALL)
 target_link_options(tf_sparse_ops_sanitized PRIVATE -fsanitize=${TFSO_SANITIZERS})
 target_link_libraries(tf_sparse_ops_sanitized PRIVATE op_kernels sanitized_kernels ${gpu} tensorflow)
 
-# For tests: the GPU's OpKernels over the emulator.
-tfso_add_emulated_kernels(emulated_kernels)
-tfso_add_tensorflow_unit(emulated_op_kernels ${TFSO_SOURCES_ops})
-target_precompile_headers(emulated_op_kernels REUSE_FROM op_kernel_headers)
-target_compile_definitions(emulated_op_kernels PRIVATE TFSO_EMULATED)
-target_compile_options(emulated_op_kernels PRIVATE -O1)
-add_library(tf_sparse_ops_emulated MODULE EXCLUDE_FROM_ALL)
-target_link_libraries(tf_sparse_ops_emulated PRIVATE
-  emulated_op_kernels emulated_kernels kernels tensorflow)
+add_subdirectory(tests/gpu/simulator EXCLUDE_FROM_ALL)

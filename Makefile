@@ -28,15 +28,18 @@ build: venv
 	chmod +x $(BIN)/tso
 
 build-tests: build
-	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_emulated tf_sparse_ops_sanitized
+	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_simulated tf_sparse_ops_sanitized
 
 demo: build
 	$(BIN)/python examples/segment.py
 
+PYTEST = -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
+ON_SIMULATED_GPU = tests/deploy/test_portable_export.py tests/layers tests/gpu/simulated tests/ops
 test: MARKS = not slow
 test-slow: MARKS = slow
 test test-slow: build-tests
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
+	$(BIN)/python $(PYTEST)
+	$(BIN)/python -m tests.gpu.simulator $(PYTEST) $(ON_SIMULATED_GPU)
 
 test-bazel: venv
 	bazel test $(BAZEL_OPTIONS) //...

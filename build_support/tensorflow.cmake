@@ -36,7 +36,7 @@ target_compile_definitions(tensorflow_headers INTERFACE ${tf_defines})
 # Compiles the sources after `target` as one translation unit. Even with a precompiled header, each
 # unit spends seconds on TensorFlow's templates.
 function(tfso_add_tensorflow_unit target)
-  tfso_write_includes(${target}.cc ${ARGN})
+  tfso_write_includes("${CMAKE_BINARY_DIR}/${target}.cc" ${ARGN})
   add_library(${target} OBJECT EXCLUDE_FROM_ALL "${CMAKE_BINARY_DIR}/${target}.cc")
   target_link_libraries(${target} PRIVATE tensorflow_headers)
 endfunction()

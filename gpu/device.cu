@@ -5,19 +5,53 @@
 
 namespace tfso::gpu {
 
+namespace {
+
+// Compiled as all other kernels are, so that they load if it does.
+__global__ void Probe() {}
+
+std::string BuiltWithCuda() {
+  return Message("CUDA ", CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10);
+}
+
+std::string WrongArchitecture(const char* architectures) {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device);
+  const int architecture = 10 * major + minor;
+  return Message("This library was built for GPUs of architectures ", architectures,
+                 ", and this one is ", architecture,
+                 ". Rebuild it with TFSO_CUDA_ARCHITECTURES=", architecture,
+                 architecture < 75 ? " and nvcc 12." : ".");
+}
+
+}  // namespace
+
+std::string WhyUnusable(const char* architectures) {
+  cudaFuncAttributes attributes;
+  const cudaError_t result = cudaFuncGetAttributes(&attributes, Probe);
+  if (result == cudaSuccess) return "";
+  std::string reason;
+  if (result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidDeviceFunction) {
+    reason = WrongArchitecture(architectures);
+  } else if (result == cudaErrorInsufficientDriver || result == cudaErrorUnsupportedPtxVersion) {
+    reason = Message("The NVIDIA driver is too old for this library, which was built with ",
+                     BuiltWithCuda(), ". Update the driver, or rebuild with an older nvcc.");
+  } else {
+    reason = Message("This library's kernels, built with ", BuiltWithCuda(),
+                     ", did not load: ", cudaGetErrorString(result),
+                     ". Rebuild with the nvcc that matches the NVIDIA driver.");
+  }
+  cudaGetLastError();  // Clears the error, or the next launch on another GPU would report it.
+  return reason;
+}
+
 void Check(cudaError_t result) {
   if (result == cudaSuccess) return;
-  std::string advice;
-  if (result == cudaErrorNoKernelImageForDevice) {
-    advice =
-        " tf_sparse_ops was not built for this GPU. `tso.build_info()` lists the architectures "
-        "that it has; rebuild it with this GPU's in TFSO_CUDA_ARCHITECTURES.";
-  } else if (result == cudaErrorInsufficientDriver || result == cudaErrorUnsupportedPtxVersion) {
-    advice = Message(" The NVIDIA driver is too old for tf_sparse_ops, which was built with CUDA ",
-                     CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10,
-                     ". Update the driver, or rebuild with an older nvcc.");
-  }
-  throw std::runtime_error(Message("CUDA failed: ", cudaGetErrorString(result), ".", advice));
+  throw std::runtime_error(Message("CUDA failed: ", cudaGetErrorString(result), "."));
 }
 
 void Device::Fill(void* data, int byte, int64_t bytes) {

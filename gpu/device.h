@@ -2,10 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "cc/core/scratch.h"
 
 namespace tfso::gpu {
+
+// Why the current GPU cannot run our kernels, with the remedy, or an empty string if it can.
+// `architectures` lists those that were built, for the message.
+std::string WhyUnusable(const char* architectures);
 
 class Device : public ScratchLender {
  public:
@@ -18,8 +23,7 @@ class Device : public ScratchLender {
   void Zero(void* data, int64_t bytes) { Fill(data, 0, bytes); }
 
   // Copies host memory to scratch memory. CUDA reads pageable memory before the call returns, so
-  // the
-  // caller may free `values` at once.
+  // the caller may free `values` at once.
   template <class T>
   T* Upload(const T* values, int64_t count) {
     T* copy = Scratch<T>(count);

@@ -12,9 +12,12 @@ function(tfso_add_cuda_kernels target)
   target_link_libraries(${target} INTERFACE "${cudart}" ${libraries})
 endfunction()
 
-# The same sources as host code. The emulator has its own sort, in place of CUB's.
+file(GLOB TFSO_SOURCES_emulator CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/emulator/*.cc")
+
+# The same sources as host code. Link them with TFSO_SOURCES_emulator, which has its own sort in
+# place of CUB's, and with a definition of gpu/emulator/stream.h.
 function(tfso_add_emulated_kernels target)
-  file(GLOB sources CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/emulator/*.cc")
+  set(sources "")
   list(REMOVE_ITEM TFSO_SOURCES_gpu "${TFSO_ROOT}/gpu/sort.cu")
   foreach(source ${TFSO_SOURCES_gpu})
     # A wrapper, because CMake gives a file one language for all targets.

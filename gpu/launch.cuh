@@ -21,14 +21,24 @@ inline cudaStream_t StreamOf(const Device& device) {
   return static_cast<cudaStream_t>(device.stream());
 }
 
+#ifdef TFSO_EMULATED
+// Queues `thread`, a lambda that holds the kernel's arguments, for every thread of every block.
+template <class Thread>
+void LaunchEmulated(Device& device, int64_t blocks, int threads, bool threads_meet, Thread thread) {
+  static_assert(sizeof(Thread) <= emulator::kMostArgumentBytes);
+  const auto run = [](const void* arguments) { (*static_cast<const Thread*>(arguments))(); };
+  emulator::Launch(StreamOf(device), {run, blocks, threads, threads_meet}, &thread, sizeof(thread));
+}
+#endif
+
 // For kernels whose threads meet at barriers.
 template <class Params>
-void Launch([[maybe_unused]] Device& device, void (*kernel)(Params), int64_t blocks, int threads,
+void Launch(Device& device, void (*kernel)(Params), int64_t blocks, int threads,
             const Params& params) {
   if (blocks == 0) return;
   Check(blocks > INT32_MAX ? cudaErrorInvalidConfiguration : cudaSuccess);
 #ifdef TFSO_EMULATED
-  emulator::RunBlocks(blocks, threads, [&] { kernel(params); });
+  LaunchEmulated(device, blocks, threads, true, [=] { kernel(params); });
 #else
   kernel<<<static_cast<unsigned>(blocks), threads, 0, StreamOf(device)>>>(params);
 #endif
@@ -45,11 +55,11 @@ __global__ void __launch_bounds__(kLoopThreads) Loop(int64_t count, Body body) {
 
 // Runs `body(i)` for every i below `count`, in no order.
 template <class Body>
-void ForEach([[maybe_unused]] Device& device, int64_t count, Body body) {
+void ForEach(Device& device, int64_t count, Body body) {
   if (count == 0) return;
   const unsigned blocks = static_cast<unsigned>(Min(CeilDiv(count, kLoopThreads), 1 << 16));
 #ifdef TFSO_EMULATED
-  emulator::RunThreads(blocks, kLoopThreads, [&] { Loop(count, body); });
+  LaunchEmulated(device, blocks, kLoopThreads, false, [=] { Loop(count, body); });
 #else
   Loop<<<blocks, kLoopThreads, 0, StreamOf(device)>>>(count, body);
 #endif

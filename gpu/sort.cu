@@ -49,7 +49,7 @@ Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, i
 template uint64_t* Sort(Device&, const uint64_t*, const int64_t*, int64_t, int, int64_t*);
 template uint32_t* Sort(Device&, const uint32_t*, const uint32_t*, int64_t, int, uint32_t*);
 
-void Accumulate(Device& device, uint64_t* values, int64_t count) {
+void AccumulateShort(Device& device, uint64_t* values, int count) {
   WithScratch(device, count, [&](void* scratch, size_t& bytes) {
     return cub::DeviceScan::InclusiveScan(scratch, bytes, values, values, CappedSum(), count,
                                           StreamOf(device));

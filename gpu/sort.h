@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "cc/core/integers.h"
 #include "gpu/device.h"
 
 namespace tfso::gpu {
@@ -26,8 +27,22 @@ inline Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys,
   return {Sort(device, keys, values, count, bits, sorted_values), sorted_values};
 }
 
+// As Accumulate, for a count that fits an `int`. The first CUDA 12 releases take no other.
+void AccumulateShort(Device& device, uint64_t* values, int count);
+
+#ifdef TFSO_EMULATED
+constexpr int64_t kLongestScan = 1 << 18;  // So that tests reach it.
+#else
+constexpr int64_t kLongestScan = 1 << 30;
+#endif
+
 // Running totals in place, each including its own entry. They stop growing at kMaxCells, which no
 // entry may exceed.
-void Accumulate(Device& device, uint64_t* values, int64_t count);
+inline void Accumulate(Device& device, uint64_t* values, int64_t count) {
+  // Each piece starts at the last total of the one before, and so carries it on.
+  for (int64_t first = 0; first + 1 < count; first += kLongestScan - 1) {
+    AccumulateShort(device, values + first, int(Min(kLongestScan, count - first)));
+  }
+}
 
 }  // namespace tfso::gpu

@@ -1,4 +1,3 @@
-import contextlib
 import gc
 import os
 
@@ -7,18 +6,25 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-import tf_sparse_ops as tso
+from tests.gpu import simulator
 
 pytest.register_assert_rewrite("tests.helpers")
 
 # Code that AutoGraph cannot convert would print a warning in every user's trace.
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
-# The emulated GPU kernels take the place of the CPU's, if they are loaded before any op has run.
-if os.environ.get("TFSO_EMULATOR"):
-    tf.load_op_library(os.environ["TFSO_EMULATOR"])
 # The tolerances are for float32. A GPU would otherwise multiply in the coarser TF32.
 tf.config.experimental.enable_tensor_float_32_execution(False)
-ON_GPU = bool(tso.build_info()["cuda"] and tf.config.list_physical_devices("GPU"))
+
+# XLA cannot compile for the simulated GPU.
+collect_ignore = ["layers/test_xla.py"] if simulator.IS_ACTIVE else ["gpu/simulated"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of whole models take several times as long on the simulated GPU."""
+    for item in items:
+        if simulator.IS_ACTIVE and item.path.parent.name in ("layers", "deploy"):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():
@@ -37,7 +43,5 @@ def _seeded():
 
 
 @pytest.fixture(autouse=True)
-def _float32_on_the_best_device():
+def _float32():
     keras.config.set_dtype_policy("float32")
-    with tf.device("/GPU:0") if ON_GPU else contextlib.nullcontext():
-        yield

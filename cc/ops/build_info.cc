@@ -4,6 +4,8 @@
 #include "cc/cpu/simd/isa.h"
 
 #ifdef TFSO_CUDA
+#include "cc/ops/gpu_fallback.h"
+
 constexpr char kCuda[] =
     R"("cuda": ")" TFSO_CUDA R"(", "cuda_architectures": [)" TFSO_CUDA_ARCHITECTURES "]";
 #else
@@ -27,4 +29,13 @@ extern "C" __attribute__((visibility("default"))) const char* TfSparseOpsBuildIn
                          "}");
   }();
   return info.c_str();
+}
+
+// Why a GPU could not run our kernels, or an empty string. Valid until this thread's next call.
+extern "C" __attribute__((visibility("default"))) const char* TfSparseOpsGpuProblem() {
+  thread_local std::string problem;
+#ifdef TFSO_CUDA
+  problem = tfso::ops::GpuProblem();
+#endif
+  return problem.c_str();
 }

@@ -43,6 +43,12 @@ class CpuDevice final : public cpu::Device {
 
   void Zero(void* data, int64_t bytes) { std::fill_n(static_cast<char*>(data), bytes, 0); }
 
+  // What a GPU must copy from the host, the CPU reads where it is.
+  template <class T>
+  const T* Upload(const T* values, int64_t) {
+    return values;
+  }
+
   int threads() const override { return workers().num_threads; }
 
  private:
@@ -74,7 +80,9 @@ class CpuDevice final : public cpu::Device {
     if (IsLarge(tensorflow::DT_UINT8, shape)) {
       tensor = Pooled(tensorflow::DT_UINT8, shape);
     } else {
-      ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, shape, &tensor));
+      tensorflow::AllocatorAttributes on_host;  // The op may have been placed on a GPU.
+      on_host.set_on_host(true);
+      ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, shape, &tensor, on_host));
     }
     return tensor.data();
   }

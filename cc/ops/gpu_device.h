@@ -1,5 +1,5 @@
 // The GPU device, on TensorFlow's stream and allocator. TensorFlow has already made that GPU the
-// current one. Under TFSO_EMULATED the "GPU" is the emulator, on the CPU's tensors.
+// current one.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,14 @@
 #include "xla/stream_executor/stream.h"
 
 namespace tfso::ops {
+
+#ifdef TFSO_SIMULATED
+void* StreamOf(OpKernelContext* context);  // The tests' simulated GPU defines this.
+#else
+inline void* StreamOf(OpKernelContext* context) {
+  return context->op_device_context()->stream()->platform_specific_handle().stream;
+}
+#endif
 
 class GpuDevice final : public gpu::Device {
  public:
@@ -32,15 +40,8 @@ class GpuDevice final : public gpu::Device {
   }
 
  private:
-  static void* StreamOf(OpKernelContext* context) {
-    const tensorflow::DeviceContext* device = context->op_device_context();
-    return device && device->stream() ? device->stream()->platform_specific_handle().stream
-                                      : nullptr;
-  }
-
   // The tensors are released when the op returns, while its kernels may still be queued. That is
-  // safe,
-  // because whatever gets their memory next runs later on the same stream.
+  // safe, because whatever gets their memory next runs later on the same stream.
   void* Allocate(int64_t bytes) override {
     Tensor& tensor = scratch_.emplace_back();
     ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, MakeShape({bytes}), &tensor));

@@ -4,8 +4,8 @@
 
 #include "cc/ops/cpu_device.h"
 #include "cc/ops/tensors.h"
-#if defined(TFSO_CUDA) || defined(TFSO_EMULATED)
-#include "cc/ops/gpu_device.h"
+#ifdef TFSO_CUDA
+#include "cc/ops/gpu_fallback.h"
 #endif
 
 namespace tfso::ops {
@@ -32,23 +32,14 @@ class Kernel : public tensorflow::OpKernel {
 
 #define TFSO_FEATURE_TYPES "{half, bfloat16, float, double}"
 
-// The emulated library is for tests. Its GPU kernels take over the CPU's work.
-#if defined(TFSO_EMULATED)
-#define TFSO_ON_CPU(name, Op) static_assert(true)
-#define TFSO_ON_GPU(name, Op, traits) \
-  REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_CPU).Priority(1) traits, Op)
+// `traits` lists, as .HostMemory("name"), the arguments that the host reads or writes.
+#ifdef TFSO_CUDA
+#define TFSO_REGISTER_ON_GPU(name, OpKernel, traits) \
+  REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_GPU) traits, OpKernel)
 #else
-#define TFSO_ON_CPU(name, Op) \
-  REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_CPU), Op)
-#if defined(TFSO_CUDA)
-#define TFSO_ON_GPU(name, Op, traits) \
-  REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_GPU) traits, Op)
-#else
-#define TFSO_ON_GPU(name, Op, traits) static_assert(true)
-#endif
+#define TFSO_REGISTER_ON_GPU(name, OpKernel, traits) static_assert(true)
 #endif
 
-// `traits` lists, as .HostMemory("name"), the arguments that the host reads or writes.
-#define TFSO_REGISTER_KERNEL(name, Op, traits) \
-  TFSO_ON_CPU(name, Op<CpuDevice>);            \
-  TFSO_ON_GPU(name, Op<GpuDevice>, traits)
+#define TFSO_REGISTER_KERNEL(name, Op, traits)                                         \
+  REGISTER_KERNEL_BUILDER(Name(name).Device(::tensorflow::DEVICE_CPU), Op<CpuDevice>); \
+  TFSO_REGISTER_ON_GPU(name, OnGpuIfUsable<Op>, traits)

@@ -295,7 +295,11 @@ PYBIND11_MODULE(tfso_gpu, m) {
   m.def("move_pieces", MovePieces);
   m.def("overlaps", Overlaps);
   m.def("stop_poisoning", [] { poisons = false; });
-  m.attr("emulated") = CUDART_VERSION == 0;
+#ifdef TFSO_EMULATED
+  m.attr("emulated") = true;
+#else
+  m.attr("emulated") = false;
+#endif
 }
 
 }  // namespace tfso::gpu

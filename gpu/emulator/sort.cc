@@ -6,22 +6,29 @@
 #include <vector>
 
 #include "cc/core/grids/keys.h"
+#include "gpu/emulator/stream.h"
 
 namespace tfso::gpu {
 
 template <class Key, class Value>
 Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
           Value* sorted_values) {
-  const uint64_t mask = (uint64_t{1} << bits) - 1;
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int64_t a, int64_t b) { return (keys[a] & mask) < (keys[b] & mask); });
   Key* sorted = device.Scratch<Key>(count);
-  for (int64_t i = 0; i < count; ++i) {
-    sorted[i] = keys[order[i]];
-    sorted_values[i] = values[order[i]];
-  }
+  if (count == 0) return sorted;
+  emulator::RequireOnDevice(device.stream(), keys, "the keys of a sort");
+  emulator::RequireOnDevice(device.stream(), values, "the values of a sort");
+  emulator::RequireOnDevice(device.stream(), sorted_values, "the result of a sort");
+  emulator::Queue(device.stream(), "sort", (bits + 7) / 8, [=] {
+    const uint64_t mask = (uint64_t{1} << bits) - 1;
+    std::vector<int64_t> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int64_t a, int64_t b) { return (keys[a] & mask) < (keys[b] & mask); });
+    for (int64_t i = 0; i < count; ++i) {
+      sorted[i] = keys[order[i]];
+      sorted_values[i] = values[order[i]];
+    }
+  });
   return sorted;
 }
 
@@ -32,9 +39,12 @@ uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits
   return Sort(device, keys, keys, count, bits, device.Scratch<uint64_t>(count));
 }
 
-void Accumulate(Device&, uint64_t* values, int64_t count) {
-  std::partial_sum(values, values + count, values,
-                   [](uint64_t a, uint64_t b) { return std::min(a + b, kMaxCells); });
+void AccumulateShort(Device& device, uint64_t* values, int count) {
+  emulator::RequireOnDevice(device.stream(), values, "the values of a scan");
+  emulator::Queue(device.stream(), "scan", 0, [=] {
+    std::partial_sum(values, values + count, values,
+                     [](uint64_t a, uint64_t b) { return std::min(a + b, kMaxCells); });
+  });
 }
 
 }  // namespace tfso::gpu

@@ -1,152 +1,52 @@
-// The host waits once, for the count of output sites and any fault. Until then, kernels that index
-// by a site first make sure that no row was found bad.
 #include "cc/core/grids/table.h"
 #include "gpu/grids/grid.cuh"
-#include "gpu/grids/keys.cuh"
+#include "gpu/grids/output_sites.cuh"
+#include "gpu/grids/search.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
 namespace {
 
-struct Report {
-  int64_t bad_input, bad_target, distant_row;
-  uint64_t fine_cells, output_cells, outputs;
-
-  TFSO_SHARED bool clean() const { return bad_input == kNoFault && bad_target == kNoFault; }
-};
-
-// Sorted keys of every output that an input reaches, repeats included. The host must know their
-// number in advance, so it is an upper bound, padded with a key above all others.
-struct Candidates {
-  KeySpace space;
-  const uint64_t *keys, *distinct;
-  int64_t count;
-};
-
-// Enough bits for every key and one above them. The bounding boxes stay on the device, so the host
-// can only go by the shape, and for an unbounded one must assume nearly all bits.
-int KeyBits(const GridShape& shape) {
-  double cells = shape.batch;
-  for (int a = 0; a < shape.ndim; ++a) {
-    cells *= shape.extent[a] == kUnbounded ? 0x1p32 : shape.extent[a];
-  }
-  return cells < 0x1p61 ? BitWidth(static_cast<uint64_t>(cells)) + 1 : 63;
+// Waits once, for both sets of sites.
+void CheckInputAndTarget(Device& device, const BuildTableArgs& args) {
+  if (args.input.count == 0 && args.target->count == 0) return;
+  struct Report {
+    int64_t bad_input, bad_target;
+  };
+  Report* report = NewReport<Report>(device);
+  FindBadRow(device, args.input, &report->bad_input);
+  if (args.target != &args.input) FindBadRow(device, *args.target, &report->bad_target);
+  const Report found = Fetch(device, report);
+  RefuseIfBad(device, "coords", args.input, found.bad_input);
+  RefuseIfBad(device, "target", *args.target, found.bad_target);
 }
 
-Candidates FindCandidates(Device& device, Geometry geometry, Sites input, Report* report) {
-  const int ndim = geometry.ndim;
-  const KeySpace space = MakeKeySpace(
-      device, ndim, SlotsOf(input), input.count, [=] __device__(int64_t row, SampleBox& box) {
-        if (!report->clean()) return false;
-        bool fits = true;
-        box.sample = input.Row(row)[0];
-        for (int a = 0; a < ndim; ++a) {
-          const Progression reached = geometry.Reached(a, input.Row(row)[1 + a]);
-          if (reached.count <= 0) return false;
-          box.low[a] = reached.first;
-          box.high[a] = reached.last();
-          if (!reached.FitsInt32()) fits = false;
-        }
-        if (!fits) Lower(&report->distant_row, row);
-        return fits;
-      });
-
-  int64_t per_row = 1;
-  for (int a = 0; a < ndim; ++a) per_row *= geometry.MostReached(a);
-  const int64_t count = input.count * per_row;
-  const int bits = KeyBits(geometry.output);
-  const uint64_t none = (uint64_t{1} << bits) - 1;
-  uint64_t* keys = device.Scratch<uint64_t>(count);
-  ForEach(device, count, [=] __device__(int64_t i) {
-    keys[i] = none;
-    if (!report->clean() || report->distant_row != kNoFault) return;
-    const Division at(i, per_row);
-    int64_t position[kMaxDims];
-    int64_t rest = at.remainder;
-    for (int a = 0; a < ndim; ++a) {
-      const Progression reached = geometry.Reached(a, input.Row(at.quotient)[1 + a]);
-      const Division step(rest, geometry.MostReached(a));
-      if (step.remainder >= reached.count) return;
-      position[a] = reached.first + reached.step * step.remainder;
-      rest = step.quotient;
-    }
-    keys[i] = space.OfSample(input.Row(at.quotient)[0])->Key(position, ndim);
-  });
-  const uint64_t* sorted = SortKeys(device, keys, count, bits);
-  const uint64_t* distinct = CountDistinct(device, sorted, count, none);
-  ForEach(device, 1, [=] __device__(int64_t) {
-    report->output_cells = space.cells();
-    report->outputs = distinct[count - 1];
-  });
-  return {space, sorted, distinct, count};
-}
-
-void Decode(Device& device, Candidates found, int64_t* coords) {
-  ForEach(device, found.count, [=] __device__(int64_t i) {
-    if (found.distinct[i] == (i ? found.distinct[i - 1] : 0)) return;
-    const int ndim = found.space.ndim;
-    found.space.OfKey(found.keys[i])
-        .Decode(found.keys[i], ndim, coords + (found.distinct[i] - 1) * (1 + ndim));
-  });
-}
-
-struct FineKeys {
-  KeySpace space;
-  const uint64_t* keys;
-  int64_t count;
-};
-
-FineKeys KeysOf(Device& device, Sites fine, Report* report) {
-  const int ndim = fine.shape.ndim;
-  const KeySpace space = MakeKeySpace(device, ndim, SlotsOf(fine), fine.count,
-                                      [=] __device__(int64_t row, SampleBox& box) {
-                                        if (!report->clean()) return false;
-                                        SetToSite(box, fine.Row(row), ndim);
-                                        return true;
-                                      });
-  uint64_t* keys = device.Scratch<uint64_t>(fine.count);
-  ForEach(device, fine.count, [=] __device__(int64_t row) {
-    if (report->clean()) keys[row] = space.OfSample(fine.Row(row)[0])->Key(fine.Row(row) + 1, ndim);
-    if (row == 0) report->fine_cells = space.cells();
-  });
-  return {space, keys, fine.count};
-}
-
-// A thread takes one coarse row and one column of taps along the last axis. Undilated, their keys
-// are consecutive and share one binary search.
-void FillTable(Device& device, const BuildTableArgs& args, FineKeys fine, Sites coarse,
+// A thread takes one coarse row, and one run of taps along the last axis. Each search in a run
+// starts where the one before ended.
+void FillTable(Device& device, const BuildTableArgs& args, Sites fine, Sites coarse,
                uint32_t* table) {
   const Geometry geometry = args.geometry;
-  const int last = geometry.ndim - 1;
   const int64_t* chosen =
       args.chosen_taps.empty() ? nullptr : device.Upload(args.chosen_taps.data(), args.taps());
-  const int64_t run = !chosen && geometry.axes[last].dilation == 1 ? geometry.axes[last].size : 1;
+  const int64_t run = chosen ? 1 : geometry.axes[geometry.ndim - 1].size;
+  // A transposed table has a column for each fine row, of which the search visits only some.
+  if (geometry.transposed) device.Fill(table, 0xff, args.taps() * fine.count * sizeof(uint32_t));
+  const double fine_per_coarse = double(fine.count) / Max(1, coarse.count);
   ForEach(device, args.taps() / run * coarse.count, [=] __device__(int64_t i) {
     const Division at(i, coarse.count);
     const int64_t row = at.remainder;
-    const int64_t first_tap = at.quotient * run;
-    const SampleBox* box = fine.space.OfSample(coarse.Row(row)[0]);
-    if (!box) return;
-    int64_t position[kMaxDims] = {};
-    int64_t rest = chosen ? chosen[first_tap] : first_tap;
-    for (int a = last; a >= 0; --a) {
-      const Division tap(rest, geometry.axes[a].size);
-      position[a] = geometry.axes[a].Fine(coarse.Row(row)[1 + a], tap.remainder);
-      if (a < last && !box->Holds(a, position[a])) return;
-      rest = tap.quotient;
-    }
-    const int64_t from = Max(0, box->low[last] - position[last]);
-    const int64_t to = Min(run, box->high[last] - position[last] + 1);
-    if (from >= to) return;
-    const uint64_t wanted = box->Key(position, last + 1);
-    int64_t found =
-        PartitionPoint(fine.count, [&](int64_t k) { return fine.keys[k] < wanted + from; });
-    for (; found < fine.count && fine.keys[found] < wanted + to; ++found) {
-      const int64_t tap = first_tap + int64_t(fine.keys[found] - wanted);
-      if (geometry.transposed) {
+    const Cell window = CellAt(coarse, row);
+    int64_t found = int64_t(row * fine_per_coarse);
+    for (int64_t tap = at.quotient * run; tap < (at.quotient + 1) * run; ++tap) {
+      const Cell wanted =
+          FineCell(geometry, window, TapNumbered(geometry, int(chosen ? chosen[tap] : tap)));
+      const auto order = [&](int64_t k) { return Compare(CellAt(fine, k), wanted, geometry.ndim); };
+      found = PartitionPointNear(found, fine.count, [&](int64_t k) { return order(k) < 0; });
+      const bool is_present = found < fine.count && order(found) == 0;
+      if (!geometry.transposed) {
+        table[tap * coarse.count + row] = is_present ? uint32_t(found) : kAbsent;
+      } else if (is_present) {
         table[tap * fine.count + found] = uint32_t(row);
-      } else {
-        table[tap * coarse.count + row] = uint32_t(found);
       }
     }
   });
@@ -168,52 +68,18 @@ void OrderRows(Device& device, NewTable table, int64_t taps, int64_t rows) {
   Sort(device, masks, indices, rows, Min(taps, 32), table.order);
 }
 
-void RefuseFaults(Device& device, const BuildTableArgs& args, const Report& found) {
-  RefuseIfBad(device, "coords", args.input, found.bad_input);
-  if (args.target) RefuseIfBad(device, "target", *args.target, found.bad_target);
-  if (found.distant_row != kNoFault) {
-    const auto row = FetchRow(device, args.input.coords, found.distant_row, 1 + args.geometry.ndim);
-    for (int a = 0; a < args.geometry.ndim; ++a) {
-      RequireInt32(args.geometry.Reached(a, row[1 + a]), a);
-    }
-  }
-  // A count that no kernel wrote is still kNoFault.
-  if (found.fine_cells == kMaxCells || found.output_cells == kMaxCells) RefuseTooManyCells();
-}
-
 }  // namespace
 
 void BuildTable(Device& device, const BuildTableArgs& args) {
-  const Geometry& geometry = args.geometry;
-  Sites output = args.target ? *args.target : Sites{nullptr, 0, geometry.output};
-  if (args.input.count == 0 && output.count == 0) {
-    if (!args.target) args.allocate_coords(0);
-    args.allocate_table(0);
-    return;
-  }
-  Report* report = NewReport<Report>(device);
-  FindBadRow(device, args.input, &report->bad_input);
-  if (args.target && args.target != &args.input) FindBadRow(device, output, &report->bad_target);
-
-  const bool fine_is_known = !geometry.transposed || args.target;
-  FineKeys fine{};
-  Candidates candidates{};
-  if (fine_is_known) fine = KeysOf(device, geometry.transposed ? output : args.input, report);
-  if (!args.target) candidates = FindCandidates(device, geometry, args.input, report);
-  const Report found = Fetch(device, report);
-  RefuseFaults(device, args, found);
-
-  if (!args.target) {
-    RequireSiteCount(found.outputs);
-    int64_t* coords = args.allocate_coords(found.outputs);
-    Decode(device, candidates, coords);
-    output = {coords, static_cast<int64_t>(found.outputs), geometry.output};
-  }
+  if (args.target && !args.sites_are_checked) CheckInputAndTarget(device, args);
+  const Sites output = args.target ? *args.target : FindOutputSites(device, args);
   const NewTable table = args.allocate_table(output.count);
   if (output.count == 0) return;
-  if (!fine_is_known) fine = KeysOf(device, output, report);
-  device.Fill(table.entries, 0xff, args.taps() * output.count * sizeof(uint32_t));
-  FillTable(device, args, fine, geometry.transposed ? args.input : output, table.entries);
+  if (args.geometry.transposed) {
+    FillTable(device, args, output, args.input, table.entries);
+  } else {
+    FillTable(device, args, args.input, output, table.entries);
+  }
   OrderRows(device, table, args.taps(), output.count);
 }
 

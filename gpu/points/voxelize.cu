@@ -5,16 +5,15 @@
 
 #include "cc/core/points/voxelize.h"
 #include "gpu/grids/grid.cuh"
-#include "gpu/grids/keys.cuh"
+#include "gpu/points/keys.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
 namespace {
 
 struct Report {
-  int64_t bad_point;  // The first that lies out of range.
-  int64_t
-      duplicate;  // The first place in the sorted order that repeats a site, if that is an error.
+  int64_t bad_point;        // The first that lies out of range.
+  int64_t duplicate;        // The first sorted place that repeats a site, if that is an error.
   int64_t negated_samples;  // Negated, since every field starts high and can only be lowered.
   uint64_t cells;           // In the samples' bounding boxes.
   uint64_t sites;

@@ -1,4 +1,4 @@
-"""The GPU's code, run on the host. This shows its logic, and nothing about a real GPU."""
+"""`gpu/check.sh` in the emulator. This shows the kernels' logic, and nothing about a real GPU."""
 
 import os
 import shutil
@@ -7,29 +7,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, run_python, slow_cases
-
-LIBRARY = ROOT / "build" / "libtf_sparse_ops_emulated.so"
-LONGEST = "random_geometry or many_rows_and_samples or rows_of_any_length or trains_saves"
-
-
-@pytest.mark.skipif(not LIBRARY.exists(), reason="`make test` builds the emulated library")
-@pytest.mark.parametrize(
-    "cases", [f"not ({LONGEST})", *slow_cases(LONGEST)], ids=["most", "longest"]
-)
-def test_the_op_tests_pass_through_the_gpu_op_kernels(cases):
-    tests = ["tests/gpu/inside_emulator.py", "tests/ops", "tests/layers/test_layers.py"]
-    printed = run_python(
-        "-m",
-        "pytest",
-        "-q",
-        "-k",
-        cases,
-        *tests,
-        TFSO_EMULATOR=str(LIBRARY),
-        CUDA_VISIBLE_DEVICES="",
-    )
-    assert " passed" in printed
+from tests.helpers import ROOT
 
 
 @pytest.fixture(scope="module")

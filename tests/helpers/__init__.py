@@ -1,6 +1,6 @@
 """What several test files need."""
 
-from tests.helpers.cases import data_path, golden_cases, needs_data, slow_cases
+from tests.helpers.cases import data_path, golden_cases, needs_data, needs_xla, slow_cases
 from tests.helpers.comparing import (
     BAD_INPUT,
     TOLERANCE,
@@ -37,6 +37,7 @@ __all__ = [
     "grid_at",
     "grid_signature",
     "needs_data",
+    "needs_xla",
     "normal",
     "numbers",
     "process_bytes",

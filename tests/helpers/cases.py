@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.gpu import simulator
+
 _DATA = os.environ.get("TFSO_REFERENCE_DATA")
+needs_xla = pytest.mark.skipif(simulator.IS_ACTIVE, reason="XLA cannot compile for a simulated GPU")
 needs_data = pytest.mark.skipif(not _DATA, reason="TFSO_REFERENCE_DATA is not set")
 
 

@@ -32,8 +32,6 @@ REFUSALS += (ValueError, TypeError, tf.errors.NotFoundError)
 
 seed, rounds = map(int, sys.argv[1:3])
 rng = np.random.default_rng(seed)
-if os.environ.get("TFSO_EMULATOR"):
-    tf.load_op_library(os.environ["TFSO_EMULATOR"])
 native = tf.load_op_library(tso.library_path())
 
 

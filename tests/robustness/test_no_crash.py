@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 import tf_sparse_ops as tso
+from tests.gpu import simulator
 from tests.helpers import ROOT, run_forked, run_python
 from tf_sparse_ops import catalogue
 
 SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
-EMULATED = ROOT / "build" / "libtf_sparse_ops_emulated.so"
 SEED = int(os.environ.get("TFSO_FUZZ_SEED", "0"))
 
 
@@ -31,9 +31,9 @@ def test_spoiled_calls_return_or_raise():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not EMULATED.exists(), reason="`make test` builds the emulated library")
-def test_spoiled_calls_through_the_gpu_op_kernels():
-    fuzz(run_forked, 1, 300, TFSO_EMULATOR=str(EMULATED), CUDA_VISIBLE_DEVICES="")
+@pytest.mark.skipif(not simulator.PLUGIN.exists(), reason="`make test` builds the simulator")
+def test_spoiled_calls_on_the_simulated_gpu():
+    assert "simulated" in fuzz(run_python, 1, 300, **simulator.environment())
 
 
 @pytest.fixture
@@ -44,10 +44,6 @@ def sanitized(tmp_path):
     package = shutil.copytree(ROOT / "tf_sparse_ops", tmp_path / "tf_sparse_ops")
     shutil.copy(SANITIZED, package / "libtf_sparse_ops.so")
     (package / "tensorflow_version.txt").write_text(tso.build_info()["tensorflow"])
-    # An editable install's import hook would lead back to the usual library.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'ScikitBuild' not in str(f)]"
-    )
     runtimes = [
         subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so")

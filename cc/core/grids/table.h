@@ -38,12 +38,15 @@ struct BuildTableArgs {
   AllocateCoords allocate_coords;
   std::function<NewTable(int64_t outputs)> allocate_table;
   std::vector<int64_t> chosen_taps;  // The window's taps that the table has. Empty for all.
+  // The caller knows that the input and the target keep the rules, so a kernel may skip its check.
+  // If they do not, the table may be wrong, but nothing is read or written out of bounds.
+  bool sites_are_checked = false;
 
   int64_t taps() const { return chosen_taps.empty() ? geometry.taps : chosen_taps.size(); }
 };
 
 // Checks the sites, finds the output's unless there is a target, and fills the table. A GPU waits
-// once.
+// once, or not at all if there is a target and the sites are already checked.
 TFSO_KERNEL(void BuildTable(Device& device, const BuildTableArgs& args));
 
 struct ReverseTableArgs {

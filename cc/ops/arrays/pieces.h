@@ -145,5 +145,5 @@ inline std::vector<DataType> DeviceTypes() {
 // `input` names the argument that holds the data.
 #define TFSO_REGISTER_PIECES_KERNEL(name, Op, input, traits)                 \
   TFSO_REGISTER_KERNEL(name, Op, traits.TypeConstraint("T", DeviceTypes())); \
-  TFSO_ON_GPU(name, Op<CpuDevice>,                                           \
-              traits.TypeConstraint<int32_t>("T").HostMemory(input).HostMemory("output"))
+  TFSO_REGISTER_ON_GPU(name, Op<CpuDevice>,                                  \
+                       traits.TypeConstraint<int32_t>("T").HostMemory(input).HostMemory("output"))

@@ -23,6 +23,7 @@ REGISTER_OP("SparseOps>Rulebook")
     .Attr("output_padding: list(int) = []")
     .Attr("transposed: bool = false")
     .Attr("taps: list(int) = []")
+    .Attr("sites_are_checked: bool = false")
     .SetShapeFn([](InferenceContext* c) {
       std::vector<int64_t> size;
       TF_RETURN_IF_ERROR(c->GetAttr("size", &size));
@@ -41,7 +42,8 @@ target's sites, or without a target every site that an input reaches.
 table: Opaque. Only ops of this library may read it.
 order: Opaque. The output rows in an order that is quick to compute in, or empty.
 transposed: The input is the coarse side.
-taps: The window's taps that the table has, in its order. Empty for all. Needs a target.)");
+taps: The window's taps that the table has, in its order. Empty for all. Needs a target.
+sites_are_checked: All given sites are known to keep the rules, so a GPU need not wait to check.)");
 
 REGISTER_OP("SparseOps>ReverseRulebook")
     .Input("table: uint32")
@@ -78,7 +80,10 @@ template <class Device>
 class BuildTableOp : public Kernel<Device> {
  public:
   explicit BuildTableOp(OpKernelConstruction* c)
-      : Kernel<Device>(c), window_(ReadWindow(c)), taps_(Attr<std::vector<int64_t>>(c, "taps")) {}
+      : Kernel<Device>(c),
+        window_(ReadWindow(c)),
+        taps_(Attr<std::vector<int64_t>>(c, "taps")),
+        sites_are_checked_(Attr<bool>(c, "sites_are_checked")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
@@ -96,6 +101,7 @@ class BuildTableOp : public Kernel<Device> {
     }
     args.geometry = Resolve(window_, args.input.shape, args.target ? &args.target->shape : nullptr);
     args.chosen_taps = taps_;
+    args.sites_are_checked = sites_are_checked_;
     for (int64_t tap : taps_) {
       TFSO_REQUIRE(args.target && tap >= 0 && tap < args.geometry.taps && args.taps() <= kMaxTaps,
                    "`taps` needs a target, and at most 4,096 values below the window's ",
@@ -109,6 +115,7 @@ class BuildTableOp : public Kernel<Device> {
 
   const Window window_;
   const std::vector<int64_t> taps_;
+  const bool sites_are_checked_;
 };
 
 template <class Device>

@@ -173,10 +173,12 @@ class FromCoordsOp : public SiteSearchOp<Device> {
     TFSO_REQUIRE(!padded || points.dim_size(0) <= shape.batch, "`shape` has batch size ",
                  shape.batch, ", but `coords` has ", points.dim_size(0), " samples.");
 
-    const int64_t samples = FromCoords(
-        device, {this->Prepare(context, device, shape),
-                 {points.data(), IsWide(points, tensorflow::DT_INT32, tensorflow::DT_INT64),
-                  padded ? points.dim_size(1) : 0}});
+    const bool is_int64 = IsWide(points, tensorflow::DT_INT32, tensorflow::DT_INT64);
+    const void* values =
+        is_int64 ? points.data() : device.Upload(Data<int32_t>(points), points.NumElements());
+    const int64_t samples =
+        FromCoords(device, {this->Prepare(context, device, shape),
+                            {values, is_int64, padded ? points.dim_size(1) : 0}});
     if (count_samples) shape.batch = samples;
     WriteShape(device, 1, shape);
   }
@@ -186,7 +188,13 @@ TFSO_REGISTER_KERNEL(
     "SparseOps>Voxelize", VoxelizeOp,
     .HostMemory("voxel_size").HostMemory("bounds").HostMemory("row_splits").HostMemory("shape"));
 TFSO_REGISTER_KERNEL("SparseOps>FromCoords", FromCoordsOp,
-                     .HostMemory("given_shape").HostMemory("shape"));
+                     .TypeConstraint<int64_t>("T").HostMemory("given_shape").HostMemory("shape"));
+// An eager op that has one int32 argument in host memory is handed all of them there.
+TFSO_REGISTER_ON_GPU("SparseOps>FromCoords", OnGpuIfUsable<FromCoordsOp>,
+                     .TypeConstraint<int32_t>("T")
+                         .HostMemory("points")
+                         .HostMemory("given_shape")
+                         .HostMemory("shape"));
 
 }  // namespace
 }  // namespace tfso::ops

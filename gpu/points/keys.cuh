@@ -26,11 +26,6 @@ struct Slots {
   }
 };
 
-inline Slots SlotsOf(const Sites& sites) {
-  if (Slots::FitsBatch(sites.shape.batch, sites.count)) return {sites.shape.batch, nullptr, 0};
-  return {sites.count, sites.coords, 1 + sites.shape.ndim};
-}
-
 // Passed to kernels by value.
 struct KeySpace {
   int ndim;

@@ -1,4 +1,4 @@
-#include "gpu/grids/keys.cuh"
+#include "gpu/points/keys.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {

@@ -1,0 +1,64 @@
+#include "tests/gpu/simulator/library/kernel_watch.h"
+
+#include <pthread.h>
+
+#include <cstdint>
+
+#include "tests/gpu/simulator/plugin/memory.h"
+
+// The linker defines these, at the two ends of this library's memory.
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
+
+namespace simulator {
+namespace {
+
+// The host code in the .cu files is watched too, and may run in other threads meanwhile.
+pthread_t kernel_thread;
+const std::string* kernel_op = nullptr;
+const char* kernel_arena;
+
+bool IsWithin(const void* address, const char* start, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start) < bytes;
+}
+
+[[gnu::noinline]] void CheckOtherMemory(const void* address) {
+  if (!pthread_equal(kernel_thread, pthread_self())) return;
+  const std::string op = *kernel_op;
+  StopWatchingKernel();
+  Fault("a kernel of " + op + " touched memory of " +
+        (OwnerOf(address) == kHost ? "the host" : "another GPU"));
+}
+
+[[gnu::always_inline]] inline void CheckAccess(const void* address) {
+  if (IsWithin(address, __ehdr_start, _end - __ehdr_start)) return;
+  if (!IsWithin(address, kernel_arena, kArenaBytes)) CheckOtherMemory(address);
+}
+
+}  // namespace
+
+void WatchKernel(int gpu, const std::string& op) {
+  kernel_op = &op;
+  kernel_arena = ArenaOf(gpu);
+  kernel_thread = pthread_self();
+}
+
+void StopWatchingKernel() { kernel_thread = {}; }
+
+#define DEFINE_HOOKS(size)                                                             \
+  extern "C" void __asan_load##size##_noabort(void* address) { CheckAccess(address); } \
+  extern "C" void __asan_store##size##_noabort(void* address) { CheckAccess(address); }
+
+DEFINE_HOOKS(1)
+DEFINE_HOOKS(2)
+DEFINE_HOOKS(4)
+DEFINE_HOOKS(8)
+DEFINE_HOOKS(16)
+extern "C" void __asan_loadN_noabort(void* address, long) { CheckAccess(address); }
+extern "C" void __asan_storeN_noabort(void* address, long) { CheckAccess(address); }
+
+// The compiler calls these too. They have nothing to do here.
+extern "C" void __asan_handle_no_return() {}
+extern "C" void __asan_before_dynamic_init(const void*) {}
+extern "C" void __asan_after_dynamic_init() {}
+
+}  // namespace simulator

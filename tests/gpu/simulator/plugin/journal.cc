@@ -1,0 +1,47 @@
+#include "tests/gpu/simulator/plugin/journal.h"
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "xla/tsl/profiler/backends/cpu/annotation_stack.h"
+
+namespace simulator {
+namespace {
+
+using tsl::profiler::AnnotationStack;
+
+std::atomic<bool> is_recording{false};
+std::mutex journal_mutex;
+std::string journal;
+thread_local std::string eager_op;
+
+}  // namespace
+
+void StartNamingOps() { AnnotationStack::Enable(true); }
+
+void NameEagerOp(const std::string& name) { eager_op = name; }
+
+std::string CurrentOp() {
+  const std::string& in_graph = AnnotationStack::Get();
+  return in_graph.empty() ? eager_op : in_graph;
+}
+
+void Record(const char* kind, int64_t bytes) {
+  if (!is_recording) return;
+  const std::lock_guard lock(journal_mutex);
+  journal += std::string(kind) + "\t" + std::to_string(bytes) + "\t" + CurrentOp() + "\n";
+}
+
+extern "C" SIMULATOR_EXPORT void SimulatorStartRecording() { is_recording = true; }
+
+// Returns a line for each event: its kind, bytes and op, between tabs. Valid until the next call.
+extern "C" SIMULATOR_EXPORT const char* SimulatorStopRecording() {
+  static std::string taken;
+  is_recording = false;
+  const std::lock_guard lock(journal_mutex);
+  taken = std::exchange(journal, {});
+  return taken.c_str();
+}
+
+}  // namespace simulator

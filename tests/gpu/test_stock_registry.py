@@ -1,0 +1,12 @@
+"""The simulated GPU must place stock ops as a real one does."""
+
+import pytest
+import tensorflow as tf
+
+from tests.gpu.simulator import stock_registry
+
+
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels")
+def test_the_list_of_stock_kernels_is_that_of_this_tensorflow():
+    is_current = stock_registry.PATH.read_text() == stock_registry.listing()
+    assert is_current, "Run `python -m tests.gpu.simulator.stock_registry`."
