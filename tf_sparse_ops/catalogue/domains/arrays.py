@@ -3,10 +3,11 @@ from typing import Any
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
+from tf_sparse_ops.catalogue.entry import Entry
 from tf_sparse_ops.catalogue.inputs import Inputs
 from tf_sparse_ops.catalogue.random_values import DTYPES
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import host_argument
 
 # These ops allow any `T`. Strings have no GPU kernel, and are left to the op tests.
 NUMBERS = [
@@ -34,7 +35,7 @@ def concat_rows(x: Inputs) -> Any:
 
 
 def split(x: Inputs) -> Any:
-    return raw_ops.sparse_ops_split(x.features, tf.constant([1, 0, 3], tf.int64), 2, N=3)
+    return raw_ops.sparse_ops_split(x.features, host_argument([1, 0, 3], tf.int64), 2, N=3)
 
 
 def unpack(x: Inputs) -> Any:
@@ -55,7 +56,6 @@ ENTRIES = [
         dtypes=NUMBERS,
         host_memory={"sizes", "axis"},
         int32_host_memory={"value", "output"},
-        not_portable=GRADIENT_ONLY,
     ),
     Entry("Unpack", [unpack], dtypes=NUMBERS, int32_host_memory={"value", "output"}),
 ]

@@ -48,6 +48,7 @@ ENTRIES = [
         [from_unique_coords, from_coords_within_a_shape],
         dtypes=[tf.int32, tf.int64],
         host_memory={"given_shape", "shape"},
+        int32_host_memory={"points"},
     ),
     Entry("ReducePoints", REDUCTIONS, host_memory={"num_sites"}),
     Entry("ReducePointsGrad", REDUCTIONS, not_portable=GRADIENT_ONLY),

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -41,12 +42,14 @@ def _describe_gpu(gpu: tf.config.PhysicalDevice) -> str:
     return f"{gpu.name.removeprefix('/physical_device:')}: {model}, compute capability {capability}"
 
 
-def why_gpus_are_unusable() -> str | None:
-    """The cause and its remedy, or `None` if the library has kernels that it can run."""
-    build = tso.build_info()
-    if build["cuda"] is None:
+def why_gpus_are_unusable(gpus: Sequence[str]) -> str | None:
+    """The cause and its remedy, or `None` if the library has kernels that they all can run."""
+    if tso.build_info()["cuda"] is None:
         return (
             "This build has no GPU kernels. With nvcc on the PATH, run "
             "`TFSO_CUDA=ON pip install --force-reinstall --no-deps .` in the source folder."
         )
-    return build.get("gpu_problem")
+    for gpu in gpus:
+        with tf.device(gpu):  # The library asks about a GPU when an op first runs there.
+            tso.unpack(tf.zeros([1, 2]), axis=1)
+    return tso.build_info()["gpu_problem"]

@@ -50,9 +50,10 @@ def _point_count(text: str) -> int:
 
 
 def run(options: argparse.Namespace) -> int:
-    print(machine.describe(), end="\n\n", flush=True)
+    # This starts the devices. Some cannot be described before that.
     gpus = [device.name for device in tf.config.list_logical_devices("GPU")]
-    problem = machine.why_gpus_are_unusable() if gpus else None
+    print(machine.describe(), end="\n\n", flush=True)
+    problem = machine.why_gpus_are_unusable(gpus) if gpus else None
     if problem:
         print(f"The GPU cannot be used. {problem}")
         gpus = []

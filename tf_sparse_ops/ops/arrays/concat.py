@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import host_argument, on_host
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 
 
@@ -23,6 +25,8 @@ def concat(values: Sequence[TensorLike], axis: TensorLike, *, name: str | None =
         values = [values]
     if len(values) == 1 or tf.RaggedTensor in map(type, values):
         return tf.concat(values, axis, name=name)  # Neither is a copy between plain buffers.
+    if isinstance(axis, np.int64):  # A Python int becomes an int32, which stays on the host.
+        axis = int(axis)
     return raw_ops.sparse_ops_concat(values, axis, name)
 
 
@@ -64,9 +68,12 @@ def _concat_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
     known_axis = tf.get_static_value(axis)
     sizes = [None if known_axis is None else value.shape[known_axis.item()] for value in values]
     if None in sizes:
-        shapes = tf.stack(tf.shape_n(values, tf.int64), axis=1)
-        sizes = tf.gather(shapes, tf.reshape(axis, []) % tf.shape(shapes, axis.dtype)[0])
-    return [*raw_ops.sparse_ops_split(grad, sizes, axis, N=len(values)), None]
+        shapes = tf.shape_n(values, tf.int64)
+        with on_host():
+            by_axis = tf.stack(shapes, axis=1)
+            sizes = tf.gather(by_axis, tf.reshape(axis, []) % tf.shape(by_axis, axis.dtype)[0])
+    pieces = raw_ops.sparse_ops_split(grad, host_argument(sizes, tf.int64), axis, N=len(values))
+    return [*pieces, None]
 
 
 @tf.RegisterGradient("SparseOps>Split")

@@ -23,6 +23,7 @@ from tf_sparse_ops.ops.grids.grid import (
 from tf_sparse_ops.ops.grids.rows import scatter_rows
 from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted, trust
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import host_argument
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_tensor, real_of, row_count
 
 
@@ -103,7 +104,8 @@ def add(grids: Sequence[GridLike]) -> SparseGrid:
 
     listed = concat([grid["coords"] for grid in checked], 0)
     coords, _, site = raw_ops.sparse_ops_from_coords(listed, [first["shape"]], [], unique=False)
-    rows = tf.split(site, tf.stack([row_count(term) for term in terms]), num=len(terms))
+    sizes = host_argument([row_count(term) for term in terms], tf.int64)
+    rows = raw_ops.sparse_ops_split(site, sizes, 0, N=len(terms))  # A GPU has no int64 tf.split.
     sums = raw_ops.sparse_ops_scatter_rows(terms, rows, row_count(coords))
     if tf.executing_eagerly() and coords.shape[0] == first["coords"].shape[0]:
         return with_features(first, sums)  # No site is new, so the first grid's tables still serve.

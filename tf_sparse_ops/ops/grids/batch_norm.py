@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import host_argument
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of, row_count
 
 
@@ -23,6 +24,8 @@ class NormSettings(NamedTuple):
         inputs = self._asdict()
         for name in ("scale", "offset", "mean", "variance"):
             inputs[name] = as_floats(inputs[name], name, real_of(features_dtype))
+        for name in ("epsilon", "negative_slope"):
+            inputs[name] = host_argument(inputs[name], tf.float64)
         return inputs
 
 

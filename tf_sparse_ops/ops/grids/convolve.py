@@ -11,6 +11,7 @@ from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.grids.table import Table, reverse
 from tf_sparse_ops.ops.plumbing.geometry import Window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import host_argument
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, row_count, unneeded_inputs
 
 
@@ -139,7 +140,7 @@ def _kernel_grad_grad(op: tf.Operation, upstream: tf.Tensor) -> list[tf.Tensor |
 
 @tf.RegisterGradient("SparseOps>SumRows")
 def _sum_rows_grad(op: tf.Operation, grad: tf.Tensor) -> tf.Tensor:
-    return tf.tile(grad[None], [row_count(op.inputs[0]), 1])
+    return tf.tile(grad[None], host_argument([row_count(op.inputs[0]), 1], tf.int64))
 
 
 @tf.RegisterGradient("SparseOps>SparseConvBatchNorm")

@@ -5,12 +5,15 @@ import tensorflow as tf
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_shape, ndim_of, new_grid
 from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes, per_axis
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import on_host
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
     as_integers,
     guarded,
     require_rank,
+    row_count,
+    shape_on_host,
 )
 
 
@@ -56,11 +59,11 @@ def from_dense(
     """
     dense = as_floats(dense, "dense")
     require_rank(dense, "dense", range(3, 9), "[batch, *extent, channels] with 1 to 6 extents")
+    with on_host():
+        threshold = as_floats(threshold, "threshold", dense.dtype)
+        offsets = [] if offset is None else [as_integers(offset, "offset")]
     features, coords, _, shape = raw_ops.sparse_ops_from_dense(
-        dense,
-        as_floats(threshold, "threshold", dense.dtype),
-        [] if offset is None else [as_integers(offset, "offset")],
-        [] if shape is None else [as_shape(shape)],
+        dense, threshold, offsets, [] if shape is None else [as_shape(shape)]
     )
     return new_grid(features, coords, shape)
 
@@ -75,19 +78,23 @@ def to_sparse_tensor(grid: GridLike, *, extent: Sizes | None = None) -> tf.Spars
     grid = as_grid(grid)
     features, coords = grid["features"], grid["coords"]
     shape, static = _dense_shape(grid, extent)
-    shape = tf.cast(shape, tf.int64)
+    size = shape_on_host(features)
+    with on_host():
+        shape = tf.cast(shape, tf.int64)
+        channels, elements = size[1], tf.reduce_prod(size)
+        first_entry, step = tf.constant(0, tf.int64), tf.constant(1, tf.int64)
     inside = tf.reduce_all(shape >= 0) & tf.reduce_all((coords >= 0) & (coords < shape))
     message = "A SparseTensor needs a bounded grid, or an `extent` that holds every site. It is:"
     coords = guarded(coords, inside, message, shape[1:])
-    channels = tf.shape(features, tf.int64)[1]
-    entries = tf.range(tf.size(features, tf.int64))
+    entries = tf.range(first_entry, elements, step)
     indices = tf.concat([tf.gather(coords, entries // channels), (entries % channels)[:, None]], 1)
     known = static.concatenate(features.shape[1:]).as_list()
-    sizes = [*tf.unstack(shape, len(known) - 1), channels]
-    # As constants, the known sizes become the result's static shape.
-    sizes = [size if fixed is None else fixed for size, fixed in zip(sizes, known, strict=True)]
-    sizes = tf.stack([tf.convert_to_tensor(size, tf.int64) for size in sizes])
-    return tf.SparseTensor(indices, tf.reshape(features, [-1]), sizes)
+    with on_host():
+        sizes = [*tf.unstack(shape, len(known) - 1), channels]
+        # As constants, the known sizes become the result's static shape.
+        sizes = [own if fixed is None else fixed for own, fixed in zip(sizes, known, strict=True)]
+        dense_shape = tf.stack([tf.convert_to_tensor(own, tf.int64) for own in sizes])
+    return tf.SparseTensor(indices, tf.reshape(features, [-1]), dense_shape)
 
 
 def from_sparse_tensor(sparse: tf.SparseTensor) -> SparseGrid:
@@ -102,18 +109,22 @@ def from_sparse_tensor(sparse: tf.SparseTensor) -> SparseGrid:
     if not isinstance(sparse, tf.SparseTensor):
         raise TypeError(f"`sparse` must be a tf.SparseTensor, but is a {type(sparse).__name__}.")
     require_rank(sparse, "sparse", range(3, 9), "[batch, *extent, channels] with 1 to 6 extents")
-    channel, channels = sparse.indices[:, -1], sparse.dense_shape[-1]
+    with on_host():
+        shape, channels = as_shape(sparse.dense_shape[:-1]), sparse.dense_shape[-1]
+    channel = sparse.indices[:, -1]
     inside = tf.reduce_all((channel >= 0) & (channel < channels))
     channel = guarded(channel, inside, "`sparse` has an entry past its channel count:", channels)
     coords, shape, site = raw_ops.sparse_ops_from_coords(
-        sparse.indices[:, :-1], [as_shape(sparse.dense_shape[:-1])], [], unique=False
+        sparse.indices[:, :-1], [shape], [], unique=False
     )
-    rows = tf.shape(coords, tf.int64)[0]
+    rows = row_count(coords)
+    with on_host():
+        elements, size = rows * channels, tf.stack([rows, channels])
     values = as_floats(sparse.values, "sparse")[:, None]
     flat = raw_ops.sparse_ops_reduce_points(
-        values, site * channels + channel, rows * channels, reduce="sum"
+        values, site * channels + channel, elements, reduce="sum"
     )
-    features = tf.ensure_shape(tf.reshape(flat, [rows, channels]), [None, sparse.shape[-1]])
+    features = tf.ensure_shape(tf.reshape(flat, size), [None, sparse.shape[-1]])
     return new_grid(features, coords, shape)
 
 
@@ -126,13 +137,17 @@ def _dense_shape(grid: SparseGrid, extent: Sizes | None) -> tuple[tf.Tensor, tf.
         extent = per_axis(checked_sizes(extent, "extent", 0), "extent", ndim)
         static = tf.TensorShape([None, *extent])
     if extent is not None:
-        shape = tf.concat([shape[:1], tf.broadcast_to(as_shape(extent), [ndim])], 0)
+        with on_host():
+            shape = tf.concat([shape[:1], tf.broadcast_to(as_shape(extent), [ndim])], 0)
     return shape, static
 
 
 def _as_matrix(dense: tf.Tensor) -> tf.Tensor:
-    shape = tf.shape(dense, tf.int64)
-    return tf.reshape(dense, [tf.reduce_prod(shape[:-1]), shape[-1]])
+    dense = tf.convert_to_tensor(dense)
+    shape = shape_on_host(dense)
+    with on_host():
+        cells_by_channels = tf.stack([tf.reduce_prod(shape[:-1]), shape[-1]])
+    return tf.reshape(dense, cells_by_channels)
 
 
 @tf.RegisterGradient("SparseOps>ToDense")
@@ -142,6 +157,8 @@ def _to_dense_grad(op: tf.Operation, grad: tf.Tensor, _: tf.Tensor) -> list[tf.T
 
 @tf.RegisterGradient("SparseOps>FromDense")
 def _from_dense_grad(op: tf.Operation, grad: tf.Tensor, *_: tf.Tensor) -> list[tf.Tensor | None]:
-    shape = tf.shape(op.inputs[0], tf.int64)
-    flat = raw_ops.sparse_ops_scatter_rows([grad], [op.outputs[2]], tf.reduce_prod(shape[:-1]))
+    shape = shape_on_host(op.inputs[0])
+    with on_host():
+        cells = tf.reduce_prod(shape[:-1])
+    flat = raw_ops.sparse_ops_scatter_rows([grad], [op.outputs[2]], cells)
     return [tf.reshape(flat, shape), *[None for _ in op.inputs[1:]]]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites, ndim_of
+from tf_sparse_ops.ops.plumbing.placement import on_host
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 _CURE = "Voxelize with `bounds` that give its extent, with the axes in the same order."
@@ -26,18 +27,19 @@ def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
     subject = f"{owner} has the extent {tuple(extent)}"
     if ndim_of(coords) != len(extent):
         raise ValueError(f"{subject}, but the grid has {ndim_of(coords)} axes.")
-    own = _checked_extents(shape[1:], extent, subject)
 
-    positions = coords[:, 1:]
-    lowest, highest = tf.reduce_min(positions, 0), tf.reduce_max(positions, 0)
-    holds_sites = tf.reduce_all((lowest >= 0) & (highest < list(extent)))
+    positions = tf.cast(coords[:, 1:], tf.float64)  # A GPU cannot find the minimum of int64.
+    corners = tf.stack([tf.reduce_min(positions, 0), tf.reduce_max(positions, 0)])
     message = (
         f"{subject}, but the grid has sites outside it. {_CURE} The grid's extents, and its lowest "
         "and highest positions, are:"
     )
-    bounded = guarded(
-        tf.concat([shape[:1], list(extent)], 0), holds_sites, message, own, lowest, highest
-    )
+    with on_host():
+        own = _checked_extents(shape[1:], extent, subject)
+        lowest, highest = tf.unstack(corners)
+        holds_sites = tf.reduce_all((lowest >= 0) & (highest < list(extent)))
+        bounded = tf.concat([shape[:1], list(extent)], 0)
+        bounded = guarded(bounded, holds_sites, message, own, lowest, highest)
     return {"features": grid["features"], "coords": coords, "shape": bounded}
 
 

@@ -5,7 +5,8 @@ import tensorflow as tf
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, as_sites, on_sites
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of
+from tf_sparse_ops.ops.plumbing.placement import on_host
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, real_of, shape_on_host
 
 REDUCTIONS = ("mean", "sum", "max")
 
@@ -44,10 +45,13 @@ def _global_pool_grad(op: tf.Operation, grad: tf.Tensor, *_: tf.Tensor) -> list[
     counts, winners = op.outputs[1:]
     reduce, grad = op.get_attr("reduce"), tf.convert_to_tensor(grad)
     if reduce == b"max":
-        size = tf.shape(features, tf.int64)
+        size = shape_on_host(features)
+        with on_host():
+            channels, elements = size[1], tf.reduce_prod(size)
+            columns = tf.range(channels)
         # An empty sample's winner is -1. Its places are negative, which the sum leaves out.
-        places = winners * size[1] + tf.range(size[1])
-        flat = tf.math.unsorted_segment_sum(grad, places, tf.reduce_prod(size))
+        places = winners * channels + columns
+        flat = tf.math.unsorted_segment_sum(grad, places, elements)
         return [tf.reshape(flat, size), None, None]
     if reduce == b"mean":
         real = real_of(grad.dtype)  # float16 cannot hold the count of a large scan.

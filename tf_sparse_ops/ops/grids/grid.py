@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.grids.site_rules import SiteSet, check_site_rules, is_trusted, trust
 from tf_sparse_ops.ops.plumbing.checks import INT32_MAX, INT32_MIN
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import on_host
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_integers, require_rank
 
 
@@ -94,6 +95,13 @@ def ndim_of(coords: tf.Tensor) -> int:
 
 def as_shape(shape: TensorLike) -> tf.Tensor:
     """Converts a grid's `shape` to int32. `None` in a list stands for -1."""
+    if isinstance(shape, tf.Tensor) and shape.dtype == tf.int32:
+        return shape
+    with on_host():
+        return _converted_shape(shape)
+
+
+def _converted_shape(shape: TensorLike) -> tf.Tensor:
     if isinstance(shape, list | tuple | tf.TensorShape):
         shape = [-1 if size is None else size for size in shape]
     shape = as_integers(shape, "shape", (tf.int64, tf.int32))

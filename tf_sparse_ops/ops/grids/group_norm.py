@@ -32,8 +32,10 @@ def group_norm(
     def group_means(values: tf.Tensor) -> tf.Tensor:
         """From `[N, C]` to `[B, C]`, in which the channels of a group are equal."""
         by_channel = global_pool(with_features(grid, values))
-        by_group = tf.reduce_mean(tf.reshape(by_channel, [-1, groups, width]), 2, keepdims=True)
-        return tf.reshape(tf.tile(by_group, [1, 1, width]), [-1, channels])
+        grouped = tf.reshape(by_channel, [-1, groups, width])
+        means = tf.reduce_mean(grouped, 2, keepdims=True)
+        # The gradient of `tf.tile` would make its sizes on the GPU, and wait to fetch them.
+        return tf.reshape(tf.broadcast_to(means, tf.shape(grouped)), [-1, channels])
 
     def at_sites(per_sample: tf.Tensor) -> tf.Tensor:
         return broadcast(per_sample, grid)["features"]

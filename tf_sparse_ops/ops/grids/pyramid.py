@@ -15,13 +15,14 @@ from tf_sparse_ops.ops.grids.grid import (
     new_grid,
     sites_of,
 )
-from tf_sparse_ops.ops.grids.site_rules import SiteSet
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, trust
 from tf_sparse_ops.ops.grids.table import reverse, table_to_new_sites, table_to_target
 from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_int, checked_sizes, per_axis
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.tensors import row_count
+from tf_sparse_ops.ops.plumbing.placement import on_host
+from tf_sparse_ops.ops.plumbing.tensors import no_channels
 
 # By the strides and the fine `shape`. Layers that share a target can then share its tables.
 _COARSENED: Cache[tuple[tuple[int, ...], Hashable], SiteSet] = Cache()
@@ -41,13 +42,14 @@ def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
     divisors = (1, *per_axis(checked_sizes(strides, "strides"), "strides", ndim_of(coords)))
 
     def divide() -> SiteSet:
-        rounded_up = -(-shape // divisors)  # In this form it cannot overflow.
-        coarse_shape = tf.where(shape < 0, shape, rounded_up)
+        with on_host():
+            rounded_up = -(-shape // divisors)  # In this form it cannot overflow.
+            coarse_shape = tf.where(shape < 0, shape, rounded_up)
         found = raw_ops.sparse_ops_from_coords(coords // divisors, [coarse_shape], [], unique=False)
         return SiteSet(*found[:2])
 
     coarse = _COARSENED.get_or_make(coords, (divisors, shape_key(shape)), divide)
-    return new_grid(tf.zeros([row_count(coarse.coords), 0]), *coarse)
+    return new_grid(no_channels(coarse.coords, tf.float32), *coarse)
 
 
 def build_pyramid(
@@ -100,11 +102,18 @@ def build_pyramid(
         if level == levels or (levels is None and not _fits(down, fine)):
             break
         table, coarse = table_to_new_sites(fine, down)
+        trust(coarse)
         reverse(table, fine.coords)
-        if levels is None and all(map(np.array_equal, fine, coarse)):
+        if levels is None and _are_equal(fine, coarse):
             break
         fine = coarse
     return grid
+
+
+def _are_equal(a: SiteSet, b: SiteSet) -> bool:
+    if not np.array_equal(a.shape, b.shape) or a.coords.shape != b.coords.shape:
+        return False
+    return bool(tf.reduce_all(a.coords == b.coords))
 
 
 def _fits(window: Window, fine: SiteSet) -> bool:

@@ -17,6 +17,7 @@ from tf_sparse_ops.ops.grids.table import Table, build_table
 from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes
 from tf_sparse_ops.ops.plumbing.geometry import Window, pooling_window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import on_host
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_integers, guarded, require_rank
 
 Starts = Sequence[TensorLike]
@@ -64,7 +65,13 @@ def random_starts(
     """
     fine = as_sites(grid, "grid")
     window = pooling_window(ndim_of(fine.coords), size, strides, padding, dilation_rate, "size")
-    extents = tf.cast(_coarse_shape(fine, window)[1:], tf.int64)
+    coarse_shape = _coarse_shape(fine, window)
+    with on_host():  # The vectors are short, and their lengths are read on the host.
+        return _draw_starts(coarse_shape, window, seed)
+
+
+def _draw_starts(coarse_shape: tf.Tensor, window: Window, seed: Any) -> list[tf.Tensor]:
+    extents = tf.cast(coarse_shape[1:], tf.int64)
     counts = tf.where(extents < 0, _UNBOUNDED_PERIOD * tf.ones_like(extents), extents)
     # A pattern of one window is the regular spacing.
     is_strided = [stride > 1 for stride in window.strides]
@@ -84,7 +91,9 @@ def random_starts(
 
 def regular_starts(grid: GridLike) -> list[tf.Tensor]:
     """The `starts` that stand for even strides."""
-    return [tf.constant([0], tf.int64) for _ in range(ndim_of(as_sites(grid, "grid").coords))]
+    ndim = ndim_of(as_sites(grid, "grid").coords)
+    with on_host():
+        return [tf.constant([0], tf.int64) for _ in range(ndim)]
 
 
 def table_from_starts(
@@ -102,19 +111,20 @@ def table_from_starts(
             f"`starts` must be a list of a vector for each of the {len(window.size)} axes, as "
             f"`random_starts` returns, but is {starts!r}."
         )
-    vectors = [_checked_starts(vector) for vector in starts]
+    with on_host():
+        vectors = [_checked_starts(vector) for vector in starts]
     if all(vector.shape.as_list() == [1] for vector in vectors):
         return None
 
     fine = source if target is None else target
-    before, _ = window.fitted(tf.cast(fine.shape[1:], tf.int64), tf)
-    axes = [_Axis(vector, window, axis, before[axis]) for axis, vector in enumerate(vectors)]
+    with on_host():
+        before, _ = window.fitted(tf.cast(fine.shape[1:], tf.int64), tf)
+        axes = [_Axis(vector, window, axis, before[axis]) for axis, vector in enumerate(vectors)]
     coarse = _reached_sites(fine, window, axes) if target is None else source
     columns = [axis.corners(coarse.coords[:, column]) for column, axis in enumerate(axes, 1)]
-    corners = SiteSet(
-        tf.stack([coarse.coords[:, 0], *columns], 1),
-        tf.pad(coarse.shape[:1], [[0, len(axes)]], constant_values=-1),  # Unbounded.
-    )
+    with on_host():
+        unbounded = tf.pad(coarse.shape[:1], [[0, len(axes)]], constant_values=-1)
+    corners = SiteSet(tf.stack([coarse.coords[:, 0], *columns], 1), unbounded)
     unit = window._replace(
         strides=(1,) * len(axes), padding="valid", explicit_padding=(), output_padding=()
     )

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.tensors import row_count
+from tf_sparse_ops.ops.plumbing.tensors import no_channels
 
 
 class SiteSet(NamedTuple):
@@ -50,9 +50,8 @@ def check_site_rules(site_set: SiteSet, dtype: tf.DType) -> tf.Tensor | None:
     coords, shape = site_set
 
     def check() -> tf.Tensor:
-        no_channels = tf.zeros([row_count(coords), 0], dtype)
         return raw_ops.sparse_ops_check_grids(
-            [no_channels], [coords], [shape], check_rules=True, same_sites=True
+            [no_channels(coords, dtype)], [coords], [shape], check_rules=True, same_sites=True
         )[0]
 
     if not tf.executing_eagerly():

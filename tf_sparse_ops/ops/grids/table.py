@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.ops.grids.site_rules import SiteSet
+from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted
 from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.geometry import Window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -43,11 +43,13 @@ _REVERSED_FROM: Cache[None, tuple[weakref.ref[tf.Tensor], weakref.ref[tf.Tensor]
 
 
 def build_table(source: SiteSet, window: Window, target: SiteSet | None) -> tuple[Table, SiteSet]:
-    """Runs the op, which also checks the rules of both sets of sites. Nothing is remembered."""
+    """Runs the op, which also checks any sites that are not trusted. Nothing is remembered."""
+    are_checked = target is not None and is_trusted(source) and is_trusted(target)
     entries, order, coords, shape = raw_ops.sparse_ops_rulebook(
         *source,
         [] if target is None else [target.coords],
         [] if target is None else [target.shape],
+        sites_are_checked=are_checked,
         **window._asdict(),
     )
     return Table(entries, order), SiteSet(coords, shape)

@@ -3,14 +3,17 @@
 import contextlib
 import contextvars
 import ctypes
+import functools
 import json
 import pkgutil
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.placement import gpu_is_visible
 from tf_sparse_ops.ops.plumbing.xla_error import check_trace_when_it_ends
 
 _FILE_NAME = "libtf_sparse_ops.so"
@@ -36,6 +39,17 @@ def _require_same_tensorflow(built: str) -> None:
         )
 
 
+@functools.cache
+def _warn_if_built_without_the_gpu() -> None:
+    """Runs before the first op. At import, looking for GPUs would come before the user's setup."""
+    if build_info()["cuda"] is None and gpu_is_visible():
+        warnings.warn(
+            "TensorFlow sees a GPU, but tf_sparse_ops was built without GPU kernels, so its ops "
+            "will run on the CPU. Put nvcc 12 or 13 on PATH, and reinstall it with TFSO_CUDA=ON.",
+            stacklevel=3,
+        )
+
+
 class _RawOps:
     """The library's ops as attributes, such as `raw_ops.sparse_ops_concat`.
 
@@ -47,12 +61,12 @@ class _RawOps:
 
     def __getattribute__(self, name: str) -> Any:
         # `__getattr__` would first pay for a failed lookup, in every eager call of an op.
-        attributes = object.__getattribute__(self, "__dict__")
-        if name in attributes or not name.startswith("sparse_ops_"):
+        if not name.startswith("sparse_ops_"):
             return object.__getattribute__(self, name)
+        _warn_if_built_without_the_gpu()
         if not tf.executing_eagerly():
             check_trace_when_it_ends()
-        return getattr(attributes["_source"].get(), name)
+        return getattr(object.__getattribute__(self, "_source").get(), name)
 
     def source(self) -> Any:
         """What this thread takes the ops from."""
@@ -89,11 +103,17 @@ def build_info() -> dict[str, Any]:
     Returns:
         `tensorflow`, the version built against; `cpu_isas`, the instruction sets that this machine
         has kernels for; `cpu_isa`, the one in use; `cuda`, the version that the GPU kernels were
-        built with, or `None`; and `cuda_architectures`, their compute capabilities.
+        built with, or `None`; `cuda_architectures`, their compute capabilities; and `gpu_problem`,
+        which is `None` until an op has met a GPU that cannot run them, and then says why.
 
     >>> "baseline" in tso.build_info()["cpu_isas"]
     True
     """
-    describe = ctypes.CDLL(str(_path)).TfSparseOpsBuildInfo
-    describe.restype = ctypes.c_char_p
-    return {"tensorflow": _built_for, **json.loads(describe())}
+    library = ctypes.CDLL(str(_path))
+    library.TfSparseOpsBuildInfo.restype = ctypes.c_char_p
+    library.TfSparseOpsGpuProblem.restype = ctypes.c_char_p
+    return {
+        "tensorflow": _built_for,
+        **json.loads(library.TfSparseOpsBuildInfo()),
+        "gpu_problem": library.TfSparseOpsGpuProblem().decode() or None,
+    }

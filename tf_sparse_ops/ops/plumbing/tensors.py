@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.placement import on_host
+
 TensorLike = Any  # A tensor, a variable, a NumPy array or nested lists.
 
 
@@ -59,6 +61,7 @@ def checked_exact(result: tf.Tensor, integers: tf.Tensor, name: str) -> tf.Tenso
     """Returns `result`, behind a check that float32 holds all `integers`. They may be ids."""
     if integers.dtype.size <= 2:
         return result
+    integers = widened(integers)
     floats = tf.cast(integers, tf.float32)
     # The largest integers round up past their own type, and casting those back is undefined.
     in_range = floats < float(integers.dtype.max + 1)
@@ -69,6 +72,11 @@ def checked_exact(result: tf.Tensor, integers: tf.Tensor, name: str) -> tf.Tenso
         'give layers `dtype="float64"`. To allow the rounding, cast it yourself. The integer is:'
     )
     return guarded(result, tf.size(first_rounded) == 0, message, first_rounded)
+
+
+def widened(integers: tf.Tensor) -> tf.Tensor:
+    """Turns int32 into int64. Stock ops disagree on which memory holds a GPU's int32 tensors."""
+    return tf.cast(integers, tf.int64) if integers.dtype == tf.int32 else integers
 
 
 def as_integers(
@@ -105,8 +113,28 @@ def real_of(dtype: tf.DType) -> tf.DType:
 
 
 def row_count(tensor: tf.Tensor) -> tf.Tensor:
+    """As an int64 scalar on the host."""
     rows = tensor.shape[0]
-    return tf.shape(tensor, tf.int64)[0] if rows is None else tf.constant(rows, tf.int64)
+    if rows is not None:
+        with on_host():
+            return tf.constant(rows, tf.int64)
+    shape = tf.shape(tensor, tf.int64)  # This runs where the tensor is, and answers on the host.
+    with on_host():
+        return shape[0]
+
+
+def shape_on_host(tensor: tf.Tensor) -> tf.Tensor:
+    """As int64. Where the shape is known, `tf.shape` would make a constant on the GPU."""
+    if not tensor.shape.is_fully_defined():
+        return tf.shape(tensor, tf.int64)
+    with on_host():
+        return tf.constant(tensor.shape.as_list(), tf.int64)
+
+
+def no_channels(like: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Features `[N, 0]`, with as many rows as `like` has."""
+    rows = like.shape[0]
+    return tf.zeros([tf.shape(like)[0] if rows is None else rows, 0], dtype)
 
 
 def optional(tensor: tf.Tensor | None) -> list[tf.Tensor]:

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.grids.grid import SparseGrid, as_shape, new_grid
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.ops.plumbing.placement import may_run_on_gpu, on_host
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
@@ -15,6 +16,7 @@ from tf_sparse_ops.ops.plumbing.tensors import (
     checked_exact,
     has_dtype,
     optional,
+    widened,
 )
 from tf_sparse_ops.ops.points.features import reduce_points
 from tf_sparse_ops.ops.points.kernel_warnings import raise_deferred_warning
@@ -65,11 +67,14 @@ def voxelize(
         )
     if positions.dtype != tf.float32:
         positions = as_floats(positions, "points", tf.float64)
+    with on_host():
+        voxel_size = as_floats(voxel_size, "voxel_size", tf.float64)
+        corners = [] if bounds is None else [_as_bounds(bounds)]
     is_eager = tf.executing_eagerly()
     coords, shape, site = raw_ops.sparse_ops_voxelize(
         positions,
-        as_floats(voxel_size, "voxel_size", tf.float64),
-        [] if bounds is None else [_as_bounds(bounds)],
+        voxel_size,
+        corners,
         optional(cloud.row_splits),
         cloud.mask(mask),
         unique=checked_reduce(reduce) == "unique",
@@ -106,13 +111,18 @@ def from_coords(
     ([[5.0], [4.0]], [1, 0, 1])
     """
     cloud = _Cloud(coords, "coords")
-    positions = as_integers(cloud.values, "coords", (tf.int64, tf.int32))
+    # The GPU's kernel takes int32 positions on the host, to which they would have to be copied.
+    dtypes = (tf.int64,) if may_run_on_gpu() else (tf.int64, tf.int32)
+    positions = as_integers(cloud.values, "coords", dtypes)
     if cloud.row_splits is not None:
-        sample = tf.ragged.row_splits_to_segment_ids(cloud.row_splits, out_type=positions.dtype)
+        with on_host():
+            sample = tf.ragged.row_splits_to_segment_ids(cloud.row_splits, out_type=positions.dtype)
         positions = tf.concat([sample[:, None], positions], 1)
-        shape = as_shape(tf.fill(tf.shape(positions)[1:], -1) if shape is None else shape)
-        batch = tf.where(shape[:1] == -1, tf.size(cloud.row_splits) - 1, shape[:1])
-        shape = tf.concat([batch, shape[1:]], 0)
+        columns = tf.shape(positions)[1:]
+        with on_host():
+            shape = as_shape(tf.fill(columns, -1) if shape is None else shape)
+            batch = tf.where(shape[:1] == -1, tf.size(cloud.row_splits) - 1, shape[:1])
+            shape = tf.concat([batch, shape[1:]], 0)
     coords, shape, site = raw_ops.sparse_ops_from_coords(
         positions,
         [] if shape is None else [as_shape(shape)],
@@ -151,9 +161,11 @@ def _flat_rows(batch: tf.RaggedTensor) -> tf.Tensor:
         return rows
     if rows.shape[0] == 0:
         raise ValueError("A batch with no points has no number of axes unless `ragged_rank=1`.")
-    lengths = rows.row_lengths()
-    tf.debugging.assert_equal(lengths, lengths[:1], "Only the points of a batch may be ragged.")
-    return rows.to_tensor()
+    with on_host():
+        lengths = rows.row_lengths()
+        tf.debugging.assert_equal(lengths, lengths[:1], "Only the points of a batch may be ragged.")
+        size = tf.stack([rows.nrows(), tf.maximum(tf.reduce_max(lengths), 0)])
+    return tf.reshape(rows.values, size)  # A GPU has no kernel for `to_tensor`.
 
 
 class _Cloud:
@@ -165,7 +177,8 @@ class _Cloud:
         self.values, self.row_splits = points, None
         if self._ragged is not None:
             self.values = _flat_rows(points)
-            self.row_splits = tf.cast(points.row_splits, tf.int64)
+            with on_host():
+                self.row_splits = tf.cast(points.row_splits, tf.int64)
 
     def _laid_out(self, value: TensorLike, name: str) -> tf.Tensor:
         """An argument with an entry for each point, flattened if the points were."""
@@ -173,11 +186,12 @@ class _Cloud:
             raise TypeError(f"`{name}` must be ragged if `{self._name}` is, and only then.")
         if self._ragged is None:
             return as_tensor(value, name)
-        same_rows = tf.debugging.assert_equal(
-            tf.cast(value.row_splits, tf.int64),
-            self.row_splits,
-            f"`{name}` must have as many points in each sample as `{self._name}`.",
-        )
+        with on_host():
+            same_rows = tf.debugging.assert_equal(
+                tf.cast(value.row_splits, tf.int64),
+                self.row_splits,
+                f"`{name}` must have as many points in each sample as `{self._name}`.",
+            )
         with tf.control_dependencies([same_rows]):
             return tf.identity(_flat_rows(value))
 
@@ -201,6 +215,7 @@ class _Cloud:
         floats = as_floats(values, "features", dtype)
         merged = reduce_points(floats, site, coords, "sum" if reduce == "unique" else reduce)
         if values.dtype.is_integer:
+            values = widened(values)
             with tf.control_dependencies([merged]):  # That op names features of the wrong shape.
                 of_kept_points = tf.where(site[..., None] >= 0, values, tf.zeros_like(values))
             merged = checked_exact(merged, of_kept_points, "features")

@@ -1,4 +1,4 @@
-"""The two ops that TensorFlow has itself."""
+"""The ops that TensorFlow has itself."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,12 @@ def sparse_ops_concat(
     values: Sequence[TensorLike], axis: TensorLike, name: str | None
 ) -> tf.Tensor:
     return tf.concat(values, axis, name or "concat")
+
+
+def sparse_ops_split(
+    value: TensorLike, sizes: TensorLike, axis: TensorLike, N: int
+) -> list[tf.Tensor]:
+    return tf.split(value, tf.convert_to_tensor(sizes, tf.int64), axis, num=N)
 
 
 def sparse_ops_unpack(value: TensorLike, num: int, axis: int, name: str | None) -> list[tf.Tensor]:

@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike
+
 
 def sparse_ops_batch_norm(
     features: tf.Tensor,
@@ -10,10 +12,13 @@ def sparse_ops_batch_norm(
     offset: tf.Tensor,
     mean: tf.Tensor,
     variance: tf.Tensor,
-    epsilon: float,
-    negative_slope: float,
+    epsilon: TensorLike,
+    negative_slope: TensorLike,
     training: bool,
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    # Both are constants. As Python numbers they take on the dtype of the features.
+    epsilon = float(tf.get_static_value(epsilon))
+    negative_slope = float(tf.get_static_value(negative_slope))
     x = tf.cast(features, scale.dtype)
     if training:
         moments = tf.cast(tf.nn.moments(tf.cast(x, tf.float64), [0]), x.dtype)

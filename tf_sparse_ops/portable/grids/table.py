@@ -49,6 +49,7 @@ def sparse_ops_rulebook(
     shape: tf.Tensor,
     target_coords: Sequence[tf.Tensor],
     target_shape: Sequence[tf.Tensor],
+    sites_are_checked: bool = False,
     **attrs: Any,
 ) -> tuple[tf.Tensor, ...]:
     window = Window(**attrs)
