@@ -21,6 +21,7 @@ L = tso.layers
 SERVE = """
 import pathlib, pickle, sys
 import numpy as np, tensorflow as tf
+tf.config.experimental.enable_tensor_float_32_execution(False)  # As in the parent.
 for file in pathlib.Path(sys.argv[1]).glob("*.pickle"):
     loaded = tf.saved_model.load(str(file.with_suffix("")))
     for inputs, expected in pickle.loads(file.read_bytes()):

@@ -102,6 +102,7 @@ def test_keras_file(name, policy, tmp_path):
 LOAD_AND_COMPARE = """
 import pathlib, pickle, sys
 import numpy as np, tensorflow as tf
+tf.config.experimental.enable_tensor_float_32_execution(False)  # As in the parent.
 {setup}
 for file in pathlib.Path(sys.argv[1]).glob("*.pickle"):
     loaded = tf.saved_model.load(str(file.with_suffix("")))

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_close
+from tests.helpers import assert_close, needs_xla
 
 
 @pytest.fixture(autouse=True)
@@ -140,6 +140,7 @@ def test_a_saved_model_inside_a_layer_trains(images, tmp_path):
     assert losses[1] < losses[0]
 
 
+@needs_xla
 @pytest.mark.parametrize("steps_per_execution", [1, 2])
 def test_other_models_keep_xla_and_are_traced_as_often(images, monkeypatch, steps_per_execution):
     def traces_under_xla():

@@ -113,7 +113,8 @@ def test_variants_resources_and_quantized_types():
     parts = tso.unpack(tso.concat(datasets, 0))
     assert [len(tf.data.experimental.from_variant(part, spec)) for part in parts] == [2, 3]
 
-    variables = [tf.Variable(1.0), tf.Variable(2.0)]
+    with tf.device("/CPU:0"):  # A GPU cannot reshape a handle.
+        variables = [tf.Variable(1.0), tf.Variable(2.0)]
     handles = tso.unpack(tso.concat([tf.reshape(v.handle, [1]) for v in variables], 0))
     assert [tf.raw_ops.ReadVariableOp(resource=h, dtype=tf.float32) for h in handles] == [1, 2]
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests import reference
-from tests.helpers import DTYPES, assert_equal, numbers, with_gradients
+from tests.helpers import DTYPES, assert_equal, needs_xla, numbers, with_gradients
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.boxes import bbox_overlaps as portable
 
@@ -27,7 +27,9 @@ BOXES = np.array(
     ]
 )
 every_mode = pytest.mark.parametrize("mode", ["iou", "iof", "giou", "diou", "ciou"])
-every_form = pytest.mark.parametrize("form", ["native", "xla", "portable"])
+every_form = pytest.mark.parametrize(
+    "form", ["native", pytest.param("xla", marks=needs_xla), "portable"]
+)
 
 
 def overlaps(form, first, second, *settings):

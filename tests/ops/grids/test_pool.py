@@ -136,7 +136,8 @@ def test_three_levels_down_and_up_on_odd_extents(rng):
 @pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
 def test_half_types_are_summed_in_float32(dtype):
     grid = tso.from_dense(tf.fill([1, 64, 64, 20, 2], tf.constant(256, dtype)))
-    assert_equal(numbers(tso.avg_pool(grid, [64, 64, 1])["features"]), np.full((20, 2), 256))
+    pooled = tso.avg_pool(grid, [64, 64, 1], target=tso.coarsen(grid, [64, 64, 1]))
+    assert_equal(numbers(pooled["features"]), np.full((20, 2), 256))
     mean, [grad] = with_gradients(
         lambda x: tso.global_pool({**grid, "features": x}), [grid["features"]], [[1024, 1024]]
     )

@@ -17,23 +17,24 @@ WINDOWS = [((1, 3, 3), 1), ((3, 1, 3), 1), ((3, 3, 3), 1), ((3, 3, 3), 2)]
 
 
 @pytest.fixture
-def built(monkeypatch):
+def built():
     """Weak references to the tables that each of the two ops has made."""
     tables = collections.defaultdict(list)
+    library = raw_ops.source()
 
-    def record(name):
-        op = getattr(raw_ops, f"sparse_ops_{name}")
+    class Recorder:
+        def __getattr__(self, raw_name):
+            op, name = getattr(library, raw_name), raw_name.removeprefix("sparse_ops_")
 
-        def recorded(*args, **kwargs):
-            outputs = op(*args, **kwargs)
-            tables[name].append(weakref.ref(outputs[0]))
-            return outputs
+            def recorded(*args, **kwargs):
+                outputs = op(*args, **kwargs)
+                tables[name].append(weakref.ref(outputs[0]))
+                return outputs
 
-        monkeypatch.setattr(raw_ops, f"sparse_ops_{name}", recorded)
+            return recorded if name in ("rulebook", "reverse_rulebook") else op
 
-    record("rulebook")
-    record("reverse_rulebook")
-    return tables
+    with raw_ops.replaced_by(Recorder()):
+        yield tables
 
 
 def alone(grid):

@@ -1,7 +1,5 @@
 """A plain float32 sum of one constant drifts, since every term is rounded the same way."""
 
-import os
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -108,7 +106,7 @@ def test_the_gradients_of_a_bias_and_a_depthwise_kernel():
 
 
 @pytest.mark.skipif(
-    bool(os.environ.get("TFSO_EMULATOR") or tf.config.list_physical_devices("GPU")),
+    bool(tf.config.list_physical_devices("GPU")),
     reason="the GPU's kernel gradient sums each chunk of rows in float32, as docs/gpu.md says",
 )
 def test_the_gradient_of_a_large_kernel():

@@ -1,7 +1,5 @@
 """The warning for points that float32 has moved by over 1% of a voxel."""
 
-import ctypes
-import os
 import warnings
 
 import keras
@@ -11,7 +9,6 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import data_path, needs_data
-from tf_sparse_ops.ops.points import kernel_warnings
 
 ORIGIN = np.array([512_000.0, 5_400_000.0, 100.0])
 NEAR = np.random.default_rng(0).uniform(0, [50, 50, 5], (5000, 3))
@@ -22,13 +19,8 @@ eager_and_traced = pytest.mark.parametrize("traced", [False, True], ids=["eager"
 
 
 @pytest.fixture
-def said(capfd, monkeypatch):
+def said(capfd):
     """Runs a function, and returns the warnings that it raised and those that it printed."""
-    if os.environ.get("TFSO_EMULATOR"):  # That library's kernels leave their messages in it.
-        take = ctypes.CDLL(os.environ["TFSO_EMULATOR"]).TfSparseOpsTakeWarning
-        take.restype = ctypes.c_char_p
-        take()  # Nothing has fetched those of earlier tests.
-        monkeypatch.setattr(kernel_warnings, "_take_warning", take)
 
     def run(function):
         with warnings.catch_warnings(record=True) as caught:
