@@ -20,7 +20,7 @@ if [ "${1:-}" = --emulated ]; then
   run=(env LD_PRELOAD="$preload" ASAN_OPTIONS=detect_leaks=0 "$python")
 fi
 export PYTHONPATH=$build:$PWD PYTHONUNBUFFERED=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-tests=(-m pytest -q --capture=sys -p no:cacheprovider gpu/check/test_kernels.py)
+tests=(-m pytest -q --capture=sys -p no:cacheprovider gpu/check/test_*.py)
 small=(-k "not large")
 
 for step in ${*:-build test sanitize bench}; do

@@ -7,61 +7,9 @@ import numpy as np
 import pytest
 import tfso_gpu as gpu
 from arrays import get, put
+from checks import ABSENT, TOLERANCE, assert_close, assert_equal, every_dtype, table_of
 
 from tests import reference
-
-# As a share of the largest expected magnitude. "tf32" is float32 on tensor cores.
-TOLERANCE = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-5, "float64": 1e-12, "tf32": 2e-3}
-every_dtype = pytest.mark.parametrize("dtype", [name for name in TOLERANCE if name != "tf32"])
-ABSENT = 2**32 - 1
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-def assert_close(actual, expected, dtype):
-    bound = TOLERANCE[dtype] * np.abs(expected).max(initial=0)
-    np.testing.assert_allclose(get(actual).astype(np.float64), expected, rtol=0, atol=bound)
-
-
-def assert_equal(actual, expected):
-    np.testing.assert_array_equal(get(actual), expected)
-
-
-def table_of(pairs, outputs):
-    table = np.full((len(pairs), outputs), ABSENT, np.uint32)
-    for entries, (rows, out_rows) in zip(table, pairs, strict=True):
-        entries[out_rows] = rows
-    return table
-
-
-def check_sites(rng, count, ndim, batch):
-    points = rng.normal(0, 3, (count, ndim)) + 5.4e6
-    cells = np.floor(points / 0.7).astype(np.int64)
-    for given, sample, size in (
-        (points, 0, [0.7] * ndim),
-        (None, rng.integers(0, batch, count), []),
-    ):
-        coords = np.column_stack([np.broadcast_to(sample, count), cells])
-        shape = [batch if given is None else 1] + [-1] * ndim
-        found = gpu.find_sites(put(coords if given is None else given), shape, size)
-        for actual, expected in zip(
-            found, np.unique(coords, axis=0, return_inverse=True), strict=True
-        ):
-            assert_equal(actual, expected)
-
-
-@pytest.mark.parametrize(
-    ("count", "ndim", "batch"), [(1, 1, 1), (7, 6, 900), (8, 2, 3), (257, 3, 2), (2049, 3, 5000)]
-)
-def test_sites(rng, count, ndim, batch):
-    check_sites(rng, count, ndim, batch)
-
-
-def test_large_sites(rng):
-    check_sites(rng, 500_000, 3, 8)
 
 
 def test_grid_checks():
@@ -75,26 +23,6 @@ def test_grid_checks():
         gpu.check_grids(grid(1, 2, 4), grid(1, 3, 5))
     with pytest.raises(RuntimeError, match="row 1"):
         gpu.build_table(grid(1, -(2**62), 2**62), [3], [2], [1], [1, 1], False, None, [])
-
-
-@every_dtype
-@pytest.mark.parametrize("reduce", range(5))
-def test_points(rng, reduce, dtype):
-    name = ["sum", "mean", "max", "first", "last"][reduce]
-    site = np.append(np.arange(-1, 40), rng.integers(-1, 40, 216))
-    values, grad = (rng.standard_normal((rows, 3)).astype(dtype) for rows in (257, 40))
-    merged, to_values, spread = gpu.points(put(values), put(site), put(grad), reduce)
-    values, grad = values.astype(np.float64), np.vstack([grad.astype(np.float64), np.zeros(3)])
-    assert_close(merged, reference.merge(site[:, None], values, name)[1][1:], dtype)
-    assert_close(spread, grad[site], dtype)
-    shares = np.zeros_like(values)
-    for rows in (np.flatnonzero(site == row) for row in range(40)):
-        winner = {"max": values[rows].argmax(0), "first": 0, "last": -1}.get(name)
-        if winner is None:
-            shares[rows] = 1 if name == "sum" else 1 / len(rows)
-        else:
-            shares[rows[winner], range(3)] = 1
-    assert_close(to_values, shares * grad[site], dtype)
 
 
 @pytest.mark.parametrize("seed", range(36))
@@ -204,24 +132,6 @@ def test_large_chunks_of_several_lists(rng):
     )
 
 
-@every_dtype
-@pytest.mark.parametrize(("rows", "channels"), [(3, 1), (31, 3), (32, 33), (33, 8), (2049, 5)])
-def test_batch_norm(rng, rows, channels, dtype):
-    x, grad = rng.normal(1, 2, (2, rows, channels)).astype(dtype)
-    scale, offset = rng.standard_normal((2, channels)).astype(
-        "float64" if dtype == "float64" else "float32"
-    )
-    results = gpu.normalize(*map(put, (x, scale, offset, grad)))
-    x, grad = x.astype(np.float64), grad.astype(np.float64)
-    inverse = (x.var(0) + 1e-3) ** -0.5
-    unit = (x - x.mean(0)) * inverse
-    g = grad * (unit * scale + offset > 0)
-    to_x = (g - g.mean(0) - unit * (g * unit).mean(0)) * scale * inverse
-    expected = np.maximum(unit * scale + offset, 0), to_x, (g * unit).sum(0), g.sum(0), grad.sum(0)
-    for actual, wanted in zip(results, expected, strict=True):
-        assert_close(actual, wanted, dtype)
-
-
 @pytest.mark.parametrize("unit", [1, 2, 4, 8, 16])
 @pytest.mark.parametrize("count", [1, 8, 9, 300])
 def test_pieces(rng, unit, count):
@@ -290,21 +200,6 @@ def test_pool(rng, pooling, dtype):
     expected = reference.pool(features, pairs, grad, ["max", "sum", "active", "window"][pooling])
     for actual, values in zip(results, expected, strict=True):
         assert_close(actual, values, dtype)
-
-
-@every_dtype
-@pytest.mark.parametrize("reduce", range(3))
-def test_global_pool(rng, reduce, dtype):
-    counts = [0, 127, 128, 129, 0, 1, 300, 0]
-    coords = np.array([(sample, p) for sample, count in enumerate(counts) for p in range(count)])
-    features = rng.standard_normal((len(coords), 3)).astype(dtype)
-    output, found, winners = gpu.global_pool(put(features), (put(coords), [8, -1]), reduce)
-    pooling, pairs = ["sum", "active", "max"][reduce], reference.sample_pairs(coords)
-    expected, grad = reference.pool(features, pairs, np.ones((8, 3)), pooling)
-    assert_close(output, expected, dtype)
-    assert_equal(found, counts)
-    if pooling == "max":
-        assert get(winners).T[get(winners).T >= 0].tolist() == np.nonzero(grad.T)[1].tolist()
 
 
 @every_dtype
