@@ -4,9 +4,11 @@
 #ifdef TFSO_EMULATED
 #include "gpu/emulator/cuda.h"
 #define TFSO_UNROLL_DEVICE
+#define TFSO_NO_UNROLL_DEVICE
 #else
 #include <cuda_runtime.h>
 #define TFSO_UNROLL_DEVICE _Pragma("unroll")
+#define TFSO_NO_UNROLL_DEVICE _Pragma("unroll 1")
 #endif
 
 #include "cc/core/integers.h"
@@ -24,23 +26,31 @@ inline cudaStream_t StreamOf(const Device& device) {
 #ifdef TFSO_EMULATED
 // Queues `thread`, a lambda that holds the kernel's arguments, for every thread of every block.
 template <class Thread>
-void LaunchEmulated(Device& device, int64_t blocks, int threads, bool threads_meet, Thread thread) {
+void LaunchEmulated(Device& device, int64_t blocks, int threads, bool threads_meet, Thread thread,
+                    int shared_bytes = 0) {
   static_assert(sizeof(Thread) <= emulator::kMostArgumentBytes);
   const auto run = [](const void* arguments) { (*static_cast<const Thread*>(arguments))(); };
-  emulator::Launch(StreamOf(device), {run, blocks, threads, threads_meet}, &thread, sizeof(thread));
+  emulator::Launch(StreamOf(device), {run, blocks, threads, threads_meet, shared_bytes}, &thread,
+                   sizeof(thread));
 }
 #endif
 
-// For kernels whose threads meet at barriers.
+// For kernels whose threads meet at barriers. Each block has `shared_bytes` at SharedMemory(): at
+// most 64 KB on sm_75, and 99 KB later. With static shared arrays, the two must fit 48 KB together.
 template <class Params>
 void Launch(Device& device, void (*kernel)(Params), int64_t blocks, int threads,
-            const Params& params) {
+            const Params& params, int shared_bytes = 0) {
   if (blocks == 0) return;
   Check(blocks > INT32_MAX ? cudaErrorInvalidConfiguration : cudaSuccess);
 #ifdef TFSO_EMULATED
-  LaunchEmulated(device, blocks, threads, true, [=] { kernel(params); });
+  LaunchEmulated(device, blocks, threads, true, [=] { kernel(params); }, shared_bytes);
 #else
-  kernel<<<static_cast<unsigned>(blocks), threads, 0, StreamOf(device)>>>(params);
+  // A kernel has to ask for more than 48 KB. The setting belongs to the current GPU, so it is made
+  // for every launch.
+  if (shared_bytes > 48 << 10) {
+    Check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+  }
+  kernel<<<static_cast<unsigned>(blocks), threads, shared_bytes, StreamOf(device)>>>(params);
 #endif
   Check(cudaGetLastError());
 }

@@ -12,5 +12,6 @@ void RequireOnHost(const void*, const char*) {}
 
 void KernelStarts(void*) {}
 void KernelEnds() {}
+void RequireGlobal(const void*) {}
 
 }  // namespace tfso::gpu::emulator

@@ -4,6 +4,8 @@
 
 #include "gpu/emulator/fiber.h"
 
+#ifndef TFSO_SWITCHES_INLINE
+
 #include <ucontext.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -22,29 +24,17 @@ static constexpr auto Jump = _longjmp;
 namespace tfso::gpu::emulator {
 namespace {
 
-// Where Pause returns to.
-jmp_buf resumer;
-[[maybe_unused]] const void* resumer_stack;
-[[maybe_unused]] size_t resumer_stack_bytes;
+Fiber* last_paused;
 void (*starting_body)();
 
 }  // namespace
 
 void Fiber::Start() {
-  __sanitizer_finish_switch_fiber(nullptr, &resumer_stack, &resumer_stack_bytes);
+  __sanitizer_finish_switch_fiber(nullptr, &last_paused->stack_bottom_, &last_paused->stack_bytes_);
   starting_body();
 }
 
-void Fiber::Resume(void (*body)()) {
-  [[maybe_unused]] static void* fake_stack;
-  if (_setjmp(resumer) != 0) {
-    __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
-    return;
-  }
-  __sanitizer_start_switch_fiber(&fake_stack, stack_, kStackBytes);
-  if (has_started_) Jump(paused_at_, 1);
-
-  has_started_ = true;
+void Fiber::Enter(void (*body)()) {
   starting_body = body;
   static ucontext_t context;
   getcontext(&context);
@@ -54,14 +44,23 @@ void Fiber::Resume(void (*body)()) {
   setcontext(&context);
 }
 
-void Fiber::Pause() {
+void Fiber::SwitchTo(Fiber& next, void (*body)()) {
   [[maybe_unused]] void* fake_stack = nullptr;
+  has_started_ = true;
+  last_paused = this;
   if (_setjmp(paused_at_) != 0) {
-    __sanitizer_finish_switch_fiber(fake_stack, &resumer_stack, &resumer_stack_bytes);
+    __sanitizer_finish_switch_fiber(fake_stack, &last_paused->stack_bottom_,
+                                    &last_paused->stack_bytes_);
     return;
   }
-  __sanitizer_start_switch_fiber(&fake_stack, resumer_stack, resumer_stack_bytes);
-  Jump(resumer, 1);
+  if (next.has_started_) {
+    __sanitizer_start_switch_fiber(&fake_stack, next.stack_bottom_, next.stack_bytes_);
+    Jump(next.paused_at_, 1);
+  }
+  __sanitizer_start_switch_fiber(&fake_stack, next.stack_, kStackBytes);
+  next.Enter(body);
 }
 
 }  // namespace tfso::gpu::emulator
+
+#endif  // TFSO_SWITCHES_INLINE

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "gpu/emulator/counters.h"
+#include "gpu/emulator/shared_memory.h"
 #include "gpu/emulator/stream.h"
 
 namespace tfso::gpu::emulator {
@@ -18,6 +20,10 @@ void Launch(cudaStream_t stream, const Kernel& kernel, const void* arguments, si
     last_error = card.load_error;
     return;
   }
+  if (kernel.shared_bytes < 0 || kernel.shared_bytes > MostSharedBytes(card.architecture)) {
+    last_error = cudaErrorInvalidValue;
+    return;
+  }
   const std::string copy(static_cast<const char*>(arguments), bytes);
   Queue(stream, "launch", 0, [stream, kernel, copy] {
     KernelStarts(stream);
@@ -27,6 +33,10 @@ void Launch(cudaStream_t stream, const Kernel& kernel, const void* arguments, si
 }
 
 extern "C" __attribute__((visibility("default"))) Card* TfSparseOpsEmulatedCard() { return &card; }
+
+extern "C" __attribute__((visibility("default"))) Counters* TfSparseOpsEmulatedCounters() {
+  return &counters;
+}
 
 }  // namespace tfso::gpu::emulator
 

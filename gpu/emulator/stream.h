@@ -20,4 +20,7 @@ void RequireOnHost(const void* address, const char* what);
 void KernelStarts(void* stream);
 void KernelEnds();
 
+// Ends the process if it can tell that `address` is not in the running kernel's device memory.
+void RequireGlobal(const void* address);
+
 }  // namespace tfso::gpu::emulator

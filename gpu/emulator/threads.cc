@@ -3,41 +3,59 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #include "cc/core/exact_floats.h"
+#include "gpu/emulator/counters.h"
 #include "gpu/emulator/fiber.h"
+#include "gpu/emulator/shared_memory.h"
 
 namespace tfso::gpu::emulator {
 namespace {
 
-constexpr int kMostThreads = 1024;
-
-enum class State { kReady, kAtWarpInstruction, kAtBarrier, kDone };
-
-struct Thread {
-  State state;
+// Where a thread has stopped: at a barrier, at its end, or at a warp instruction.
+struct Stop {
+  enum { kAtWarpInstruction, kAtBarrier, kDone } kind;
   WarpInstruction instruction;
 };
 
+Fiber scheduler;
 Fiber fibers[kMostThreads];
-Thread threads[kMostThreads];
-void* operands_of_threads[kMostThreads];
+void* operands_of_lanes[kWarpSize];
+Stop stop_of_warp;  // That of the running warp's first lane, which the others must share.
 
 Kernel running;
 alignas(16) char running_arguments[kMostArgumentBytes];
 bool runs_backwards;
 int64_t launches = 0;
 
-void Require(bool condition, const char* complaint) {
-  if (condition) return;
-  std::fprintf(stderr, "Emulated GPU fault: %s\n", complaint);
-  std::abort();
+void RunFiber();
+
+[[gnu::always_inline]] inline void SwitchToThread(Fiber& from, unsigned thread) {
+  threadIdx.x = thread;
+  from.SwitchTo(fibers[thread], RunFiber);
 }
 
-void Stop(State state) {
+// The lanes of a warp take turns, each switching straight to the next. The last one runs the warp's
+// instruction and starts another round, or returns to the scheduler if the warp can go no further.
+[[gnu::always_inline]] inline void StopAt(Stop stop) {
   Require(running.threads_meet, "A loop body must not use a barrier or a warp instruction.");
-  threads[threadIdx.x].state = state;
-  fibers[threadIdx.x].Pause();
+  const unsigned thread = threadIdx.x;
+  const unsigned lane = thread % kWarpSize;
+  const unsigned turn = runs_backwards ? kWarpSize - 1 - lane : lane;
+  if (turn == 0) stop_of_warp = stop;
+  Require(stop.instruction == stop_of_warp.instruction,
+          "Only part of a warp reached a warp instruction.");
+  Require(stop.kind == stop_of_warp.kind, "Only part of a block reached a barrier.");
+
+  if (turn < kWarpSize - 1) {
+    SwitchToThread(fibers[thread], runs_backwards ? thread - 1 : thread + 1);
+  } else if (stop.kind == Stop::kAtWarpInstruction) {
+    stop.instruction(operands_of_lanes);
+    SwitchToThread(fibers[thread], thread ^ (kWarpSize - 1));
+  } else {
+    fibers[thread].SwitchTo(scheduler, nullptr);
+  }
 }
 
 // A fiber outlives its thread, and goes on to run the same thread of the next block.
@@ -45,54 +63,52 @@ void RunFiber() {
   while (true) {
     if (running.threads_meet) {
       running.thread(running_arguments);
-      Stop(State::kDone);
+      StopAt({Stop::kDone, nullptr});
       continue;
     }
     for (int t = 0; t < running.threads; ++t) {
       threadIdx.x = runs_backwards ? running.threads - 1 - t : t;
       running.thread(running_arguments);
     }
-    fibers[0].Pause();
-  }
-}
-
-// Runs a warp until each of its threads is at a barrier or done.
-void RunWarp(int first) {
-  while (true) {
-    int at_instruction = 0;
-    for (int i = 0; i < kWarpSize; ++i) {
-      const int t = first + (runs_backwards ? kWarpSize - 1 - i : i);
-      threadIdx.x = t;
-      if (threads[t].state == State::kReady) fibers[t].Resume(RunFiber);
-      if (threads[t].state == State::kAtWarpInstruction) ++at_instruction;
-    }
-    if (at_instruction == 0) return;
-    const WarpInstruction instruction = threads[first].instruction;
-    for (int t = first; t < first + kWarpSize; ++t) {
-      Require(at_instruction == kWarpSize && threads[t].instruction == instruction,
-              "Only part of a warp reached a warp instruction.");
-      threads[t].state = State::kReady;
-    }
-    threadIdx.x = first;
-    instruction(operands_of_threads + first);
+    fibers[0].SwitchTo(scheduler, nullptr);
   }
 }
 
 void RunBlock() {
+  if (!running.threads_meet) {
+    SwitchToThread(scheduler, 0);
+    return;
+  }
   const int count = running.threads;
   int at_barrier;
   do {
-    for (int t = 0; t < count; ++t) threads[t].state = State::kReady;
-    for (int t = 0; t < count; t += kWarpSize) RunWarp(runs_backwards ? count - kWarpSize - t : t);
     at_barrier = 0;
-    for (int t = 0; t < count; ++t) {
-      if (threads[t].state == State::kAtBarrier) ++at_barrier;
+    for (int t = 0; t < count; t += kWarpSize) {
+      SwitchToThread(scheduler, runs_backwards ? count - 1 - t : t);
+      if (stop_of_warp.kind == Stop::kAtBarrier) at_barrier += kWarpSize;
     }
     Require(at_barrier == 0 || at_barrier == count, "Only part of a block reached a barrier.");
   } while (at_barrier > 0);
 }
 
+// The first block of a launch that multiplies replaces the record of the launch before.
+void RecordBlock(int64_t multiply_adds) {
+  static std::vector<int64_t> record;
+  static int64_t recorded_launch = -1;
+  if (multiply_adds == 0) return;
+  if (recorded_launch != launches) record.assign(running.blocks, 0);
+  recorded_launch = launches;
+  record[blockIdx.x] = multiply_adds;
+  counters.blocks = running.blocks;
+  counters.multiply_adds_of_blocks = record.data();
+}
+
 }  // namespace
+
+void Fault(const char* complaint) {
+  std::fprintf(stderr, "Emulated GPU fault: %s\n", complaint);
+  std::abort();
+}
 
 void RunKernel(const Kernel& kernel, const void* arguments, size_t bytes) {
   Require(kernel.threads <= kMostThreads && kernel.threads % kWarpSize == 0,
@@ -107,18 +123,16 @@ void RunKernel(const Kernel& kernel, const void* arguments, size_t bytes) {
   for (int64_t b = 0; b < kernel.blocks; ++b) {
     blockIdx.x = static_cast<unsigned>(launch % 3 == 0 ? kernel.blocks - 1 - b : b);
     runs_backwards = (launch + b) % 2 == 1;
-    if (kernel.threads_meet) {
-      RunBlock();
-    } else {
-      fibers[0].Resume(RunFiber);
-    }
+    ResetSharedMemory(kernel.shared_bytes, kernel.threads);
+    const int64_t earlier_multiply_adds = counters.multiply_adds;
+    RunBlock();
+    RecordBlock(counters.multiply_adds - earlier_multiply_adds);
   }
 }
 
 void RunAsWarp(WarpInstruction instruction, void* operands) {
-  threads[threadIdx.x].instruction = instruction;
-  operands_of_threads[threadIdx.x] = operands;
-  Stop(State::kAtWarpInstruction);
+  operands_of_lanes[threadIdx.x % kWarpSize] = operands;
+  StopAt({Stop::kAtWarpInstruction, instruction});
 }
 
 uint64_t Shuffle(uint64_t bits, int source_lane) {
@@ -141,7 +155,7 @@ uint64_t Shuffle(uint64_t bits, int source_lane) {
 
 using namespace tfso::gpu::emulator;
 
-void __syncthreads() { Stop(State::kAtBarrier); }
+void __syncthreads() { StopAt({Stop::kAtBarrier, nullptr}); }
 
 unsigned __ballot_sync(unsigned, bool predicate) {
   unsigned vote = predicate;

@@ -17,6 +17,7 @@ inline Index threadIdx, blockIdx, gridDim;
 namespace tfso::gpu::emulator {
 
 constexpr int kWarpSize = 32;
+constexpr int kMostThreads = 1024;
 constexpr size_t kMostArgumentBytes = 4096;  // CUDA's own limit.
 
 struct Kernel {
@@ -26,7 +27,15 @@ struct Kernel {
   // False if it has no barrier and no warp operation. Its threads then need no fibers of their own,
   // which is much quicker.
   bool threads_meet;
+  int shared_bytes = 0;
 };
+
+// Ends the process, for something that a card would refuse or get silently wrong.
+[[noreturn]] void Fault(const char* complaint);
+
+inline void Require(bool condition, const char* complaint) {
+  if (!condition) Fault(complaint);
+}
 
 void RunKernel(const Kernel& kernel, const void* arguments, size_t bytes);
 

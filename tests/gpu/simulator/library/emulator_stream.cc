@@ -45,6 +45,7 @@ void RequireOnHost(const void* address, const char* what) {
 
 void KernelStarts(void* stream) { simulator::WatchKernel(Simulated(stream).gpu(), running_op); }
 void KernelEnds() { simulator::StopWatchingKernel(); }
+void RequireGlobal(const void* address) { simulator::RequireInKernelArena(address); }
 
 extern "C" SIMULATOR_EXPORT void SimulatorBreakOp(const char* name) { broken_op = name; }
 

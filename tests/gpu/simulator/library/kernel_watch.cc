@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "gpu/emulator/counters.h"
 #include "tests/gpu/simulator/plugin/memory.h"
 
 // The linker defines these, at the two ends of this library's memory.
@@ -29,9 +30,13 @@ bool IsWithin(const void* address, const char* start, size_t bytes) {
         (OwnerOf(address) == kHost ? "the host" : "another GPU"));
 }
 
-[[gnu::always_inline]] inline void CheckAccess(const void* address) {
+[[gnu::always_inline]] inline void CheckAccess(const void* address, long bytes) {
   if (IsWithin(address, __ehdr_start, _end - __ehdr_start)) return;
-  if (!IsWithin(address, kernel_arena, kArenaBytes)) CheckOtherMemory(address);
+  if (IsWithin(address, kernel_arena, kArenaBytes)) {
+    tfso::gpu::emulator::counters.global_bytes += bytes;
+  } else {
+    CheckOtherMemory(address);
+  }
 }
 
 }  // namespace
@@ -44,17 +49,21 @@ void WatchKernel(int gpu, const std::string& op) {
 
 void StopWatchingKernel() { kernel_thread = {}; }
 
-#define DEFINE_HOOKS(size)                                                             \
-  extern "C" void __asan_load##size##_noabort(void* address) { CheckAccess(address); } \
-  extern "C" void __asan_store##size##_noabort(void* address) { CheckAccess(address); }
+void RequireInKernelArena(const void* address) {
+  if (!IsWithin(address, kernel_arena, kArenaBytes)) CheckOtherMemory(address);
+}
+
+#define DEFINE_HOOKS(size)                                                                   \
+  extern "C" void __asan_load##size##_noabort(void* address) { CheckAccess(address, size); } \
+  extern "C" void __asan_store##size##_noabort(void* address) { CheckAccess(address, size); }
 
 DEFINE_HOOKS(1)
 DEFINE_HOOKS(2)
 DEFINE_HOOKS(4)
 DEFINE_HOOKS(8)
 DEFINE_HOOKS(16)
-extern "C" void __asan_loadN_noabort(void* address, long) { CheckAccess(address); }
-extern "C" void __asan_storeN_noabort(void* address, long) { CheckAccess(address); }
+extern "C" void __asan_loadN_noabort(void* address, long bytes) { CheckAccess(address, bytes); }
+extern "C" void __asan_storeN_noabort(void* address, long bytes) { CheckAccess(address, bytes); }
 
 // The compiler calls these too. They have nothing to do here.
 extern "C" void __asan_handle_no_return() {}
