@@ -28,6 +28,9 @@ PLUMBING = re.compile(
 )
 # These need XLA, NCCL or functions of their own, which the simulator lacks.
 UNSUPPORTED = re.compile(r"_?Xla.*|ApproxTopK|Collective.*|_ScopedAllocator.*|BatchFunction")
+# TensorFlow's own kernel for this has its input on the GPU, and an eager call then "uploads" from
+# there. CUDA can tell from an address where it lies, and lets that pass. The simulator would not.
+INT32_ZEROS = "ZerosLike host=x,y T=int32\n"
 
 
 def _dtype_name(number):
@@ -69,7 +72,7 @@ def listing():
             }
             registrations[kernel.op, frozenset(kernel.host_memory_arg)].append(allowed)
 
-    lines = set()
+    lines = {INT32_ZEROS}
     for (op, on_host), alike in registrations.items():
         for allowed in _merged(alike):
             lists = ([("host", on_host)] if on_host else []) + sorted(allowed.items())

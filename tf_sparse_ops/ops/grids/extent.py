@@ -39,7 +39,8 @@ def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
         lowest, highest = tf.unstack(corners)
         holds_sites = tf.reduce_all((lowest >= 0) & (highest < list(extent)))
         bounded = tf.concat([shape[:1], list(extent)], 0)
-        bounded = guarded(bounded, holds_sites, message, own, lowest, highest)
+        shown = tf.unstack(tf.saturate_cast(corners, tf.int64))
+        bounded = guarded(bounded, holds_sites, message, own, *shown)
     return {"features": grid["features"], "coords": coords, "shape": bounded}
 
 
