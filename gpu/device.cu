@@ -49,6 +49,12 @@ std::string WhyUnusable(const char* architectures) {
   return reason;
 }
 
+int CompiledArchitecture() {
+  cudaFuncAttributes attributes;
+  Check(cudaFuncGetAttributes(&attributes, Probe));
+  return attributes.ptxVersion;
+}
+
 void Check(cudaError_t result) {
   if (result == cudaSuccess) return;
   throw std::runtime_error(Message("CUDA failed: ", cudaGetErrorString(result), "."));

@@ -12,6 +12,13 @@ namespace tfso::gpu {
 // `architectures` lists those that were built, for the message.
 std::string WhyUnusable(const char* architectures);
 
+// The architecture that the current GPU's code was compiled for, such as 80. A newer GPU may be
+// running code for an older one, and then lacks the newer instructions.
+int CompiledArchitecture();
+
+// Whether a kernel may access this memory 16 bytes at a time.
+inline bool IsAligned(const void* data) { return reinterpret_cast<uintptr_t>(data) % 16 == 0; }
+
 class Device : public ScratchLender {
  public:
   Device(void* stream, bool allows_tf32) : stream_(stream), allows_tf32_(allows_tf32) {}

@@ -20,8 +20,8 @@ class PoolAllocator final : public tensorflow::Allocator {
 
 class CpuDevice final : public cpu::Device {
  public:
-  // Whether this device's tables come with an `order`.
-  static constexpr bool kOrdersRows = false;
+  // The CPU's tables come with an empty `order`.
+  static int64_t OrderSize(int64_t /*taps*/, int64_t /*rows*/) { return 0; }
 
   explicit CpuDevice(OpKernelContext* context) : context_(context) {}
 

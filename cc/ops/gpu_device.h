@@ -6,6 +6,7 @@
 
 #include "cc/ops/tensors.h"
 #include "gpu/device.h"
+#include "gpu/grids/tiled_table.h"
 #include "tensorflow/core/platform/tensor_float_32_utils.h"
 #include "xla/stream_executor/stream.h"
 
@@ -21,8 +22,10 @@ inline void* StreamOf(OpKernelContext* context) {
 
 class GpuDevice final : public gpu::Device {
  public:
-  // Whether this device's tables come with an `order`.
-  static constexpr bool kOrdersRows = true;
+  // The size of the `order` that this device's tables come with.
+  static int64_t OrderSize(int64_t taps, int64_t rows) {
+    return gpu::TiledTable{nullptr, taps, rows}.size();
+  }
 
   explicit GpuDevice(OpKernelContext* context)
       : Device(StreamOf(context), tensorflow::tensor_float_32_execution_enabled()),

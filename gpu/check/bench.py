@@ -101,11 +101,11 @@ def time_convolution(coords, pairs, channels, dtype):
     leaves = [torch.tensor(array, device=DEVICE, requires_grad=True) for array in host]
 
     def forward():
-        return gpu.convolve(x, kernel, table_and_order, 1, False, False, True)
+        return gpu.convolve(x, kernel, table_and_order, 1, False, False, True, [])
 
     def backward():
-        gpu.convolve(x, kernel, table_and_order, 1, True, True, True)
-        gpu.correlate(x, kernel, table_and_order[0], x, 1, False, True)
+        gpu.convolve(x, kernel, table_and_order, 1, True, True, True, [])
+        gpu.correlate(x, kernel, table_and_order, x, 1, False, True)
 
     expected = baseline_conv(*leaves, pairs).detach().cpu().numpy()
     np.testing.assert_allclose(get(forward()), expected, rtol=0, atol=0.01 * np.abs(expected).max())

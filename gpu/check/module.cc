@@ -18,6 +18,7 @@
 #include "cc/core/points/features.h"
 #include "cc/core/points/voxelize.h"
 #include "gpu/check/array.h"
+#include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
 namespace {
@@ -44,7 +45,7 @@ AllocateCoords Into(Array& coords, int ndim) {
 
 NewTable NewTableIn(Arrays& results, int64_t taps, int64_t rows) {
   results[0] = Array({taps, rows}, "uint32");
-  results[1] = Array({rows}, "uint32");
+  results[1] = Array({TiledTable{nullptr, taps, rows}.size()}, "uint32");
   return {results[0].data<uint32_t>(), results[1].data<uint32_t>()};
 }
 
@@ -115,25 +116,47 @@ KernelLayout LayoutOf(const Array& kernel, int64_t groups, bool transposed) {
   return transposed ? plain.Adjoint() : plain;
 }
 
+Array Tile(const Array& table, int64_t inputs) {
+  CheckDevice device;
+  const Array order({TiledTable{nullptr, table.shape[0], table.shape[1]}.size()}, "uint32");
+  TileTable(device, TableOf(table, inputs), nullptr, order.data<uint32_t>());
+  return order;
+}
+
+// `epilogue` is the first few of: the bias; a norm's scale, offset, mean and variance; a residual.
+// The norm has an epsilon of 0.1 and a negative slope of 0.5.
 Array Convolve(const Array& features, const Array& kernel, const Arrays& table_and_order,
-               int64_t groups, bool transposed, bool mirrored, bool tf32) {
+               int64_t groups, bool transposed, bool mirrored, bool tf32, Arrays epilogue) {
   CheckDevice device(tf32);
   KernelLayout layout = LayoutOf(kernel, groups, transposed);
   layout.mirrored = mirrored;
-  const Array output({table_and_order[0].shape[1], layout.outputs()}, features.dtype);
-  SparseConv(device, {features.type(), TableOf(table_and_order[0], features.shape[0]),
-                      table_and_order[1].data<uint32_t>(), layout, features.data(), kernel.data(),
-                      nullptr, output.data()});
+  const Table table = TableOf(table_and_order[0], features.shape[0]);
+  const Array output({table.outputs, layout.outputs()}, features.dtype);
+  epilogue.resize(6);
+  const Normalization norm{features.type(),
+                           table.outputs,
+                           layout.outputs(),
+                           output.data(),
+                           epilogue[1].data(),
+                           epilogue[2].data(),
+                           epilogue[3].data(),
+                           epilogue[4].data(),
+                           0.1,
+                           0.5,
+                           false};
+  SparseConv(device, {features.type(), table, table_and_order[1].data<uint32_t>(), layout,
+                      features.data(), kernel.data(), epilogue[0].data(), output.data(),
+                      norm.scale ? &norm : nullptr, epilogue[5].data()});
   return output;
 }
 
-Array Correlate(const Array& features, const Array& kernel, const Array& table, const Array& grad,
-                int64_t groups, bool transposed, bool tf32) {
+Array Correlate(const Array& features, const Array& kernel, const Arrays& table_and_order,
+                const Array& grad, int64_t groups, bool transposed, bool tf32) {
   CheckDevice device(tf32);
   const Array output = kernel.Like();
-  KernelGrad(device,
-             {features.type(), TableOf(table, features.shape[0]),
-              LayoutOf(kernel, groups, transposed), features.data(), grad.data(), output.data()});
+  KernelGrad(device, {features.type(), TableOf(table_and_order[0], features.shape[0]),
+                      table_and_order[1].data<uint32_t>(), LayoutOf(kernel, groups, transposed),
+                      features.data(), grad.data(), output.data()});
   return output;
 }
 
@@ -285,6 +308,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
   m.def("points", Points);
   m.def("build_table", MakeTable);
   m.def("reverse", Reverse);
+  m.def("tile", Tile);
   m.def("convolve", Convolve);
   m.def("correlate", Correlate);
   m.def("pool", PoolWindows);

@@ -29,6 +29,11 @@ struct alignas(16) float4 {
   float x, y, z, w;
 };
 
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
+
 inline int __clz(unsigned bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
@@ -42,4 +47,5 @@ template <class T>
 void atomicMax(T* target, T value) {
   *target = std::max(*target, value);
 }
+inline void atomicAdd(unsigned* target, unsigned value) { *target += value; }
 inline void atomicOr(unsigned* target, unsigned value) { *target |= value; }

@@ -2,7 +2,7 @@
 #include "gpu/grids/grid.cuh"
 #include "gpu/grids/output_sites.cuh"
 #include "gpu/grids/search.cuh"
-#include "gpu/sort.h"
+#include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
 namespace {
@@ -52,22 +52,6 @@ void FillTable(Device& device, const BuildTableArgs& args, Sites fine, Sites coa
   });
 }
 
-// Sorts the rows by which taps they have. A block of the convolution then gets rows that are alike,
-// and can skip the taps that none of them has.
-void OrderRows(Device& device, NewTable table, int64_t taps, int64_t rows) {
-  uint32_t* masks = device.Scratch<uint32_t>(rows);
-  uint32_t* indices = device.Scratch<uint32_t>(rows);
-  ForEach(device, rows, [=] __device__(int64_t row) {
-    uint32_t mask = 0;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      if (table.entries[tap * rows + row] != kAbsent) mask |= 1u << (tap % 32);
-    }
-    masks[row] = mask;
-    indices[row] = uint32_t(row);
-  });
-  Sort(device, masks, indices, rows, Min(taps, 32), table.order);
-}
-
 }  // namespace
 
 void BuildTable(Device& device, const BuildTableArgs& args) {
@@ -80,7 +64,8 @@ void BuildTable(Device& device, const BuildTableArgs& args) {
   } else {
     FillTable(device, args, args.input, output, table.entries);
   }
-  OrderRows(device, table, args.taps(), output.count);
+  TileTable(device, {table.entries, args.taps(), output.count, args.input.count},
+            args.chosen_taps.empty() ? &args.geometry : nullptr, table.order);
 }
 
 void ReverseTable(Device& device, const ReverseTableArgs& args) {
@@ -97,7 +82,8 @@ void ReverseTable(Device& device, const ReverseTableArgs& args) {
                 int(at.remainder));
     }
   });
-  OrderRows(device, args.reversed, table.taps, table.inputs);
+  TileTable(device, {reversed, table.taps, table.inputs, table.outputs}, nullptr,
+            args.reversed.order);
 }
 
 }  // namespace tfso::gpu

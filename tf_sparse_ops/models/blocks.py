@@ -47,12 +47,12 @@ class ConvBlock(Composite):
         self, grid: GridLike, target: GridLike | None = None, training: bool | None = None
     ) -> SparseGrid:
         arguments = {} if target is None else {"target": target}
-        if training or not self._can_fuse(grid["features"]):
+        if training or not self.can_fuse(grid["features"]):
             return self.norm(self.conv(grid, **arguments), training=training)
         output = self.conv.convolve(grid, norm=self.norm.op_settings(), **arguments)
         return with_features(output, self.norm.activate(output["features"]))
 
-    def _can_fuse(self, features: Any) -> bool:
+    def can_fuse(self, features: Any) -> bool:
         """Whether to run both layers as one op, which is quicker and gives the same bits."""
         # That op never makes the convolution's own output. An eager call may be there to look at
         # it, and so may code that has wrapped a layer's `call`, as a hook for Grad-CAM does.
@@ -99,7 +99,21 @@ class ResidualBlock(Composite):
         super().build(input_shape)
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
-        path = self.second(self.first(grid, training=training), training=training)
+        inner = self.first(grid, training=training)
         shortcut = grid if self.shortcut is None else self.shortcut(grid, training=training)
-        total = self.add([path, shortcut])
+        if not training and self._can_fuse(inner["features"], shortcut["features"]):
+            with_relu = self.second.norm.op_settings()._replace(negative_slope=0.0)
+            return self.second.conv.convolve(inner, norm=with_relu, residual=shortcut["features"])
+        total = self.add([self.second(inner, training=training), shortcut])
         return with_features(total, keras.ops.relu(total["features"]))
+
+    def _can_fuse(self, inner: Any, shortcut: Any) -> bool:
+        """Whether the second convolution's op can also add the shortcut, and apply the ReLU."""
+        is_hooked = "call" in vars(self.second) or "call" in vars(self.add)
+        is_linear = self.second.norm.activation is keras.activations.linear
+        return (
+            self.second.can_fuse(inner)
+            and is_linear
+            and not is_hooked
+            and shortcut.dtype == inner.dtype
+        )

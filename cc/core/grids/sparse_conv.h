@@ -47,6 +47,8 @@ struct SparseConvArgs {
   const void* bias;                     // [layout.outputs()], or null.
   void* output;                         // [table.outputs, layout.outputs()]
   const Normalization* then = nullptr;  // An inference batch norm to apply. Its `x` is the output.
+  // Shaped like the output, or null. It needs `then`, and is added before that one's activation.
+  const void* residual = nullptr;
 };
 
 // With the reversed table and the adjoint layout, this is also the gradient to the features.
@@ -55,6 +57,7 @@ TFSO_KERNEL(void SparseConv(Device& device, const SparseConvArgs& args));
 struct KernelGradArgs {
   DType dtype;
   Table table;
+  const uint32_t* order;  // As in SparseConvArgs.
   KernelLayout layout;
   const void* features;
   const void* grad;  // Shaped like the convolution's output.

@@ -28,7 +28,7 @@ struct Table {
 
 struct NewTable {
   uint32_t* entries;
-  uint32_t* order;  // [outputs] on a GPU: the rows, with those that have the same taps together.
+  uint32_t* order;  // Empty on the CPU. gpu/grids/tiled_table.h has its form on a GPU.
 };
 
 struct BuildTableArgs {

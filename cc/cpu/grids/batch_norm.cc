@@ -25,9 +25,8 @@ class Passes {
     const Real* In(int slot, const void* tensor) const {
       return Read(dtype, tensor, offset, size(), buffers + slot * size());
     }
-    // Stores what `fill(y)` computes in this block of `tensor`. `y` may be the memory that In(0,
-    // ...)
-    // returned.
+    // Stores what `fill(y)` computes in this block of `tensor`. `y` may be the memory that was
+    // read into slot 0.
     template <class Fill>
     void Out(void* tensor, Fill&& fill) const {
       Real* y = Destination(dtype, tensor, offset, buffers);
@@ -161,7 +160,7 @@ void Forward(Device& device, const BatchNormArgs& args) {
   passes.Run([&](const auto& block, int64_t) {
     const Real* x = block.In(0, norm.x);
     block.Out(args.output, [&](Real* y) {
-      BatchNormLoops<Real>::Get().normalize(x, block.rows, block.width, terms, y);
+      BatchNormLoops<Real>::Get().normalize(x, block.rows, block.width, terms, nullptr, y);
     });
   });
 }

@@ -62,6 +62,10 @@ void Convolve(Device& device, const SparseConvArgs& args) {
   const Real* packed = PackKernel<Real>(device, args, plan);
   const ColumnTerms<Real> terms =
       args.then ? TermsOf<Real>(device, *args.then, plan) : ColumnTerms<Real>{};
+  const Real* residual = args.residual
+                             ? Padded<Real>(device, args.dtype, args.residual,
+                                            table.outputs * plan.groups, plan.columns, plan.width)
+                             : nullptr;
 
   const int64_t block_rows =
       BlockRows(table.outputs, (stride + plan.input_stride) * sizeof(Real), device.threads());
@@ -93,7 +97,10 @@ void Convolve(Device& device, const SparseConvArgs& args) {
       }
     });
 
-    if (args.then) BatchNormLoops<Real>::Get().normalize(sums, rows, stride, terms, sums);
+    if (args.then) {
+      const Real* added = residual ? residual + first * stride : nullptr;
+      BatchNormLoops<Real>::Get().normalize(sums, rows, stride, terms, added, sums);
+    }
     if (!padded) return Write(args.dtype, sums, rows * stride, args.output, first * stride);
     for (int64_t part = 0; part < rows * plan.groups; ++part) {
       Write(args.dtype, sums + part * plan.width, plan.columns, args.output,

@@ -52,12 +52,14 @@ void Moments(const Real* x, int64_t rows, int64_t width, const Real* shift, doub
 }
 
 template <class Real>
-void Normalize(const Real* x, int64_t rows, int64_t width, ColumnTerms<Real> terms, Real* y) {
+void Normalize(const Real* x, int64_t rows, int64_t width, ColumnTerms<Real> terms,
+               const Real* residual, Real* y) {
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t at = row * width;
     ForColumns<Real>(width, [=](auto zero, int64_t c) {
       using V = decltype(zero);
-      const V value = BeforeActivation(Load<V>(x + at + c) - Load<V>(terms.mean + c), terms, c);
+      V value = BeforeActivation(Load<V>(x + at + c) - Load<V>(terms.mean + c), terms, c);
+      if (residual) value += Load<V>(residual + at + c);
       Store(Gated(value, value, terms.negative_slope), y + at + c);
     });
   }

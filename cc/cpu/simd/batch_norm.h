@@ -19,7 +19,9 @@ struct BatchNormLoops {
 
   // With d = x - shift: sums[0, width) += d, and sums[width, 2 * width) += d * d.
   void (*moments)(const Real* x, int64_t rows, int64_t width, const Real* shift, double* sums);
-  void (*normalize)(const Real* x, int64_t rows, int64_t width, ColumnTerms<Real> terms, Real* y);
+  // `residual`, unless it is null, is shaped like `x` and is added before the activation.
+  void (*normalize)(const Real* x, int64_t rows, int64_t width, ColumnTerms<Real> terms,
+                    const Real* residual, Real* y);
   // With g the gradient before the activation: sums += g, and g * (x - mean).
   void (*grad_moments)(const Real* x, const Real* grad, int64_t rows, int64_t width,
                        ColumnTerms<Real> terms, double* sums);

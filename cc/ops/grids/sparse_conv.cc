@@ -51,11 +51,15 @@ TFSO_REGISTER_CONV_OP("SparseOps>SparseConvBatchNorm")
     .Input("epsilon: float64")
     .Input("negative_slope: float64")
     .Input("bias: has_bias * T")
+    .Input("residual: has_residual * T")
     .Output("output: T")
     .Attr("U: {float, double}")
     .Attr("has_bias: int >= 0 = 0")
+    .Attr("has_residual: int >= 0 = 0")
     .SetShapeFn(InferSparseConv)
-    .Doc("SparseConv, and then BatchNorm at inference on each block while it is in the cache.");
+    .Doc(R"(SparseConv, and then BatchNorm at inference on each block while it is in the cache.
+
+residual: Shaped like the output. It is added after the norm, and before the activation.)");
 
 TFSO_REGISTER_CONV_OP("SparseOps>SparseConvFeaturesGrad")
     .Input("grad: T")
@@ -137,9 +141,12 @@ class ForwardOp : public ConvolutionOp<Device> {
     const Tensor& output = device.Output(0, MakeShape({table.outputs, layout.outputs()}));
     const Normalization norm =
         kNormalizes ? ReadNormalization(context, output, 4, false) : Normalization{};
-    SparseConv(device, {FeatureType(features), table, ReadOrder(context->input(3), table), layout,
-                        features.data(), context->input(1).data(), bias ? bias->data() : nullptr,
-                        output.data(), kNormalizes ? &norm : nullptr});
+    const Tensor* residual = kNormalizes ? Optional(context, "residual") : nullptr;
+    if (residual) RequireShape(*residual, "residual", output.shape(), "the output");
+    SparseConv(device, {FeatureType(features), table, ReadOrder<Device>(context->input(3), table),
+                        layout, features.data(), context->input(1).data(),
+                        bias ? bias->data() : nullptr, output.data(), kNormalizes ? &norm : nullptr,
+                        residual ? residual->data() : nullptr});
   }
 };
 
@@ -161,9 +168,9 @@ class FeaturesGradOp : public ConvolutionOp<Device> {
     const Table table = ReadTable(context->input(2), grad.dim_size(0));
     RequireShape(grad, "grad", MakeShape({table.inputs, layout.inputs()}), "`kernel`");
     RequireShape(features, "features", MakeShape({table.outputs, layout.outputs()}), "`table`");
-    SparseConv(device,
-               {FeatureType(grad), table, ReadOrder(context->input(3), table), layout, grad.data(),
-                context->input(1).data(), nullptr, device.Output(0, features.shape()).data()});
+    SparseConv(device, {FeatureType(grad), table, ReadOrder<Device>(context->input(3), table),
+                        layout, grad.data(), context->input(1).data(), nullptr,
+                        device.Output(0, features.shape()).data()});
   }
 };
 
@@ -178,8 +185,9 @@ class KernelGradOp : public ConvolutionOp<Device> {
     const Table table = ReadTable(context->input(2), features.dim_size(0));
     RequireShape(grad, "grad", MakeShape({table.outputs, layout.outputs()}),
                  "`table` and `kernel`");
-    KernelGrad(device, {FeatureType(grad), table, layout, features.data(), grad.data(),
-                        device.Output(0, context->input(1).shape()).data()});
+    KernelGrad(device,
+               {FeatureType(grad), table, ReadOrder<Device>(context->input(3), table), layout,
+                features.data(), grad.data(), device.Output(0, context->input(1).shape()).data()});
   }
 };
 

@@ -40,7 +40,7 @@ The sides are related by fine = stride * coarse + dilation * tap - pad. The outp
 target's sites, or without a target every site that an input reaches.
 
 table: Opaque. Only ops of this library may read it.
-order: Opaque. The output rows in an order that is quick to compute in, or empty.
+order: Opaque. The table again, in a form that is quick to compute with, or empty.
 transposed: The input is the coarse side.
 taps: The window's taps that the table has, in its order. Empty for all. Needs a target.
 sites_are_checked: All given sites are known to keep the rules, so a GPU need not wait to check.)");
@@ -73,7 +73,7 @@ Window ReadWindow(OpKernelConstruction* c) {
 template <class Device>
 NewTable TableOutputs(Device& device, int64_t taps, int64_t rows) {
   return {Data<uint32_t>(device.Output(0, {taps, rows})),
-          Data<uint32_t>(device.Output(1, {Device::kOrdersRows ? rows : 0}))};
+          Data<uint32_t>(device.Output(1, {Device::OrderSize(taps, rows)}))};
 }
 
 template <class Device>

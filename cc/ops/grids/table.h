@@ -14,9 +14,11 @@ inline Table ReadTable(const Tensor& table, int64_t inputs) {
   return {Data<uint32_t>(table), table.dim_size(0), table.dim_size(1), inputs};
 }
 
-// Null for a table that was built on the CPU, whose `order` is empty.
-inline const uint32_t* ReadOrder(const Tensor& order, const Table& table) {
-  return order.NumElements() == table.outputs ? Data<uint32_t>(order) : nullptr;
+// Null if it is not of this device's making, as for a table from the CPU on a GPU.
+template <class Device>
+const uint32_t* ReadOrder(const Tensor& order, const Table& table) {
+  const bool fits = order.NumElements() == Device::OrderSize(table.taps, table.outputs);
+  return fits ? Data<uint32_t>(order) : nullptr;
 }
 
 }  // namespace tfso::ops

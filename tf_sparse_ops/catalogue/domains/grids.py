@@ -36,7 +36,7 @@ def norm_at_inference(x: Inputs) -> Any:
     return batch_norm(x.grid["features"], *tf.unstack(x.vectors), **settings)[0]
 
 
-def fused_conv_and_norm(x: Inputs) -> Any:
+def _fused_conv(x: Inputs, residual: list[tf.Tensor]) -> Any:
     coords, shape = x.grid["coords"], x.grid["shape"]
     table, order, _, _ = raw_ops.sparse_ops_rulebook(
         coords,
@@ -66,10 +66,19 @@ def fused_conv_and_norm(x: Inputs) -> Any:
         epsilon=1.0,
         negative_slope=0.5,
         bias=[x.vectors[0]],
+        residual=residual,
         transposed=False,
         groups=1,
         symmetric=False,
     )
+
+
+def fused_conv_and_norm(x: Inputs) -> Any:
+    return _fused_conv(x, [])
+
+
+def fused_conv_with_residual(x: Inputs) -> Any:
+    return _fused_conv(x, [x.grid["features"]])
 
 
 def max_pool(x: Inputs) -> Any:
@@ -138,7 +147,10 @@ ENTRIES = [
     Entry("BatchNorm", NORMS, host_memory=NORM_SETTINGS, bends_at_zero=True),
     Entry("BatchNormGrad", NORMS, host_memory=NORM_SETTINGS, not_portable=GRADIENT_ONLY),
     Entry(
-        "SparseConvBatchNorm", [fused_conv_and_norm], host_memory=NORM_SETTINGS, bends_at_zero=True
+        "SparseConvBatchNorm",
+        [fused_conv_and_norm, fused_conv_with_residual],
+        host_memory=NORM_SETTINGS,
+        bends_at_zero=True,
     ),
     # Pooling
     Entry("Pool", POOLINGS),

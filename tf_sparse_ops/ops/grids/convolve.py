@@ -12,7 +12,13 @@ from tf_sparse_ops.ops.grids.table import Table, reverse
 from tf_sparse_ops.ops.plumbing.geometry import Window
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.placement import host_argument
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, row_count, unneeded_inputs
+from tf_sparse_ops.ops.plumbing.tensors import (
+    TensorLike,
+    as_floats,
+    optional,
+    row_count,
+    unneeded_inputs,
+)
 
 
 def conv_operands(grid: GridLike, kernel: TensorLike) -> tuple[SparseGrid, tf.Tensor]:
@@ -44,6 +50,7 @@ def convolve(
     starts: Starts | None = None,
     groups: int = 1,
     norm: NormSettings | None = None,
+    residual: tf.Tensor | None = None,
 ) -> SparseGrid:
     """What all convolutions share. Most arguments are those of `conv_transpose`.
 
@@ -52,6 +59,7 @@ def convolve(
         groups: Of a transposed kernel. Those of any other follow from its shape.
         norm: A batch norm to apply with its given statistics. It runs in the same op, on each block
             of rows while that is still in the processor's cache.
+        residual: Features on the output's sites, to add between `norm` and its activation.
     """
     features = grid["features"]
     table, output_sites = find_table(grid, window, grid if submanifold else target, starts)
@@ -65,7 +73,13 @@ def convolve(
         output = raw_ops.sparse_ops_sparse_conv(features, kernel, *table, biases, **attrs)
     else:
         output = raw_ops.sparse_ops_sparse_conv_batch_norm(
-            features, kernel, *table, bias=biases, **norm.op_inputs(features.dtype), **attrs
+            features,
+            kernel,
+            *table,
+            bias=biases,
+            residual=optional(residual),
+            **norm.op_inputs(features.dtype),
+            **attrs,
         )
     return on_sites(output_sites, output)
 
@@ -148,11 +162,19 @@ def _fused_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
     """Gradients at inference are rare, so this runs the two ops again, apart, under a tape."""
     # One tensor may be given as two inputs. Copies let the tape tell those apart.
     inputs = [tf.identity(x) if x.dtype.is_floating else x for x in op.inputs]
-    conv_inputs, norm_inputs, biases = inputs[:4], inputs[4:10], inputs[10:]
+    conv_inputs, norm_inputs, slope = inputs[:4], inputs[4:9], inputs[9]
+    biases_end = 10 + op.get_attr("has_bias")
+    biases, residuals = inputs[10:biases_end], inputs[biases_end:]
     floats = [x for x in inputs if x.dtype.is_floating]
     with tf.GradientTape() as tape:
         tape.watch(floats)
         convolved = raw_ops.sparse_ops_sparse_conv(*conv_inputs, biases, **_attrs_of(op))
-        output, _, _ = raw_ops.sparse_ops_batch_norm(convolved, *norm_inputs, training=False)
+        norm_slope = host_argument(1.0, tf.float64) if residuals else slope
+        output, _, _ = raw_ops.sparse_ops_batch_norm(
+            convolved, *norm_inputs, norm_slope, training=False
+        )
+        for residual in residuals:
+            output += residual
+            output = tf.where(output <= 0, output * tf.cast(slope, output.dtype), output)
     to_features, to_kernel, *to_rest = tape.gradient(output, floats, tf.convert_to_tensor(grad))
     return [to_features, to_kernel, None, None, *to_rest]

@@ -23,7 +23,7 @@ class Table(NamedTuple):
     """Only the library's ops may read these tensors. Their layout is not fixed."""
 
     entries: tf.Tensor
-    order: tf.Tensor  # The output rows, in an order that is quick to compute in.
+    order: tf.Tensor  # The same, in a form that is quick to compute with. Empty on the CPU.
 
 
 class _WindowKey(NamedTuple):

@@ -105,6 +105,7 @@ def sparse_ops_sparse_conv_batch_norm(
     order: tf.Tensor,
     *,
     bias: Sequence[tf.Tensor],
+    residual: Sequence[tf.Tensor],
     transposed: bool,
     groups: int,
     symmetric: bool,
@@ -120,5 +121,5 @@ def sparse_ops_sparse_conv_batch_norm(
         groups=groups,
         symmetric=symmetric,
     )
-    output, _, _ = sparse_ops_batch_norm(convolved, training=False, **norm)
+    output, _, _ = sparse_ops_batch_norm(convolved, training=False, residual=residual, **norm)
     return output

@@ -1,4 +1,4 @@
-// The shared-memory tiles of a block's matrix product, and how they are filled.
+// A block's matrix product without tensor cores: its tiles, their loading and their multiplying.
 //
 // A block of kTileThreads computes a kTile x kTile result, kDepth<T> of the inner axis at a step.
 // While it multiplies one pair of tiles, it holds the next pair in registers, and then stores those
@@ -23,7 +23,7 @@ constexpr int kDepth = sizeof(T) == 8 ? 16 : 32;
 // One operand, of kTile by kDepth<T> values. With kDeep it is stored as [kTile, kDepth<T>], and
 // otherwise transposed.
 template <class T, bool kDeep>
-struct alignas(32) Tile {
+struct alignas(16) Tile {
   static constexpr int kRows = kDeep ? kTile : kDepth<T>;
   static constexpr int kColumns = kDeep ? kDepth<T> : kTile;
   static constexpr int kVector = 16 / sizeof(T);
@@ -94,6 +94,53 @@ union TileMemory {
     Tile<T, kRightDeep> right;
   } buffers[2];
   RealOf<T> result[kTile * kResultPitch];
+};
+
+// A thread owns 8 x 4 sums, spread so that a warp reads whole rows. Each step is summed by itself
+// and then added, which keeps a long float32 sum from drifting.
+template <class T>
+class TileProduct {
+  using Real = RealOf<T>;
+  static constexpr int kRows = 8;
+  static constexpr int kColumns = 4;
+  static constexpr int kAcross = kTile / kColumns;
+  static constexpr int kDown = kTile / kRows;
+
+ public:
+  // Only the first `depth` of the step's inner axis hold anything but zeros.
+  template <class Operands>
+  __device__ void Add(const Operands& tiles, int depth) {
+    Real step[kRows][kColumns] = {};
+    for (int k = 0; k < depth; ++k) {
+      Real right[kColumns];
+      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+        right[c] = Real(tiles.right.At(Column(c), k));
+      }
+      TFSO_UNROLL_DEVICE for (int r = 0; r < kRows; ++r) {
+        const Real left = Real(tiles.left.At(Row(r), k));
+        TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+          step[r][c] = fma(left, right[c], step[r][c]);
+        }
+      }
+    }
+    TFSO_UNROLL_DEVICE for (int r = 0; r < kRows; ++r) {
+      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) sums_[r][c] += step[r][c];
+    }
+  }
+
+  __device__ void Store(Real* result, int pitch) const {
+    TFSO_UNROLL_DEVICE for (int r = 0; r < kRows; ++r) {
+      TFSO_UNROLL_DEVICE for (int c = 0; c < kColumns; ++c) {
+        result[Row(r) * pitch + Column(c)] = sums_[r][c];
+      }
+    }
+  }
+
+ private:
+  __device__ static int Row(int r) { return r * kDown + threadIdx.x / kAcross; }
+  __device__ static int Column(int c) { return c * kAcross + threadIdx.x % kAcross; }
+
+  Real sums_[kRows][kColumns] = {};
 };
 
 }  // namespace tfso::gpu

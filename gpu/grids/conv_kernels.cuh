@@ -1,0 +1,44 @@
+// The two families of kernels behind SparseConv and KernelGrad. Tables have at least one row.
+//
+// The `Mma` kernels use tensor cores, which multiply float32 as TF32. The `Plain` ones multiply
+// exactly, in any dtype and on any GPU.
+#pragma once
+
+#include "cc/core/grids/sparse_conv.h"
+#include "gpu/grids/tiled_table.h"
+#include "gpu/instructions.cuh"
+#include "gpu/launch.cuh"
+
+namespace tfso::gpu {
+
+void MmaConv(Device& device, const SparseConvArgs& args, TiledTable tiled);
+void PlainConv(Device& device, const SparseConvArgs& args, TiledTable tiled);
+void MmaKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tiled);
+void PlainKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tiled);
+
+// The tensor-core kernels count the bytes of a row and those of a block's weights for 32 taps, in
+// 32 bits.
+constexpr int64_t kMostMmaChannels = 1 << 17;
+
+inline bool UsesTensorCores(const Device& device, DType dtype, const KernelLayout& layout) {
+  if (dtype == DType::kFloat32 && !device.allows_tf32()) return false;
+  if (Max(layout.inputs(), layout.outputs()) > kMostMmaChannels) return false;
+  bool has_them = false;
+  WithType(dtype,
+           [&](auto zero) { has_them = HasTensorCores<decltype(zero)>(CompiledArchitecture()); });
+  return has_them;
+}
+
+// As WithType, for a dtype that UsesTensorCores has accepted.
+template <class Body>
+void WithMmaType(DType dtype, Body&& body) {
+  WithType(dtype, [&](auto zero) {
+    if constexpr (std::is_same_v<decltype(zero), double>) {
+      RefuseUnknown("dtype", int(dtype));
+    } else {
+      body(zero);
+    }
+  });
+}
+
+}  // namespace tfso::gpu
