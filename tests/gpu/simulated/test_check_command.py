@@ -27,6 +27,8 @@ def test_every_op_passes_on_both_gpus(capsys):
         assert f"- {gpu}: " in printed
         for dtype in ("float16", "bfloat16", "float32", "float32 with TF32", "float64", "others"):
             assert has_row(printed, gpu, "CPU:0", dtype, r"[1-9]\d*", "0 ")
+        for dtype in ("float16", "bfloat16", "float32 with TF32"):
+            assert has_row(printed, gpu, f"{gpu} plain kernel", dtype, r"[1-9]\d*", "0 ")
         assert has_row(printed, gpu, "100", r"[\d.]+ ms", r"[\d.]+ ms")
 
 

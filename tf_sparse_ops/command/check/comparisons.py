@@ -15,6 +15,9 @@ class Comparison(NamedTuple):
     reference: Runner
 
     def applies_to(self, case: Case) -> bool:
+        if self.reference.plain:
+            convolves = any(op.startswith("SparseConv") for op in case.ops)
+            return convolves and case.dtype != tf.float64
         if self.subject.tf32 and case.dtype != tf.float32:
             return False
         return case.has_portable_form or not self.reference.portable
@@ -28,15 +31,22 @@ class Comparison(NamedTuple):
         return not (self.reference.portable and dtype in (tf.float16, tf.bfloat16))
 
     def tolerance(self, dtype: tf.DType) -> float:
-        return TF32_TOLERANCE if self.subject.tf32 else TOLERANCES.get(dtype, 0.0)
+        return TF32_TOLERANCE if self._uses_tf32(dtype) else TOLERANCES.get(dtype, 0.0)
 
     def dtype_name(self, dtype: tf.DType) -> str:
-        return "float32 with TF32" if self.subject.tf32 else dtype.name
+        return "float32 with TF32" if self._uses_tf32(dtype) else dtype.name
+
+    def _uses_tf32(self, dtype: tf.DType) -> bool:
+        return self.subject.tf32 and dtype == tf.float32
 
 
-def device_against_cpu(device: str) -> list[Comparison]:
-    """float32 takes another kernel with TF32, so it is checked both ways."""
-    return [Comparison(Runner(device, tf32=tf32), Runner(CPU)) for tf32 in (False, True)]
+def comparisons_on(device: str) -> list[Comparison]:
+    """Against the CPU, with TF32 and without, and the tuned convolution against the plain one."""
+    return [
+        Comparison(Runner(device), Runner(CPU)),
+        Comparison(Runner(device, tf32=True), Runner(CPU)),
+        Comparison(Runner(device, tf32=True), Runner(device, plain=True)),
+    ]
 
 
 def cpu_against_portable_forms() -> Comparison:
@@ -95,7 +105,10 @@ def outcomes_of(case: Case, comparisons: Sequence[Comparison]) -> list[Outcome]:
         failure = None
         if finding.problem:
             dtype = comparison.dtype_name(case.dtype)
-            failure = Failure(running.name, finding.ops, case.name, dtype, finding.problem)
+            device = running.name
+            if running == comparison.subject and comparison.reference.plain:
+                device += " against its plain kernel"
+            failure = Failure(device, finding.ops, case.name, dtype, finding.problem)
         checked = case.ops | finding.ops
         outcomes.append(Outcome(comparison, case.dtype, checked, finding.error, failure))
     return outcomes

@@ -26,7 +26,8 @@ def difference(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> Di
         wrong = actual != expected
         return Difference(np.inf, f"differs {_where(wrong)}") if wrong.any() else Difference()
 
-    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    with np.errstate(invalid="ignore"):  # Memory that was never written may hold a signalling NaN.
+        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
     for array, whose in ((actual, ""), (expected, " in the reference")):
         wrong = ~np.isfinite(array)
         if wrong.any():

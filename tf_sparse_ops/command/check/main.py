@@ -12,8 +12,8 @@ from tf_sparse_ops.command.check.cases import Case, catalogue_cases
 from tf_sparse_ops.command.check.comparisons import (
     Comparison,
     Outcome,
+    comparisons_on,
     cpu_against_portable_forms,
-    device_against_cpu,
     outcomes_of,
 )
 from tf_sparse_ops.command.check.convolutions import convolution_cases
@@ -80,7 +80,7 @@ def check_devices(devices: Sequence[str], points: int, ops: Collection[str] | No
     cases = [*catalogue_cases(points), *convolution_cases(points)]
     if ops is not None:
         cases = [case for case in cases if case.ops & set(ops)]
-    comparisons = [each for device in devices for each in device_against_cpu(device)]
+    comparisons = [each for device in devices for each in comparisons_on(device)]
     outcomes = _run_cases(cases, comparisons or [cpu_against_portable_forms()])
     print(report.summary(outcomes), end="\n\n", flush=True)
     failures = [outcome.failure for outcome in outcomes if outcome.failure]

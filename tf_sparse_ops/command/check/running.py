@@ -18,6 +18,26 @@ CPU = "/device:CPU:0"
 _NEAR_ZERO = 0.05
 
 
+class _WidenedConvolutions:
+    """Runs convolutions of half types in float32. Without TF32, that is a GPU's plain kernel."""
+
+    def __init__(self, library: Any) -> None:
+        self._library = library
+
+    def __getattr__(self, raw_name: str) -> Callable[..., Any]:
+        op = getattr(self._library, raw_name)
+
+        def widen(value: Any) -> Any:
+            is_half = tf.is_tensor(value) and value.dtype in (tf.float16, tf.bfloat16)
+            return tf.cast(value, tf.float32) if is_half else value
+
+        def widened(features: tf.Tensor, *arguments: Any, **attrs: Any) -> tf.Tensor:
+            arguments, attrs = tf.nest.map_structure(widen, (arguments, attrs))
+            return tf.cast(op(widen(features), *arguments, **attrs), features.dtype)
+
+        return widened if raw_name.startswith("sparse_ops_sparse_conv") else op
+
+
 @dataclasses.dataclass(frozen=True)
 class Runner:
     """One way to run the ops. A setting that chooses between kernels belongs here."""
@@ -25,16 +45,22 @@ class Runner:
     device: str
     tf32: bool = False
     portable: bool = False
+    plain: bool = False  # Convolutions in every dtype keep off the tensor cores.
 
     @property
     def name(self) -> str:
-        return "portable forms" if self.portable else self.device.removeprefix("/device:")
+        device = self.device.removeprefix("/device:")
+        if self.plain:
+            return f"{device} plain kernel"
+        return "portable forms" if self.portable else device
 
     @contextlib.contextmanager
     def in_effect(self) -> Iterator[None]:
         tf32_before = tf.config.experimental.tensor_float_32_execution_enabled()
         tf.config.experimental.enable_tensor_float_32_execution(self.tf32)
         source = STOCK_FORMS if self.portable else raw_ops.source()
+        if self.plain:
+            source = _WidenedConvolutions(source)
         try:
             with tf.device(self.device), raw_ops.replaced_by(source):
                 yield
