@@ -61,7 +61,7 @@ def batch_norm(rows, channels):
     return lambda: step(grid, upstream)
 
 
-def _unet(voxel_size, channels=workloads.UNET_CHANNELS):
+def unet_model(voxel_size, channels=workloads.UNET_CHANNELS):
     points, features = keras.Input((None, 3)), keras.Input((None, workloads.UNET_INPUTS))
     grid, site = tso.layers.Voxelize(voxel_size)(points, features)
     grid = tso.models.UNet(channels)(grid)
@@ -69,7 +69,7 @@ def _unet(voxel_size, channels=workloads.UNET_CHANNELS):
     return keras.Model([points, features], tso.layers.ToPoints()(grid, site))
 
 
-def _inputs(cloud):
+def unet_inputs(cloud):
     return [tf.constant(cloud[None]), tf.constant(random(1, len(cloud), workloads.UNET_INPUTS))]
 
 
@@ -77,12 +77,12 @@ def _inputs(cloud):
 def _reloaded(voxel_size, portable):
     with tempfile.TemporaryDirectory() as folder:
         export = tso.export_portable if portable else keras.Model.export
-        export(_unet(voxel_size), folder, verbose=False)
+        export(unet_model(voxel_size), folder, verbose=False)
         return tf.saved_model.load(folder)
 
 
 def exported(scan, portable):
-    loaded, inputs = _reloaded(voxel_size(scan), portable), _inputs(workloads.points(scan))
+    loaded, inputs = _reloaded(voxel_size(scan), portable), unet_inputs(workloads.points(scan))
     return lambda: loaded.serve(inputs).numpy()
 
 
@@ -92,13 +92,13 @@ def tiled(scan, count):
     copies = count // len(cloud) + 1
     # The copies stand 200 m apart, in rows of ten.
     places = np.float32([[200 * (i % 10), 200 * (i // 10), 0] for i in range(copies)])
-    inputs = _inputs((places[:, None] + cloud).reshape(-1, 3)[:count])
-    step = tf.function(_unet(voxel_size(scan), (16, 16, 16)))
+    inputs = unet_inputs((places[:, None] + cloud).reshape(-1, 3)[:count])
+    step = tf.function(unet_model(voxel_size(scan), (16, 16, 16)))
     return lambda: step(inputs).numpy()
 
 
 def unet(scan, training):
-    model = _unet(voxel_size(scan))
+    model = unet_model(voxel_size(scan))
     optimizer = keras.optimizers.SGD(1e-3)
 
     def train(inputs, labels):
@@ -108,6 +108,6 @@ def unet(scan, training):
         optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
         return loss
 
-    inputs, labels = _inputs(workloads.points(scan)), tf.constant(workloads.labels(scan)[None])
+    inputs, labels = unet_inputs(workloads.points(scan)), tf.constant(workloads.labels(scan)[None])
     step = tf.function(train if training else lambda inputs, labels: model(inputs))
     return lambda: step(inputs, labels).numpy()

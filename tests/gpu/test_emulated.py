@@ -9,6 +9,9 @@ import pytest
 
 from tests.helpers import ROOT
 
+WRONG_RESULT = "Not equal to tolerance"
+OVERFLOW = "AddressSanitizer: heap-buffer-overflow"
+
 
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
@@ -41,24 +44,16 @@ def test_tile_edges_under_address_sanitizer(tree):
 @pytest.mark.parametrize(
     ("file", "right", "wrong", "symptom"),
     [
-        (
-            "grids/sparse_conv.cu",
-            "__syncthreads();  // The tiles are whole.",
-            "",
-            "Not equal to tolerance",
-        ),
-        (
-            "grids/kernel_grad.cu",
-            "row < rows ? entries[row]",
-            "row < rows ? entries[row + 1]",
-            "AddressSanitizer: heap-buffer-overflow",
-        ),
+        ("mma_conv.cuh", "__syncthreads();", "", WRONG_RESULT),
+        ("mma_conv.cuh", "WaitForCopies<kStages - 2>", "WaitForCopies<kStages - 1>", WRONG_RESULT),
+        ("mma_kernel_grad.cu", "LoadMatrices<true>", "LoadMatrices<false>", WRONG_RESULT),
+        ("tiled_table.cu", "row < end ? entries[row]", "row <= end ? entries[row]", OVERFLOW),
     ],
-    ids=["a missing barrier", "a shifted index"],
+    ids=["a missing barrier", "a late wait", "a dropped .trans", "a read past the end"],
 )
 @pytest.mark.xdist_group("tree")
 def test_the_emulator_catches(tree, file, right, wrong, symptom):
-    path = tree / "gpu" / file
+    path = tree / "gpu/grids" / file
     source = path.read_text()
     assert source.count(right) == 1
     path.write_text(source.replace(right, wrong))

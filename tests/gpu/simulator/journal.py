@@ -31,6 +31,16 @@ class Journal(list):
         """TensorFlow's download also waits for all the work that was queued before it."""
         return self.of("wait", "stock_download")
 
+    @property
+    def stream_operations(self):
+        """All that our ops put on the stream. CUB does not run here, so its share is worked out.
+
+        Its scan is two kernels. Its sort is two fills and two kernels, and one more of each for
+        every byte of the keys. A short input takes it fewer, which this leaves aside.
+        """
+        own = len(self.of("launch", "fill", "upload", "download"))
+        return own + 2 * len(self.of("scan")) + sum(4 + 2 * sort.size for sort in self.of("sort"))
+
 
 @contextlib.contextmanager
 def recording():
@@ -70,13 +80,55 @@ def card(architecture=80, load_error=0):
 
 @contextlib.contextmanager
 def broken_op(name):
-    """Plants a fault: the GPU kernels of that op do nothing."""
+    """Plants a fault: the GPU kernels of the ops whose names start with this do nothing."""
     set_broken_op = ctypes.CDLL(tso.library_path()).SimulatorBreakOp
     set_broken_op(f"SparseOps>{name}".encode())
     try:
         yield
     finally:
         set_broken_op(b"")
+
+
+class _Counters(ctypes.Structure):
+    """As in gpu/emulator/counters.h."""
+
+    _fields_ = (
+        ("multiply_adds", ctypes.c_int64),
+        ("wavefronts", ctypes.c_int64),
+        ("ideal_wavefronts", ctypes.c_int64),
+        ("global_bytes", ctypes.c_int64),
+        ("blocks", ctypes.c_int64),
+        ("multiply_adds_of_blocks", ctypes.POINTER(ctypes.c_int64)),
+    )
+
+
+class Cost(NamedTuple):
+    multiply_adds: int
+    wavefronts_over_ideal: float
+    global_bytes: int
+    longest_block_over_mean: float  # In multiply-adds, among the last product's blocks with any.
+
+
+def _finish_queued_work():
+    tf.add(1.0, 1.0).numpy()  # A stock op runs after all that is in its stream.
+
+
+def cost_of(call):
+    """What the emulated kernels ask of a card, in a call that multiplies on tensor cores."""
+    find_counters = ctypes.CDLL(tso.library_path()).TfSparseOpsEmulatedCounters
+    find_counters.restype = ctypes.POINTER(_Counters)
+    _finish_queued_work()
+    find_counters()[0] = _Counters()
+    call()
+    _finish_queued_work()
+    counted = find_counters().contents
+    blocks = [work for work in counted.multiply_adds_of_blocks[: counted.blocks] if work > 0]
+    return Cost(
+        counted.multiply_adds,
+        counted.wavefronts / counted.ideal_wavefronts,
+        counted.global_bytes,
+        max(blocks) * len(blocks) / sum(blocks),
+    )
 
 
 def on_gpu(values):

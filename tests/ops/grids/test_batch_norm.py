@@ -18,7 +18,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.models.blocks import ConvBlock, Norm
+from tf_sparse_ops.models.blocks import ConvBlock, Norm, ResidualBlock
 from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 
@@ -136,6 +136,32 @@ def test_fused_into_a_convolution_it_has_the_same_bits(rng, make, dtype, count, 
     traced = tf.function(step).get_concrete_function(grid_signature(4, 2, dtype))
     assert count_ops(traced.graph, "SparseOps>SparseConvBatchNorm") == 1
     tf.nest.map_structure(assert_equal, traced(grid), step(grid))
+
+
+@pytest.mark.parametrize(("inputs", "filters"), [(16, 16), (4, 7)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_fused_residual_has_the_same_bits(rng, inputs, filters, dtype):
+    grid = random_grid(rng, (30, 30), 400, inputs, dtype)
+    block = ResidualBlock(filters, 3, Norm(0.9, False), dtype=dtype)
+    block(grid)
+    for weight in block.weights:
+        weight.assign_add(rng.uniform(0, 0.1, weight.shape))
+
+    def step(grid):
+        with tf.GradientTape() as tape:
+            tape.watch(grid["features"])
+            output = block(grid)["features"]
+        return output, tape.gradient(
+            output, [grid["features"], *block.trainable_weights], output + 1
+        )
+
+    traced = tf.function(step).get_concrete_function(grid_signature(inputs, 2, dtype))
+    fused = [op for op in traced.graph.get_operations() if op.type.endswith("SparseConvBatchNorm")]
+    assert sum(op.get_attr("has_residual") for op in fused) == 1
+    (output, gradients), (expected, expected_gradients) = traced(grid), step(grid)
+    assert 0.1 < np.mean(expected == 0) < 0.9
+    assert_equal(output, expected)
+    tf.nest.map_structure(assert_close, gradients, expected_gradients)
 
 
 def test_synchronized_on_one_replica_is_plain_to_the_second_derivative(rng):

@@ -105,10 +105,6 @@ def test_the_gradients_of_a_bias_and_a_depthwise_kernel():
         assert_times_constants(grad, MILLION)
 
 
-@pytest.mark.skipif(
-    bool(tf.config.list_physical_devices("GPU")),
-    reason="the GPU's kernel gradient sums each chunk of rows in float32, as docs/gpu.md says",
-)
 def test_the_gradient_of_a_large_kernel():
     rows, taps = 90_000, 125
     grid = {**line(rows), "features": tf.ones([rows, 1])}

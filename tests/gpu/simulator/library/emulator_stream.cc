@@ -15,7 +15,7 @@ simulator::Stream& Simulated(void* stream) { return *static_cast<simulator::Stre
 // The op that queued the work that is running. By then, TensorFlow has moved on to another.
 std::string running_op;
 
-// A planted fault: the kernels of ops with this text in their name do nothing.
+// A planted fault: the kernels of ops whose type starts with this do nothing.
 std::string broken_op;
 
 }  // namespace
@@ -23,7 +23,7 @@ std::string broken_op;
 void Queue(void* stream, const char* kind, int64_t bytes, std::function<void()> work) {
   simulator::Record(kind, bytes);
   const std::string op = simulator::CurrentOp();
-  if (!broken_op.empty() && op.find(broken_op) != std::string::npos) return;
+  if (!broken_op.empty() && simulator::CurrentOpType().find(broken_op) == 0) return;
   Simulated(stream).Queue([op, work = std::move(work)] {
     running_op = op;
     work();

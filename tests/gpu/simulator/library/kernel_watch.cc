@@ -3,8 +3,10 @@
 #include <pthread.h>
 
 #include <cstdint>
+#include <tuple>
 
 #include "gpu/emulator/counters.h"
+#include "gpu/emulator/threads.h"
 #include "tests/gpu/simulator/plugin/memory.h"
 
 // The linker defines these, at the two ends of this library's memory.
@@ -30,10 +32,21 @@ bool IsWithin(const void* address, const char* start, size_t bytes) {
         (OwnerOf(address) == kHost ? "the host" : "another GPU"));
 }
 
+// A GPU makes one request where neighbouring lanes of a warp load the same address. Lanes run in
+// turn here, so that shows as an instruction which repeats its last address.
+void CountAccess(const void* instruction, const void* address, long bytes) {
+  using Request = std::tuple<const void*, const void*, unsigned, unsigned>;
+  static Request last_requests[256];
+  const Request request{instruction, address, blockIdx.x, threadIdx.x / 32};
+  Request& last = last_requests[reinterpret_cast<uintptr_t>(instruction) / 4 % 256];
+  if (last != request) tfso::gpu::emulator::counters.global_bytes += bytes;
+  last = request;
+}
+
 [[gnu::always_inline]] inline void CheckAccess(const void* address, long bytes) {
   if (IsWithin(address, __ehdr_start, _end - __ehdr_start)) return;
   if (IsWithin(address, kernel_arena, kArenaBytes)) {
-    tfso::gpu::emulator::counters.global_bytes += bytes;
+    CountAccess(__builtin_return_address(0), address, bytes);
   } else {
     CheckOtherMemory(address);
   }

@@ -14,17 +14,19 @@ using tsl::profiler::AnnotationStack;
 std::atomic<bool> is_recording{false};
 std::mutex journal_mutex;
 std::string journal;
-thread_local std::string eager_op;
+thread_local std::string op_type;
 
 }  // namespace
 
 void StartNamingOps() { AnnotationStack::Enable(true); }
 
-void NameEagerOp(const std::string& name) { eager_op = name; }
+void NoteOpType(const std::string& type) { op_type = type; }
+
+const std::string& CurrentOpType() { return op_type; }
 
 std::string CurrentOp() {
   const std::string& in_graph = AnnotationStack::Get();
-  return in_graph.empty() ? eager_op : in_graph;
+  return in_graph.empty() ? op_type : in_graph;
 }
 
 void Record(const char* kind, int64_t bytes) {

@@ -10,8 +10,9 @@ namespace simulator {
 
 // Makes TensorFlow say which op, or which edge of a graph, each of its threads is working on.
 void StartNamingOps();
-// TensorFlow does not say that for most eager ops, so each names itself when it starts.
-void NameEagerOp(const std::string& name);
+// TensorFlow does not say that for most eager ops, so each gives its type when it starts.
+void NoteOpType(const std::string& type);
+SIMULATOR_EXPORT const std::string& CurrentOpType();
 SIMULATOR_EXPORT std::string CurrentOp();
 
 // Does nothing unless a test is recording. tests/gpu/simulator/journal.py lists the kinds.

@@ -8,7 +8,7 @@
 namespace simulator {
 
 Stream& StartOp(tensorflow::OpKernelContext* context) {
-  NameEagerOp(context->op_kernel().type_string());
+  NoteOpType(context->op_kernel().type_string());
   TF_Status* status = TF_NewStatus();
   const SP_Stream handle = TF_GetStream(reinterpret_cast<TF_OpKernelContext*>(context), status);
   if (TF_GetCode(status) != TF_OK) Fault(TF_Message(status));
