@@ -57,6 +57,13 @@ struct Array {
       : shape(std::move(sizes)), dtype(std::move(name)), buffer(NewBuffer(bytes())) {}
 
   Array Like() const { return {shape, dtype}; }
+  // All values but the first, in the same memory, which is then aligned only to one value.
+  Array WithoutFirst(Sizes sizes) const {
+    Array rest = *this;
+    rest.shape = std::move(sizes);
+    rest.buffer = std::shared_ptr<void>(buffer, data<char>() + bytes() / size());
+    return rest;
+  }
   int64_t size() const {
     int64_t count = 1;
     for (int64_t length : shape) count *= length;

@@ -12,6 +12,11 @@ def put(values):
     return array
 
 
+def put_misaligned(values):
+    """As `put`, at an address that is one value past a multiple of 16 bytes."""
+    return put(np.insert(values.ravel(), 0, 0)).without_first(values.shape)
+
+
 def get(array):
     values = np.empty(array.shape, array.dtype)
     gpu.copy(array, values.ctypes.data, False)

@@ -221,15 +221,18 @@ Arrays Sift(const Grid& grid, const Array& keep) {
   return results;
 }
 
-// In training, with ReLU. Returns the output, its three gradients, and the sums of `grad`.
-Arrays Normalize(const Array& x, const Array& scale, const Array& offset, const Array& grad) {
+// With ReLU. Returns the output, its three gradients, and the sums of `grad`. It trains unless it
+// is given a mean and a variance.
+Arrays Normalize(const Array& x, const Array& scale, const Array& offset, const Array& grad,
+                 const Arrays& statistics) {
   CheckDevice device;
   const Array mean = scale.Like();
   const Array variance = scale.Like();
+  const Arrays given = statistics.empty() ? Arrays{offset, offset} : statistics;
   const Arrays results{x.Like(), x.Like(), scale.Like(), scale.Like(), {scale.shape, x.dtype}};
-  Normalization norm{x.type(),      x.shape[0],    x.shape[1],    x.data(), scale.data(),
-                     offset.data(), offset.data(), offset.data(), 1e-3,     0,
-                     true};
+  Normalization norm{x.type(),          x.shape[0],      x.shape[1],      x.data(), scale.data(),
+                     offset.data(),     given[0].data(), given[1].data(), 1e-3,     0,
+                     statistics.empty()};
   BatchNorm(device, {norm, results[0].data(), mean.data(), variance.data()});
   norm.mean = mean.data();
   norm.variance = variance.data();
@@ -299,6 +302,7 @@ void Copy(const Array& array, uintptr_t address, bool to_device) {
 PYBIND11_MODULE(tfso_gpu, m) {
   pybind11::class_<Array>(m, "Array")
       .def(pybind11::init<Sizes, std::string>())
+      .def("without_first", &Array::WithoutFirst)
       .def_readonly("shape", &Array::shape)
       .def_readonly("dtype", &Array::dtype);
   m.def("copy", Copy);

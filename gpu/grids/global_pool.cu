@@ -1,8 +1,43 @@
 #include "cc/core/grids/global_pool.h"
-#include "gpu/launch.cuh"
+#include "gpu/groups.cuh"
 
 namespace tfso::gpu {
 namespace {
+
+// A source for MergeGroups: the slots of each sample's runs.
+template <class Real>
+struct RunsBySample {
+  SampleRuns<Real> runs;
+
+  __device__ Members MembersOf(int64_t sample) const {
+    return {runs.FirstSlot(sample), runs.FirstSlot(sample) + runs.RunCount(sample)};
+  }
+  __device__ Real Value(int64_t slot, int64_t channel) const {
+    return runs.values[slot * runs.args.channels + channel];
+  }
+};
+
+template <class T, class Real>
+void MergeRuns(Device& device, SampleRuns<Real> runs) {
+  const int64_t batch = runs.args.sites.shape.batch;
+  const int64_t channels = runs.args.channels;
+  const RunsBySample<Real> source{runs};
+  if (runs.args.reduce == Reduce::kMax) {
+    MergeGroups<Ranking<Real>>(
+        device, batch, runs.slots, channels, source,
+        [=] __device__(int64_t sample, int64_t channel, int64_t count, Maximum<Real> maximum) {
+          const int64_t winner =
+              count == 0 ? -1 : int64_t{runs.winners[maximum.member * channels + channel]};
+          runs.template Write<T>(sample, channel, maximum.value, winner);
+        });
+  } else {
+    MergeGroups<Summing<double>>(
+        device, batch, runs.slots, channels, source,
+        [=] __device__(int64_t sample, int64_t channel, int64_t, double sum) {
+          runs.template Write<T>(sample, channel, sum, -1);
+        });
+  }
+}
 
 template <class T, class Real = RealOf<T>>
 void PoolSamples(Device& device, const GlobalPoolArgs& args) {
@@ -30,10 +65,7 @@ void PoolSamples(Device& device, const GlobalPoolArgs& args) {
     runs.values[i] = result;
     if (selects) runs.winners[i] = uint32_t(winner);
   });
-  ForEach(device, batch * channels, [=] __device__(int64_t i) {
-    const Division at(i, channels);
-    runs.template Finish<T>(at.quotient, at.remainder);
-  });
+  MergeRuns<T>(device, runs);
 }
 
 }  // namespace

@@ -56,11 +56,16 @@ TFSO_KERNEL(void SumRows(Device& device, const SumRowsArgs& args));
 // x - shift, because squares of large values would lose a small variance to rounding.
 template <class T>
 TFSO_SHARED RealOf<T> MomentShift(const T* x, int64_t rows, int64_t channels, int64_t channel) {
-  const int64_t samples = rows < 16 ? rows : 16;
-  double sum = 0;
-  for (int64_t i = 0; i < samples; ++i) {
-    sum += RealOf<T>(x[rows / samples * i * channels + channel]);
+  constexpr int kMostSamples = 16;
+  const int64_t samples = rows < kMostSamples ? rows : kMostSamples;
+  const int64_t step = rows < kMostSamples ? 1 : rows / kMostSamples;
+  // All are loaded before any is added, so that a GPU thread waits for memory only once.
+  T values[kMostSamples] = {};
+  for (int i = 0; i < kMostSamples; ++i) {
+    if (i < samples) values[i] = x[step * i * channels + channel];
   }
+  double sum = 0;
+  for (const T value : values) sum += RealOf<T>(value);
   return static_cast<RealOf<T>>(sum / samples);
 }
 

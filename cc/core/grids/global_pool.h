@@ -1,5 +1,6 @@
 // Merging all rows of each sample. A sample is cut into runs from its own first row, and the runs
-// are merged in order, so its result depends on neither the threads nor the rest of the batch.
+// are merged in a fixed order, so its result depends on neither the threads nor the rest of the
+// batch.
 //
 // With features 1, 5 in sample 0, none in sample 1 and 2 in sample 2, kMax gives output 5, 0, 2,
 // counts 2, 0, 1 and winners 1, -1, 2.
@@ -70,14 +71,16 @@ struct SampleRuns {
     return begin < end;
   }
 
+  TFSO_SHARED int64_t RowCount(int64_t sample) const { return starts[sample + 1] - starts[sample]; }
+  TFSO_SHARED int64_t RunCount(int64_t sample) const { return CeilDiv(RowCount(sample), kRunRows); }
+
   // Merges a sample's runs, in float64, and writes one channel of its outputs.
   template <class T>
   TFSO_SHARED void Finish(int64_t sample, int64_t channel) const {
-    const int64_t count = starts[sample + 1] - starts[sample];
-    const int64_t to = sample * args.channels + channel;
+    const int64_t runs = RunCount(sample);
     double result = 0;
     int64_t winner = -1;
-    for (int64_t run = 0; run < CeilDiv(count, kRunRows); ++run) {
+    for (int64_t run = 0; run < runs; ++run) {
       const int64_t at = (FirstSlot(sample) + run) * args.channels + channel;
       if (args.reduce != Reduce::kMax) {
         result += values[at];
@@ -86,10 +89,17 @@ struct SampleRuns {
         winner = winners[at];
       }
     }
+    Write<T>(sample, channel, result, winner);
+  }
+
+  // `result` is the sum or the maximum of a sample's runs. Only kMax has a `winner`.
+  template <class T>
+  TFSO_SHARED void Write(int64_t sample, int64_t channel, double result, int64_t winner) const {
+    const int64_t to = sample * args.channels + channel;
     if (args.reduce == Reduce::kMax) args.winners[to] = winner;
-    if (args.reduce == Reduce::kMean) result /= Max(1, count);
+    if (args.reduce == Reduce::kMean) result /= Max(1, RowCount(sample));
     static_cast<T*>(args.output)[to] = T(Real(result));
-    if (channel == 0) args.counts[sample] = count;
+    if (channel == 0) args.counts[sample] = RowCount(sample);
   }
 };
 
