@@ -26,15 +26,6 @@ struct CappedSum {
 
 }  // namespace
 
-uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits) {
-  uint64_t* sorted = device.Scratch<uint64_t>(count);
-  WithScratch(device, count, [&](void* scratch, size_t& bytes) {
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted, count, 0, Max(1, bits),
-                                          StreamOf(device));
-  });
-  return sorted;
-}
-
 template <class Key, class Value>
 Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
           Value* sorted_values) {

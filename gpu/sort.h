@@ -15,16 +15,33 @@ struct Sorted {
 };
 
 // Stable, on the low `bits` bits. The sorted keys are in scratch memory.
-uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits);
 // For uint64_t keys with int64_t values, and uint32_t keys with uint32_t values.
 template <class Key, class Value>
 Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, int bits,
           Value* sorted_values);
 
-inline Sorted<uint64_t, int64_t> SortPairs(Device& device, const uint64_t* keys,
-                                           const int64_t* values, int64_t count, int bits) {
-  int64_t* sorted_values = device.Scratch<int64_t>(count);
+template <class Key, class Value>
+Sorted<Key, Value> SortPairs(Device& device, const Key* keys, const Value* values, int64_t count,
+                             int bits) {
+  Value* sorted_values = device.Scratch<Value>(count);
   return {Sort(device, keys, values, count, bits, sorted_values), sorted_values};
+}
+
+#ifdef TFSO_EMULATED
+constexpr int64_t kLongestNarrowSort = 1 << 18;  // So that tests reach it.
+#else
+constexpr int64_t kLongestNarrowSort = UINT32_MAX;
+#endif
+
+// Calls `body` with a key and a value, of the narrowest types that Sort takes for keys of `bits`
+// bits and indices below `count`. Each pass of the sort moves both.
+template <class Body>
+void WithSortTypes(int bits, int64_t count, Body body) {
+  if (bits <= 32 && count <= kLongestNarrowSort) {
+    body(uint32_t{}, uint32_t{});
+  } else {
+    body(uint64_t{}, int64_t{});
+  }
 }
 
 // As Accumulate, for a count that fits an `int`. The first CUDA 12 releases take no other.

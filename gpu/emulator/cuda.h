@@ -48,4 +48,5 @@ void atomicMax(T* target, T value) {
   *target = std::max(*target, value);
 }
 inline void atomicAdd(unsigned* target, unsigned value) { *target += value; }
+inline void atomicAdd(unsigned long long* target, unsigned long long value) { *target += value; }
 inline void atomicOr(unsigned* target, unsigned value) { *target |= value; }

@@ -35,10 +35,6 @@ Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, i
 template uint64_t* Sort(Device&, const uint64_t*, const int64_t*, int64_t, int, int64_t*);
 template uint32_t* Sort(Device&, const uint32_t*, const uint32_t*, int64_t, int, uint32_t*);
 
-uint64_t* SortKeys(Device& device, const uint64_t* keys, int64_t count, int bits) {
-  return Sort(device, keys, keys, count, bits, device.Scratch<uint64_t>(count));
-}
-
 void AccumulateShort(Device& device, uint64_t* values, int count) {
   emulator::RequireOnDevice(device.stream(), values, "the values of a scan");
   emulator::Queue(device.stream(), "scan", 0, [=] {

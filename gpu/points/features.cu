@@ -1,94 +1,201 @@
+// Only sums and maxima need a sort, to bring each site's points together. Integer atomics give a
+// site's count and its first or last point, with the same result in any order.
 #include "cc/core/points/features.h"
 
-#include "cc/core/long_sum.h"
 #include "gpu/grids/grid.cuh"
+#include "gpu/grids/search.cuh"
+#include "gpu/groups.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
 namespace {
 
-// Each site's points, in their given order. A `site` out of range counts as -1.
-struct Members {
-  const int64_t* points;  // Sorted by row.
-  const int64_t* starts;  // [sites + 1]: where each row's points start.
+// A point's row. A `site` out of range counts as -1.
+__device__ int64_t RowOf(const PointMap& map, int64_t point) {
+  const int64_t row = map.site[point];
+  return row >= 0 && row < map.sites ? row : -1;
+}
 
-  // The point whose value a selecting reduction takes from one channel. The site has a point.
-  template <class T>
-  __device__ int64_t Winner(Reduce reduce, int64_t row, const T* channel, int64_t channels) const {
-    const int64_t begin = starts[row];
-    const int64_t end = starts[row + 1];
-    if (reduce == Reduce::kFirst) return points[begin];
-    if (reduce == Reduce::kLast) return points[end - 1];
-    if (reduce != Reduce::kMax) RefuseUnknown("reduce", int(reduce));
-    int64_t best = points[begin];
-    for (int64_t i = begin + 1; i < end; ++i) {
-      if (Exceeds(RealOf<T>(channel[points[i] * channels]), RealOf<T>(channel[best * channels]))) {
-        best = points[i];
-      }
-    }
-    return best;
+// A source for MergeGroups: each site's points, in their given order.
+template <class T, class Key, class Index>
+struct PointsBySite {
+  PointMap map;
+  const T* values;
+  Sorted<Key, Index> sorted;  // Rows, and their points.
+
+  __device__ Members MembersOf(int64_t row) const {
+    const Key* rows = sorted.keys;
+    const int64_t begin = PartitionPoint(map.points, [&](int64_t i) { return rows[i] < Key(row); });
+    return {begin,
+            PartitionPointNear(begin, map.points, [&](int64_t i) { return rows[i] <= Key(row); })};
+  }
+  // In `values`, or in their gradient.
+  __device__ int64_t IndexOf(int64_t member, int64_t channel) const {
+    return sorted.values[member] * map.channels + channel;
+  }
+  __device__ RealOf<T> Value(int64_t member, int64_t channel) const {
+    return RealOf<T>(values[IndexOf(member, channel)]);
   }
 };
 
-Members Group(Device& device, PointMap map) {
-  uint64_t* keys = device.Scratch<uint64_t>(map.points);
-  int64_t* indices = device.Scratch<int64_t>(map.points);
+template <class Key, class Index>
+Sorted<Key, Index> SortBySite(Device& device, PointMap map) {
+  Key* keys = device.Scratch<Key>(map.points);
+  Index* indices = device.Scratch<Index>(map.points);
   ForEach(device, map.points, [=] __device__(int64_t point) {
-    keys[point] = map.site[point] < 0 ? map.sites : Min(map.site[point], map.sites);
-    indices[point] = point;
+    const int64_t row = RowOf(map, point);
+    keys[point] = Key(row < 0 ? map.sites : row);
+    indices[point] = Index(point);
   });
-  const Sorted<uint64_t, int64_t> sorted =
-      SortPairs(device, keys, indices, map.points, BitWidth(map.sites));
-  int64_t* starts = device.Scratch<int64_t>(map.sites + 1);
-  ForEach(device, map.sites + 1, [=] __device__(int64_t row) {
-    starts[row] =
-        PartitionPoint(map.points, [&](int64_t i) { return sorted.keys[i] < uint64_t(row); });
-  });
-  return {sorted.values, starts};
+  return SortPairs(device, keys, indices, map.points, BitWidth(map.sites));
 }
 
-template <class T>
-void Merge(Device& device, ReducePointsArgs args) {
-  const Members members = Group(device, args.map);
-  const int64_t channels = args.map.channels;
-  ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
-    const Division at(i, channels);
-    const int64_t begin = members.starts[at.quotient];
-    const int64_t end = members.starts[at.quotient + 1];
-    const T* channel = static_cast<const T*>(args.values) + at.remainder;
-    T& output = static_cast<T*>(args.output)[i];
-    if (Selects(args.reduce) && begin < end) {
-      output = channel[members.Winner(args.reduce, at.quotient, channel, channels) * channels];
-      return;
-    }
-    LongSum<RealOf<T>> sum;
-    for (int64_t m = begin; m < end; ++m) sum.Add(RealOf<T>(channel[members.points[m] * channels]));
-    output = T(args.reduce == Reduce::kMean ? sum.DividedBy(Max(1, end - begin)) : sum.Total());
+// Calls `body` with a PointsBySite.
+template <class T, class Body>
+void WithPointsBySite(Device& device, const PointMap& map, const void* values, Body body) {
+  WithSortTypes(BitWidth(map.sites), map.points, [&](auto key, auto index) {
+    using Key = decltype(key);
+    using Index = decltype(index);
+    body(PointsBySite<T, Key, Index>{map, static_cast<const T*>(values),
+                                     SortBySite<Key, Index>(device, map)});
   });
 }
 
+template <class T, class Points>
+void WriteSums(Device& device, Points points, bool averages, T* output) {
+  using Real = RealOf<T>;
+  const PointMap map = points.map;
+  MergeGroups<Summing<Real>>(
+      device, map.sites, map.points, map.channels, points,
+      [=] __device__(int64_t row, int64_t channel, int64_t count, double sum) {
+        const int64_t divisor = averages ? Max(1, count) : 1;
+        // The sum of one run is exact in Real, whose division is far quicker.
+        const Real result = count <= kSumRun ? Real(sum) / divisor : Real(sum / divisor);
+        output[row * map.channels + channel] = T(result);
+      });
+}
+
+template <class T, class Points>
+void WriteMaxima(Device& device, Points points, T* output) {
+  const PointMap map = points.map;
+  MergeGroups<Ranking<RealOf<T>>>(
+      device, map.sites, map.points, map.channels, points,
+      [=] __device__(int64_t row, int64_t channel, int64_t count, Maximum<RealOf<T>> maximum) {
+        output[row * map.channels + channel] =
+            count == 0 ? T(0.0f) : points.values[points.IndexOf(maximum.member, channel)];
+      });
+}
+
+template <class T, class Points>
+void PassToMaxima(Device& device, Points points, const T* grad, T* output) {
+  const PointMap map = points.map;
+  MergeGroups<Ranking<RealOf<T>>>(
+      device, map.sites, map.points, map.channels, points,
+      [=] __device__(int64_t row, int64_t channel, int64_t count, Maximum<RealOf<T>> maximum) {
+        if (count == 0) return;
+        output[points.IndexOf(maximum.member, channel)] = grad[row * map.channels + channel];
+      });
+}
+
+// Each site's first or last point. A site that has none gets a number that is not a point's.
+const int64_t* ChoosePoints(Device& device, PointMap map, Reduce reduce) {
+  const bool takes_first = reduce == Reduce::kFirst;
+  int64_t* chosen = device.Scratch<int64_t>(map.sites);
+  device.Fill(chosen, takes_first ? kNoFaultByte : 0xff, map.sites * sizeof(int64_t));
+  ForEach(device, map.points, [=] __device__(int64_t i) {
+    // The likely winners go first, which lets most of the others skip their atomic.
+    const int64_t point = takes_first ? i : map.points - 1 - i;
+    const int64_t row = RowOf(map, point);
+    if (row < 0) return;
+    if (takes_first) {
+      Lower(chosen + row, point);
+    } else {
+      Raise(chosen + row, point);
+    }
+  });
+  return chosen;
+}
+
+const int64_t* CountPoints(Device& device, PointMap map) {
+  int64_t* counts = device.Scratch<int64_t>(map.sites);
+  device.Zero(counts, map.sites * sizeof(int64_t));
+  ForEach(device, map.points, [=] __device__(int64_t point) {
+    const int64_t row = RowOf(map, point);
+    if (row >= 0) atomicAdd(reinterpret_cast<unsigned long long*>(counts + row), 1ull);
+  });
+  return counts;
+}
+
 template <class T>
-void Distribute(Device& device, ReducePointsGradArgs args) {
-  const int64_t channels = args.map.channels;
-  device.Zero(args.output, args.map.points * channels * sizeof(T));
-  if (args.map.sites == 0) return;
-  const Members members = Group(device, args.map);
-  ForEach(device, args.map.sites * channels, [=] __device__(int64_t i) {
-    const Division at(i, channels);
-    const int64_t begin = members.starts[at.quotient];
-    const int64_t end = members.starts[at.quotient + 1];
-    T grad = static_cast<const T*>(args.grad)[i];
-    T* channel = static_cast<T*>(args.output) + at.remainder;
-    if (begin == end) return;
-    if (Selects(args.reduce)) {
-      const T* values = static_cast<const T*>(args.values) + at.remainder;
-      const int64_t winner = members.Winner(args.reduce, at.quotient, values, channels);
-      channel[winner * channels] = grad;
+void WriteChosen(Device& device, PointMap map, const int64_t* chosen, const T* values, T* output) {
+  ForEach(device, map.sites * map.channels, [=] __device__(int64_t i) {
+    const Division at(i, map.channels);
+    const int64_t point = chosen[at.quotient];
+    const bool exists = point >= 0 && point < map.points;
+    output[i] = exists ? values[point * map.channels + at.remainder] : T(0.0f);
+  });
+}
+
+// Gives each point its site's gradient. That is divided by `counts`, and goes only to the `chosen`
+// point, unless they are null.
+template <class T>
+void PassToPoints(Device& device, PointMap map, const int64_t* counts, const int64_t* chosen,
+                  const T* grad, T* output) {
+  ForEach(device, map.points * map.channels, [=] __device__(int64_t i) {
+    const Division at(i, map.channels);
+    const int64_t row = RowOf(map, at.quotient);
+    if (row < 0 || (chosen && chosen[row] != at.quotient)) {
+      output[i] = T(0.0f);
       return;
     }
-    if (args.reduce == Reduce::kMean) grad = T(RealOf<T>(grad) / (end - begin));
-    for (int64_t m = begin; m < end; ++m) channel[members.points[m] * channels] = grad;
+    const T whole = grad[row * map.channels + at.remainder];
+    output[i] = counts ? T(RealOf<T>(whole) / counts[row]) : whole;
   });
+}
+
+template <class T>
+void Merge(Device& device, const ReducePointsArgs& args) {
+  const PointMap& map = args.map;
+  T* output = static_cast<T*>(args.output);
+  switch (args.reduce) {
+    case Reduce::kSum:
+    case Reduce::kMean:
+      return WithPointsBySite<T>(device, map, args.values, [&](auto points) {
+        WriteSums(device, points, args.reduce == Reduce::kMean, output);
+      });
+    case Reduce::kMax:
+      return WithPointsBySite<T>(device, map, args.values,
+                                 [&](auto points) { WriteMaxima(device, points, output); });
+    case Reduce::kFirst:
+    case Reduce::kLast:
+      return WriteChosen(device, map, ChoosePoints(device, map, args.reduce),
+                         static_cast<const T*>(args.values), output);
+  }
+  RefuseUnknown("reduce", int(args.reduce));
+}
+
+template <class T>
+void Distribute(Device& device, const ReducePointsGradArgs& args) {
+  const PointMap& map = args.map;
+  const T* grad = static_cast<const T*>(args.grad);
+  T* output = static_cast<T*>(args.output);
+  const int64_t bytes = map.points * map.channels * sizeof(T);
+  if (map.sites == 0) return device.Zero(output, bytes);
+  switch (args.reduce) {
+    case Reduce::kSum:
+      return PassToPoints(device, map, nullptr, nullptr, grad, output);
+    case Reduce::kMean:
+      return PassToPoints(device, map, CountPoints(device, map), nullptr, grad, output);
+    case Reduce::kMax:
+      device.Zero(output, bytes);
+      return WithPointsBySite<T>(device, map, args.values,
+                                 [&](auto points) { PassToMaxima(device, points, grad, output); });
+    case Reduce::kFirst:
+    case Reduce::kLast:
+      return PassToPoints(device, map, nullptr, ChoosePoints(device, map, args.reduce), grad,
+                          output);
+  }
+  RefuseUnknown("reduce", int(args.reduce));
 }
 
 }  // namespace

@@ -1,36 +1,40 @@
 #include "gpu/points/keys.cuh"
+#include "gpu/running_totals.cuh"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
+namespace {
 
-KeySpace EmptyKeySpace(Device& device, int ndim, Slots slots) {
-  SampleBox* boxes = device.Scratch<SampleBox>(slots.count);
-  ForEach(device, slots.count, [=] __device__(int64_t i) {
-    boxes[i] = SampleBox::Empty(slots.samples ? slots.samples[i * slots.stride] : i);
-  });
-  return {ndim, slots, boxes, device.Scratch<uint64_t>(slots.count)};
+Slots SlotsOfSamples(Device& device, Cells cells, int64_t samples) {
+  if (samples <= cells.count) return {samples, nullptr};
+  uint32_t* keys = device.Scratch<uint32_t>(cells.count);
+  ForEach(device, cells.count,
+          [=] __device__(int64_t point) { keys[point] = uint32_t(Max(0, cells[point][0])); });
+  return {cells.count, SortPairs(device, keys, keys, cells.count, BitWidth(samples - 1)).keys};
 }
+
+}  // namespace
 
 void NumberBoxes(Device& device, const KeySpace& given) {
   const KeySpace space = given;
-  ForEach(device, space.slots.count, [=] __device__(int64_t i) {
-    const SampleBox& box = space.boxes[i];
-    space.ends[i] = box.low[0] <= box.high[0] ? box.Cells(space.ndim) : 0;
-  });
-  Accumulate(device, space.ends, space.slots.count);
-  ForEach(device, space.slots.count,
-          [=] __device__(int64_t i) { space.boxes[i].first_key = i ? space.ends[i - 1] : 0; });
+  WithRunningTotals(
+      device, space.slots.count,
+      [=] __device__(int64_t slot) {
+        const SampleBox& box = space.boxes[slot];
+        return box.low[0] <= box.high[0] ? box.Cells(space.cells.ndim) : 0;
+      },
+      [=] __device__(int64_t slot, uint64_t before, uint64_t through) {
+        space.boxes[slot].first_key = before;
+        if (slot == space.slots.count - 1) space.census->cells = through;
+      });
 }
 
-const uint64_t* CountDistinct(Device& device, const uint64_t* sorted, int64_t count,
-                              uint64_t limit) {
-  uint64_t* distinct = device.Scratch<uint64_t>(count);
-  ForEach(device, count, [=] __device__(int64_t i) {
-    const bool is_new = sorted[i] < limit && (i == 0 || sorted[i] != sorted[i - 1]);
-    distinct[i] = is_new ? 1 : 0;
-  });
-  Accumulate(device, distinct, count);
-  return distinct;
+KeySpace WithAllSamples(Device& device, const KeySpace& given, int64_t samples) {
+  const Slots slots = SlotsOfSamples(device, given.cells, samples);
+  const KeySpace space{given.cells, slots, device.Scratch<SampleBox>(slots.count), given.census};
+  ForEach(device, slots.count, [=] __device__(int64_t slot) { space.Clear(slot); });
+  FillBoxes(device, space, [] __device__(int64_t, int32_t*) {});
+  return space;
 }
 
 }  // namespace tfso::gpu

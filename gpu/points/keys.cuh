@@ -1,4 +1,4 @@
-// The bounding boxes that keys are relative to. They are built on the device, with no wait.
+// The samples' bounding boxes, which keys are relative to. They are built with no wait.
 #pragma once
 
 #include "cc/core/grids/keys.h"
@@ -6,89 +6,141 @@
 
 namespace tfso::gpu {
 
-// Gives each sample a slot for its box, in the samples' order. Usually the slot is the sample's
-// index. A batch size may be far larger than the number of rows, though, and a slot for each sample
-// would then waste memory. In that case there is a slot for each row, and a sample's is the place
-// where it first appears in a sorted list of the rows' samples.
+// Each point's sample index and position. A dropped point has sample -1.
+struct Cells {
+  int32_t* data;
+  int64_t count;
+  int ndim;
+
+  __device__ int32_t* operator[](int64_t point) const { return data + point * (1 + ndim); }
+};
+
+// Gives samples a slot for their box, in the samples' order. Usually the slot is the sample's
+// index. An index may be far larger than the number of points, though, and a slot for each sample
+// would then waste memory. In that case there is a slot for each point, and a sample's is the place
+// where it first appears in a sorted list of the points' samples.
 struct Slots {
   int64_t count;
-  const int64_t* samples;  // Null when slots are sample indices, or there are none.
-  int64_t stride;
+  const uint32_t* samples;  // Null when slots are sample indices.
 
-  static bool FitsBatch(int64_t batch, int64_t rows) { return batch <= rows; }
-
-  // -1 for a sample that has none.
+  // For a sample that has a point. It is `count` or more if the sample has no slot.
   __device__ int64_t Of(int64_t sample) const {
-    if (!samples) return sample < count ? sample : -1;
-    const int64_t slot =
-        PartitionPoint(count, [&](int64_t i) { return samples[i * stride] < sample; });
-    return slot < count && samples[slot * stride] == sample ? slot : -1;
+    if (!samples) return sample;
+    return PartitionPoint(count, [&](int64_t i) { return samples[i] < sample; });
   }
+};
+
+// What making the boxes finds out.
+struct Census {
+  int64_t kept;     // The points that were not dropped.
+  int64_t samples;  // One more than the largest sample index of those.
+  uint64_t cells;   // In the boxes, or kMaxCells if there are too many.
 };
 
 // Passed to kernels by value.
 struct KeySpace {
-  int ndim;
+  Cells cells;
   Slots slots;
-  SampleBox* boxes;
-  uint64_t* ends;  // Past the last key of each slot.
+  SampleBox* boxes;  // For each slot.
+  Census* census;
 
-  // Null for a sample with no site.
-  __device__ const SampleBox* OfSample(int64_t sample) const {
+  // For a point that was kept, and whose sample has a slot.
+  __device__ uint64_t KeyOf(int64_t point) const {
+    const int32_t* cell = cells[point];
+    return boxes[slots.Of(cell[0])].Key(cell + 1, cells.ndim);
+  }
+
+  // Every slot must be cleared before FillBoxes. The caller does it, to share a launch.
+  __device__ void Clear(int64_t slot) const {
+    boxes[slot] = SampleBox::Empty(slots.samples ? slots.samples[slot] : slot);
+    if (slot == 0) *census = {0, 0, 0};
+  }
+
+  // Atomic. A sample with no slot is left out.
+  __device__ void Include(int64_t sample, const int32_t* low, const int32_t* high) const {
     const int64_t slot = slots.Of(sample);
-    return slot >= 0 && boxes[slot].low[0] <= boxes[slot].high[0] ? boxes + slot : nullptr;
+    if (slot >= slots.count) return;
+    for (int a = 0; a < cells.ndim; ++a) {
+      Lower(boxes[slot].low + a, low[a]);
+      Raise(boxes[slot].high + a, high[a]);
+    }
   }
-  __device__ const SampleBox& OfKey(uint64_t key) const {
-    return boxes[PartitionPoint(slots.count, [&](int64_t i) { return ends[i] <= key; })];
-  }
-  // kMaxCells if there are too many.
-  __device__ uint64_t cells() const { return slots.count ? ends[slots.count - 1] : 0; }
 };
 
-KeySpace EmptyKeySpace(Device& device, int ndim, Slots slots);
+template <class WriteCell>
+struct BoxParams {
+  static constexpr int kThreads = 256;
+  static constexpr int kPointsInBlock = 1024;
+
+  KeySpace space;
+  WriteCell write_cell;
+};
+
+// A block's points mostly share a sample. It bounds those of its last sample in shared memory, so
+// that the whole GPU does not queue up at one box's atomics.
+template <class Params>
+__global__ void __launch_bounds__(Params::kThreads) BoundPoints(Params params) {
+  __shared__ int32_t low[kMaxDims], high[kMaxDims];
+  __shared__ int32_t last_sample;
+  __shared__ unsigned kept;
+  const KeySpace& space = params.space;
+  const int t = threadIdx.x;
+  const int64_t begin = int64_t{blockIdx.x} * Params::kPointsInBlock;
+  const int64_t end = Min(space.cells.count, begin + Params::kPointsInBlock);
+  if (t < kMaxDims) {
+    low[t] = INT32_MAX;
+    high[t] = INT32_MIN;
+  }
+  if (t == 0) {
+    last_sample = -1;
+    kept = 0;
+  }
+  __syncthreads();
+
+  for (int64_t point = begin + t; point < end; point += Params::kThreads) {
+    int32_t* cell = space.cells[point];
+    params.write_cell(point, cell);
+    if (cell[0] < 0) continue;
+    atomicMax(&last_sample, cell[0]);
+    atomicAdd(&kept, 1u);
+  }
+  __syncthreads();
+
+  for (int64_t point = begin + t; point < end; point += Params::kThreads) {
+    const int32_t* cell = space.cells[point];
+    if (cell[0] < 0) continue;
+    if (cell[0] != last_sample) {
+      space.Include(cell[0], cell + 1, cell + 1);
+      continue;
+    }
+    for (int a = 0; a < space.cells.ndim; ++a) {
+      atomicMin(low + a, cell[1 + a]);
+      atomicMax(high + a, cell[1 + a]);
+    }
+  }
+  __syncthreads();
+
+  if (t != 0 || kept == 0) return;
+  space.Include(last_sample, low, high);
+  Raise(&space.census->samples, int64_t{last_sample} + 1);
+  atomicAdd(reinterpret_cast<unsigned long long*>(&space.census->kept),
+            static_cast<unsigned long long>(kept));
+}
+
+// Sets each box's first key, and counts their cells.
 void NumberBoxes(Device& device, const KeySpace& space);
 
-// `extent_of(row, box)` sets the sample and the corners that a row contributes, or returns false.
-template <class ExtentOf>
-KeySpace MakeKeySpace(Device& device, int ndim, Slots slots, int64_t rows, ExtentOf extent_of) {
-  const KeySpace space = EmptyKeySpace(device, ndim, slots);
-  // Neighbouring rows mostly share a sample, so a thread merges a few before its atomics.
-  constexpr int64_t kRun = 8;
-  ForEach(device, CeilDiv(rows, kRun), [=] __device__(int64_t run) {
-    SampleBox merged = SampleBox::Empty(-1);
-    SampleBox own = merged;
-    const int64_t end = Min(rows, (run + 1) * kRun);
-    // The extra turn, with row == end, only writes out the last box.
-    for (int64_t row = run * kRun; row <= end; ++row) {
-      if (row < end && !extent_of(row, own)) continue;
-      if (merged.sample >= 0 && (row == end || own.sample != merged.sample)) {
-        SampleBox& box = space.boxes[space.slots.Of(merged.sample)];
-        for (int a = 0; a < ndim; ++a) {
-          Lower(box.low + a, merged.low[a]);
-          Raise(box.high + a, merged.high[a]);
-        }
-        merged = SampleBox::Empty(-1);
-      }
-      merged.sample = own.sample;
-      for (int a = 0; a < ndim; ++a) merged.Include(a, own.low[a], own.high[a]);
-    }
-  });
+// Makes the cells, the boxes and the census. `write_cell(point, cell)` writes one point's cell.
+template <class WriteCell>
+void FillBoxes(Device& device, const KeySpace& space, WriteCell write_cell) {
+  using Params = BoxParams<WriteCell>;
+  Launch(device, BoundPoints<Params>, CeilDiv(space.cells.count, Params::kPointsInBlock),
+         Params::kThreads, Params{space, write_cell});
   NumberBoxes(device, space);
-  return space;
 }
 
-// Makes `box` hold just one row of a sample index and a position.
-template <class Int>
-__device__ void SetToSite(SampleBox& box, const Int* row, int ndim) {
-  box.sample = row[0];
-  for (int a = 0; a < ndim; ++a) {
-    box.low[a] = row[1 + a];
-    box.high[a] = row[1 + a];
-  }
-}
-
-// How many distinct keys below `limit` there are up to and including each sorted one.
-const uint64_t* CountDistinct(Device& device, const uint64_t* sorted, int64_t count,
-                              uint64_t limit);
+// Starts over from the cells of `space`, with a slot for every sample below `samples` that has a
+// point. It rewrites the census.
+KeySpace WithAllSamples(Device& device, const KeySpace& space, int64_t samples);
 
 }  // namespace tfso::gpu
