@@ -39,8 +39,9 @@ struct BandParams {
   Sums* band_sums;  // [bands, columns], unless there is just one band.
 };
 
+// Asking for just two blocks on a multiprocessor lets the compiler use the registers it needs.
 template <int kWidth, class Job>
-__global__ void __launch_bounds__(Lanes::kThreads) SumBand(BandParams<kWidth, Job> params) {
+__global__ void __launch_bounds__(Lanes::kThreads, 2) SumBand(BandParams<kWidth, Job> params) {
   const ColumnWalk<kWidth>& walk = params.walk;
   const Job& job = params.job;
   typename Job::Column own[kWidth];
