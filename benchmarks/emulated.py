@@ -9,7 +9,8 @@ import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.contenders.ours import unet_inputs, unet_model
 from benchmarks.timer import print_header, print_row
-from tests.gpu.simulator.journal import Cost, broken_op, cost_of, on_gpu, recording
+from tests.gpu.simulator.counters import Counts, counts_of
+from tests.gpu.simulator.journal import broken_op, on_gpu, recording
 from tf_sparse_ops.ops.grids.grid import sites_of
 from tf_sparse_ops.ops.grids.table import table_to_target
 from tf_sparse_ops.ops.plumbing.geometry import make_window
@@ -23,12 +24,12 @@ def print_one_layer() -> None:
     sites = sites_of(grid)
     table = table_to_target(sites, make_window((3, 3, 3), 1, "same", 1), sites)
 
-    def costs(channels: int, dtype: tf.DType) -> tuple[Cost, Cost]:
+    def costs(channels: int, dtype: tf.DType) -> tuple[Counts, Counts]:
         x = tf.cast(workloads.random(len(sites.coords), channels), dtype)
         kernel = tf.cast(workloads.random(27, channels, channels), dtype)
         return (
-            cost_of(lambda: raw_ops.sparse_ops_sparse_conv(x, kernel, *table, [])),
-            cost_of(lambda: raw_ops.sparse_ops_sparse_conv_kernel_grad(x, kernel, *table, x)),
+            counts_of(lambda: raw_ops.sparse_ops_sparse_conv(x, kernel, *table, [])),
+            counts_of(lambda: raw_ops.sparse_ops_sparse_conv_kernel_grad(x, kernel, *table, x)),
         )
 
     print_header(
@@ -66,7 +67,7 @@ def print_unet_work() -> None:
         unet = tso.models.UNet(workloads.UNET_CHANNELS, dtype="mixed_float16")
         head = 2 * len(grid["coords"]) * workloads.UNET_CHANNELS[0] * workloads.UNET_CLASSES
         useful = (workloads.unet_flops(scan) - head) / 2
-        print_row([scan, cost_of(lambda unet=unet, grid=grid: unet(grid)).multiply_adds / useful])
+        print_row([scan, counts_of(lambda unet=unet, grid=grid: unet(grid)).multiply_adds / useful])
 
 
 def print_unet_stream() -> None:

@@ -1,6 +1,6 @@
 """What can be counted of the GPU's convolution without a GPU. These are counts, and not speed.
 
-It needs `make build-tests TFSO_CUDA=ON`. The emulated part takes about ten minutes.
+It needs `make build-tests TFSO_CUDA=ON`. The emulated part takes a few minutes.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The convolution and its gradients against the NumPy reference, around the edges of their tiles."""
+"""The convolution and its gradients against NumPy, around the edges of their tiles."""
 
 from typing import NamedTuple
 

@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.gpu.simulator.journal import card, cost_of
+from tests.gpu.simulator.counters import counts_of
+from tests.gpu.simulator.journal import card
 from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
 from tests.ops.grids.test_tf32 import tf32
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -39,7 +40,7 @@ def test_half_types_work_on_old_cards(convolve, architecture, dtype, tolerance):
 
 def test_architecture_75_has_tensor_cores_for_float16(convolve):
     with card(architecture=75):
-        assert cost_of(lambda: convolve(tf.float16)).multiply_adds > 0
+        assert counts_of(lambda: convolve(tf.float16)).multiply_adds > 0
 
 
 @pytest.mark.parametrize("channels", [16, 32, 96])
@@ -54,8 +55,8 @@ def test_the_tuned_kernels_waste_little(rng, channels):
         tape.watch(kernel)
         output = tso.submanifold_conv({**grid, "features": features}, kernel)["features"]
 
-    forward = cost_of(lambda: tso.submanifold_conv({**grid, "features": features}, kernel))
-    backward = cost_of(lambda: tape.gradient(output, kernel))
+    forward = counts_of(lambda: tso.submanifold_conv({**grid, "features": features}, kernel))
+    backward = counts_of(lambda: tape.gradient(output, kernel))
     assert 1 <= forward.multiply_adds / (pairs * channels**2) < 1.6
     assert 1 <= backward.multiply_adds / (pairs * channels**2) < 1.2
     assert forward.wavefronts_over_ideal == backward.wavefronts_over_ideal == 1

@@ -3,6 +3,8 @@
 import ctypes
 import dataclasses
 
+import tensorflow as tf
+
 import tf_sparse_ops as tso
 
 
@@ -25,12 +27,20 @@ class Counts:
     global_bytes: int
     multiply_adds_of_blocks: list[int]
 
+    @property
+    def wavefronts_over_ideal(self):
+        return self.wavefronts / self.ideal_wavefronts
+
+    @property
+    def longest_block_over_mean(self):
+        """In multiply-adds, among the blocks that had any."""
+        blocks = [work for work in self.multiply_adds_of_blocks if work > 0]
+        return max(blocks) * len(blocks) / sum(blocks)
+
 
 def take_counts() -> Counts:
-    """Returns the counts since the last call, and resets them.
-
-    Streams defer their work, so first read a result of the ops that are to be counted.
-    """
+    """Returns the counts since the last call, and resets them."""
+    tf.add(1.0, 1.0).numpy()  # Streams defer their work, until a stock op must run after it.
     find_counters = ctypes.CDLL(tso.library_path()).TfSparseOpsEmulatedCounters
     find_counters.restype = ctypes.POINTER(_Counters)
     pointer = find_counters()
@@ -44,3 +54,9 @@ def take_counts() -> Counts:
     )
     pointer[0] = _Counters()
     return counts
+
+
+def counts_of(call) -> Counts:
+    take_counts()
+    call()
+    return take_counts()

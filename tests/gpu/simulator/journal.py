@@ -89,48 +89,6 @@ def broken_op(name):
         set_broken_op(b"")
 
 
-class _Counters(ctypes.Structure):
-    """As in gpu/emulator/counters.h."""
-
-    _fields_ = (
-        ("multiply_adds", ctypes.c_int64),
-        ("wavefronts", ctypes.c_int64),
-        ("ideal_wavefronts", ctypes.c_int64),
-        ("global_bytes", ctypes.c_int64),
-        ("blocks", ctypes.c_int64),
-        ("multiply_adds_of_blocks", ctypes.POINTER(ctypes.c_int64)),
-    )
-
-
-class Cost(NamedTuple):
-    multiply_adds: int
-    wavefronts_over_ideal: float
-    global_bytes: int
-    longest_block_over_mean: float  # In multiply-adds, among the last product's blocks with any.
-
-
-def _finish_queued_work():
-    tf.add(1.0, 1.0).numpy()  # A stock op runs after all that is in its stream.
-
-
-def cost_of(call):
-    """What the emulated kernels ask of a card, in a call that multiplies on tensor cores."""
-    find_counters = ctypes.CDLL(tso.library_path()).TfSparseOpsEmulatedCounters
-    find_counters.restype = ctypes.POINTER(_Counters)
-    _finish_queued_work()
-    find_counters()[0] = _Counters()
-    call()
-    _finish_queued_work()
-    counted = find_counters().contents
-    blocks = [work for work in counted.multiply_adds_of_blocks[: counted.blocks] if work > 0]
-    return Cost(
-        counted.multiply_adds,
-        counted.wavefronts / counted.ideal_wavefronts,
-        counted.global_bytes,
-        max(blocks) * len(blocks) / sum(blocks),
-    )
-
-
 def on_gpu(values):
     """Copies of nested tensors, placed as an op on the GPU would return them."""
     with tf.device("/GPU:0"):

@@ -134,7 +134,7 @@ class ConvBase(GridLayer):
         return self.filters
 
     def convolve(self, grid: GridLike, **arguments: Any) -> SparseGrid:
-        """All of the call but the activation. `arguments` are options of `convolve`, such as `norm`."""
+        """All of the call but the activation. `arguments` are options, such as `target`."""
         require_built_channels(grid["features"].shape[-1], self)
         checked, kernel = conv_operands(grid, self.kernel)
         window = self._window(kernel.shape.rank - 2)
