@@ -13,8 +13,8 @@ from tests.gpu.simulator import PLUGIN
 class Event(NamedTuple):
     """One thing that was asked of a GPU.
 
-    Ours are "op", "launch", "fill", "sort", "scan", "upload", "download" and "wait". TensorFlow's
-    are "stock_op", "stock_upload", "stock_download", "stock_copy" and "stock_wait".
+    Ours are "op", "launch", "fill", "sort", "short_sort", "scan", "upload", "download" and "wait".
+    TensorFlow's are "stock_op", "stock_upload", "stock_download", "stock_copy" and "stock_wait".
     """
 
     kind: str
@@ -36,9 +36,9 @@ class Journal(list):
         """All that our ops put on the stream. CUB does not run here, so its share is worked out.
 
         Its scan is two kernels. Its sort is two fills and two kernels, and one more of each for
-        every byte of the keys. A short input takes it fewer, which this leaves aside.
+        every byte of the keys. A sort that fits one block is one kernel.
         """
-        own = len(self.of("launch", "fill", "upload", "download"))
+        own = len(self.of("launch", "fill", "short_sort", "upload", "download"))
         return own + 2 * len(self.of("scan")) + sum(4 + 2 * sort.size for sort in self.of("sort"))
 
 
