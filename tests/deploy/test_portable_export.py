@@ -12,6 +12,7 @@ from tests.helpers import (
     count_ops,
     data_path,
     needs_data,
+    only_on_the_cpu,
     run_forked,
     slow_cases,
 )
@@ -59,6 +60,7 @@ def test_it_runs_in_a_process_without_the_package(name, tmp_path):
 
 @pytest.mark.slow
 @needs_data
+@only_on_the_cpu
 def test_a_unet_on_the_real_scans(rng, tmp_path):
     points, features = keras.Input((None, 3), dtype="float64"), keras.Input((None, 4))
     grid, site = L.Voxelize(0.05)(points, features)

@@ -4,9 +4,14 @@ import pytest
 import tensorflow as tf
 
 from tests.gpu.simulator import stock_registry
+from tests.helpers import run_forked
 
 
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels")
 def test_the_list_of_stock_kernels_is_that_of_this_tensorflow():
-    is_current = stock_registry.PATH.read_text() == stock_registry.listing()
+    # Other tests register kernels of their own, so a new process reads the registry.
+    listing = run_forked(
+        "-c", f"from {stock_registry.__name__} import listing; print(listing(), end='')"
+    )
+    is_current = stock_registry.PATH.read_text() == listing
     assert is_current, "Run `python -m tests.gpu.simulator.stock_registry`."

@@ -1,6 +1,13 @@
 """What several test files need."""
 
-from tests.helpers.cases import data_path, golden_cases, needs_data, needs_xla, slow_cases
+from tests.helpers.cases import (
+    data_path,
+    golden_cases,
+    needs_data,
+    needs_xla,
+    only_on_the_cpu,
+    slow_cases,
+)
 from tests.helpers.comparing import (
     BAD_INPUT,
     TOLERANCE,
@@ -40,6 +47,7 @@ __all__ = [
     "needs_xla",
     "normal",
     "numbers",
+    "only_on_the_cpu",
     "process_bytes",
     "random_boxes",
     "random_grid",

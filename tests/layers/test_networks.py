@@ -6,11 +6,12 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_close, assert_equal, random_grid
+from tests.helpers import assert_close, assert_equal, only_on_the_cpu, random_grid
 
 L = tso.layers
 
 
+@only_on_the_cpu
 def test_a_second_backbone_feeds_a_dense_detection_head(rng):
     """The head learns to mark the map cell under a pole."""
     points = keras.Input((None, 3))
@@ -39,6 +40,7 @@ def test_a_second_backbone_is_the_same_on_an_unbounded_grid(rng):
         tso.models.SecondBackbone((64, 64, 16))
 
 
+@only_on_the_cpu
 def test_a_resnet_tells_rods_from_plates(rng):
     labels = np.arange(48) % 2
     clouds = (

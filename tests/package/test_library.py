@@ -7,7 +7,18 @@ from tests.helpers import ROOT, run_forked
 
 
 def test_imports_point_one_way():
-    order = ["ops", "portable", "layers", "models", "porting"]
+    order = [
+        "box_forms",
+        "ops",
+        "portable",
+        "layers",
+        "augment",
+        "metrics",
+        "models",
+        "porting",
+        "catalogue",
+        "command",
+    ]
     for path in (ROOT / "tf_sparse_ops").glob("*/**/*.py"):
         layer = path.relative_to(ROOT).parts[1]
         imported = re.findall(r"^from tf_sparse_ops(?:\.| import )(\w+)", path.read_text(), re.M)

@@ -13,7 +13,7 @@ os.dup2(1, 2)  # The warning comes from C++.
 import numpy as np, tensorflow as tf
 import tf_sparse_ops as tso
 from tests.gpu.simulator.journal import card, recording
-from tests.helpers import assert_close
+from tests.helpers import assert_close, assert_equal
 from tf_sparse_ops import catalogue
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
@@ -22,7 +22,8 @@ with card(architecture=int(sys.argv[1]), load_error=int(sys.argv[2])), recording
     for example, dtype in catalogue.examples_in_one_dtype(tf.float32).items():
         with tf.device("/CPU:0"):
             expected = run_example(example, make_inputs(dtype))
-        tf.nest.map_structure(assert_close, run_example(example, make_inputs(dtype)), expected)
+        for actual, wanted in zip(run_example(example, make_inputs(dtype)), expected, strict=True):
+            (assert_close if actual.dtype.is_floating else assert_equal)(actual, wanted)
     grid = make_inputs(tf.float32).grid
     unet = tso.models.UNet([4, 4], blocks=1)
     assert_close(tf.function(unet)(grid)["features"], unet(grid)["features"])

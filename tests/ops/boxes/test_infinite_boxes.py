@@ -72,7 +72,7 @@ def test_values_and_gradients_are_those_of_ever_larger_boxes(form, mode, aligned
         assert not grad.numpy()[np.isinf(boxes)].any()
 
 
-@pytest.mark.parametrize("form", ["xla", "portable"])
+@pytest.mark.parametrize("form", [pytest.param("xla", marks=needs_xla), "portable"])
 @every_mode
 def test_an_inverted_infinite_box_is_empty(form, mode):
     boxes = np.float32([[INF, INF, -INF, -INF], [INF, 0, -INF, 1], *BOXES[:3]])

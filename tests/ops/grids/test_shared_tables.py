@@ -18,7 +18,7 @@ WINDOWS = [((1, 3, 3), 1), ((3, 1, 3), 1), ((3, 3, 3), 1), ((3, 3, 3), 2)]
 
 @pytest.fixture
 def built():
-    """Weak references to the tables that each of the two ops has made."""
+    """Weak references to the tables that each of the two ops has made, and to their `order`."""
     tables = collections.defaultdict(list)
     library = raw_ops.source()
 
@@ -29,6 +29,7 @@ def built():
             def recorded(*args, **kwargs):
                 outputs = op(*args, **kwargs)
                 tables[name].append(weakref.ref(outputs[0]))
+                tables["order"].append(weakref.ref(outputs[1]))
                 return outputs
 
             return recorded if name in ("rulebook", "reverse_rulebook") else op
@@ -93,7 +94,7 @@ def test_a_unet_builds_each_table_once(rng, built, traced):
     built.clear()
     step = tf.function(training_step, autograph=False) if traced else training_step
     step(unet, grid)
-    assert {name: len(tables) for name, tables in built.items()} == {
+    assert {name: len(tables) for name, tables in built.items() if name != "order"} == {
         "rulebook": 5,
         "reverse_rulebook": 2,
     }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <cstdint>
 #include <tuple>
 
@@ -32,11 +33,13 @@ bool IsWithin(const void* address, const char* start, size_t bytes) {
         (OwnerOf(address) == kHost ? "the host" : "another GPU"));
 }
 
+// An instruction, an address, a block and a warp.
+using Request = std::tuple<const void*, const void*, unsigned, unsigned>;
+std::array<Request, 256> last_requests;
+
 // A GPU makes one request where neighbouring lanes of a warp load the same address. Lanes run in
 // turn here, so that shows as an instruction which repeats its last address.
 void CountAccess(const void* instruction, const void* address, long bytes) {
-  using Request = std::tuple<const void*, const void*, unsigned, unsigned>;
-  static Request last_requests[256];
   const Request request{instruction, address, blockIdx.x, threadIdx.x / 32};
   Request& last = last_requests[reinterpret_cast<uintptr_t>(instruction) / 4 % 256];
   if (last != request) tfso::gpu::emulator::counters.global_bytes += bytes;
@@ -55,6 +58,7 @@ void CountAccess(const void* instruction, const void* address, long bytes) {
 }  // namespace
 
 void WatchKernel(int gpu, const std::string& op) {
+  last_requests = {};
   kernel_op = &op;
   kernel_arena = ArenaOf(gpu);
   kernel_thread = pthread_self();
