@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sysconfig
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -134,11 +135,12 @@ def main_loop(instructions: Sequence[Instruction]) -> Loop | None:
     return max((loop for loop in loops if loop.mmas), key=lambda loop: loop.mmas, default=None)
 
 
-def _run(*command: str | Path, stdin: str = "") -> str:
+def _run(*command: str | Path, stdin: str = "", cwd: str | None = None) -> str:
     path = f"{CUDA_TOOLS}{os.pathsep}{os.environ['PATH']}"
     environment = {**os.environ, "PATH": path}
-    # cuobjdump warns of each object in a library that lacks the function asked for.
-    result = subprocess.run(command, input=stdin, env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        command, input=stdin, cwd=cwd, env=environment, capture_output=True, text=True
+    )
     if result.returncode != 0:
         raise RuntimeError(f"{command[0]} failed: {result.stderr}")
     return result.stdout
@@ -149,8 +151,17 @@ def kernels(library: str | Path, architecture: int, pattern: str) -> list[Kernel
 
     `architecture` is 80 for sm_80. The result is in order of name.
     """
-    cuobjdump = ["cuobjdump", f"--gpu-architecture=sm_{architecture}"]
-    report = _run(*cuobjdump, "--dump-resource-usage", library)
+    # Asked for functions by name, cuobjdump reads their whole file again for each. Taking the files
+    # out of the library, and listing each one once, is many times quicker.
+    with tempfile.TemporaryDirectory() as folder:
+        _run("cuobjdump", "--extract-elf=all", Path(library).resolve(), cwd=folder)
+        files = Path(folder).glob(f"*.sm_{architecture}.cubin")
+        found = [kernel for file in files for kernel in _kernels_in(file, pattern)]
+    return sorted(found, key=lambda kernel: kernel.name)
+
+
+def _kernels_in(cubin: Path, pattern: str) -> list[Kernel]:
+    report = _run("cuobjdump", "--dump-resource-usage", cubin)
     usages = re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", report)
     names = _run("c++filt", stdin="\n".join(symbol for symbol, _, _ in usages)).splitlines()
     matches = {
@@ -161,10 +172,9 @@ def kernels(library: str | Path, architecture: int, pattern: str) -> list[Kernel
     if not matches:
         return []
 
-    assembly = _run(*cuobjdump, "--dump-sass", f"--function={','.join(matches)}", library)
+    assembly = _run("cuobjdump", "--dump-sass", cubin)
     listings = dict(part.split(maxsplit=1) for part in assembly.split("Function : ")[1:])
-    found = [Kernel(*matches[symbol], main_loop(parse(listings[symbol]))) for symbol in matches]
-    return sorted(found, key=lambda kernel: kernel.name)
+    return [Kernel(*matches[symbol], main_loop(parse(listings[symbol]))) for symbol in matches]
 
 
 def main() -> None:
