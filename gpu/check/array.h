@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cc/core/boxes/bbox_overlaps.h"
+#include "cc/core/boxes/box_layout.h"
+#include "cc/core/dtype.h"
 #include "gpu/device.h"
 
 #ifdef TFSO_EMULATED

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "cc/core/arrays/concat.h"
-#include "cc/core/boxes/bbox_overlaps.h"
 #include "cc/core/grids/algebra.h"
 #include "cc/core/grids/batch_norm.h"
 #include "cc/core/grids/dense.h"
@@ -16,8 +15,10 @@
 #include "cc/core/grids/sparse_conv.h"
 #include "cc/core/grids/table.h"
 #include "cc/core/points/features.h"
+#include "cc/core/points/offsets.h"
 #include "cc/core/points/voxelize.h"
 #include "gpu/check/array.h"
+#include "gpu/check/boxes.h"
 #include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
@@ -70,6 +71,26 @@ Arrays FindSites(const Array& points, const Sizes& shape, const std::vector<doub
                       nullptr});
   }
   return results;
+}
+
+Array Offsets(const Array& points, const std::vector<double>& voxel_size) {
+  CheckDevice device;
+  const Array output(points.shape, "float64");
+  const int ndim = points.shape[1];
+  VoxelOffsets(device, {points.shape[0],
+                        ndim,
+                        MakeVoxels(ndim, voxel_size.data(), nullptr),
+                        {points.dtype == "float64", points.data()},
+                        output.data<double>()});
+  return output;
+}
+
+Array KeepFirst(const Array& site, int64_t sites, int64_t most) {
+  CheckDevice device;
+  const Array output = site.Like();
+  FirstPoints(device, {DType::kFloat32, site.size(), sites, 0, site.data<int64_t>()}, most,
+              output.data<int64_t>());
+  return output;
 }
 
 // Returns the reduction, its gradient, and `grad` spread to the points.
@@ -260,26 +281,6 @@ void MovePieces(const Array& joined, const Arrays& pieces, bool join) {
   }
 }
 
-// With `grad`, the gradient to one side.
-Array Overlaps(const Array& first, const Array& second, const std::string& mode, bool aligned,
-               const std::optional<Array>& grad, int side) {
-  CheckDevice device;
-  const Array output = grad ? (side ? second : first).Like()
-                            : Array(OverlapShape(first.shape, second.shape, aligned), first.dtype);
-  const BboxOverlapsArgs args{first.type(),
-                              OverlapNamed(mode),
-                              0,
-                              MakeBoxLayout(first.shape, second.shape, aligned),
-                              {first.data(), second.data()},
-                              output.data()};
-  if (grad) {
-    BboxOverlapsGrad(device, {args, side, grad->data()});
-  } else {
-    BboxOverlaps(device, args);
-  }
-  return output;
-}
-
 void CheckGrids(const Grid& first, const Grid& other) {
   CheckDevice device;
   CheckSites(device, "coords", SitesOf(first));
@@ -309,6 +310,8 @@ PYBIND11_MODULE(tfso_gpu, m) {
   m.def("wait", Wait);
   m.def("check_grids", CheckGrids);
   m.def("find_sites", FindSites);
+  m.def("offsets", Offsets);
+  m.def("first_points", KeepFirst);
   m.def("points", Points);
   m.def("build_table", MakeTable);
   m.def("reverse", Reverse);
@@ -321,7 +324,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
   m.def("sift", Sift);
   m.def("normalize", Normalize);
   m.def("move_pieces", MovePieces);
-  m.def("overlaps", Overlaps);
+  DefineBoxFunctions(m);
   m.def("stop_poisoning", [] { poisons = false; });
 #ifdef TFSO_EMULATED
   m.attr("emulated") = true;

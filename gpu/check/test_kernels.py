@@ -6,8 +6,8 @@ Tests named `large` are left out under the sanitizers.
 import numpy as np
 import pytest
 import tfso_gpu as gpu
-from arrays import get, put
-from checks import TOLERANCE, assert_close, assert_equal, every_dtype, table_of
+from arrays import put
+from checks import assert_close, assert_equal, every_dtype, table_of
 
 from tests import reference
 
@@ -36,46 +36,6 @@ def test_pieces(rng, unit, count):
     gpu.move_pieces(joined, parts, False)
     for actual, expected in zip([joined, *parts], [np.hstack(pieces), *pieces], strict=True):
         assert_equal(actual, expected)
-
-
-@every_dtype
-@pytest.mark.parametrize(
-    ("mode", "first", "second", "aligned"),
-    [
-        ("iou", (15,), (257,), False),
-        ("iof", (16,), (1,), False),
-        ("giou", (2, 1, 17), (3, 9), False),
-        ("diou", (2, 33), (33,), True),
-        ("ciou", (33,), (8,), False),
-    ],
-)
-def test_boxes(rng, mode, first, second, aligned, dtype):
-    host = [
-        (rng.uniform(0, 4, (*shape, 4)) + np.array([0, 0, 5, 5])).astype(dtype)
-        for shape in (first, second)
-    ]
-    boxes, expected = list(map(put, host)), reference.overlaps(*host, mode, aligned)
-    assert_close(gpu.overlaps(*boxes, mode, aligned, None, 0), expected, dtype)
-
-    upstream = rng.standard_normal(expected.shape).astype(dtype)
-    for side in (0, 1):
-        grad = get(gpu.overlaps(*boxes, mode, aligned, put(upstream), side)).astype(np.float64)
-        step = 1e-7 * rng.standard_normal(grad.shape)
-        ends = [
-            reference.overlaps(
-                *(
-                    b.astype(np.float64) + sign * step if i == side else b
-                    for i, b in enumerate(host)
-                ),
-                mode,
-                aligned,
-            )
-            for sign in (1, -1)
-        ]
-        slope = np.sum((ends[0] - ends[1]) / 2 * upstream.astype(np.float64))
-        assert np.sum(grad * step) == pytest.approx(
-            slope, abs=max(TOLERANCE[dtype], 1e-6) * np.abs(grad * step).sum()
-        )
 
 
 def random_sites(rng, count, shape):

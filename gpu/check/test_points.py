@@ -187,3 +187,18 @@ def test_more_points_than_the_emulator_sorts_in_32_bits(rng):
 def test_large_voxel(rng, reduce):
     values = np.tile(np.float32([0.1, 0.3, 0.7]), (10**6, 1))
     check_points(rng, np.zeros(10**6, np.int64), 1, values, reduce)
+
+
+def test_offsets(rng):
+    points = rng.uniform(-9, 9, (300, 3))
+    assert_equal(
+        gpu.offsets(put(points), [0.4, 1, 3]),
+        (points / [0.4, 1, 3]) - np.floor(points / [0.4, 1, 3]) - 0.5,
+    )
+
+
+@pytest.mark.parametrize("most", [1, 3, 400])
+def test_first_points(rng, most):
+    site = rng.integers(-1, 40, 300)
+    earlier = np.tril(site[:, None] == site, -1).sum(1)
+    assert_equal(gpu.first_points(put(site), 40, most), np.where(earlier < most, site, -1))

@@ -18,10 +18,11 @@ Key* Sort(Device& device, const Key* keys, const Value* values, int64_t count, i
   emulator::RequireOnDevice(device.stream(), keys, "the keys of a sort");
   emulator::RequireOnDevice(device.stream(), values, "the values of a sort");
   emulator::RequireOnDevice(device.stream(), sorted_values, "the result of a sort");
-  // CUB sorts what one block can hold in a single launch: 19 four-byte items for each of 256 threads.
+  // CUB sorts what one block can hold in a single launch: 19 four-byte items for each of 256
+  // threads.
   const bool is_short = count <= 256 * int64_t{19 * 4 / sizeof(Key)};
   emulator::Queue(device.stream(), is_short ? "short_sort" : "sort", (bits + 7) / 8, [=] {
-    const uint64_t mask = (uint64_t{1} << bits) - 1;
+    const uint64_t mask = bits == 64 ? ~uint64_t{0} : (uint64_t{1} << bits) - 1;
     std::vector<int64_t> order(count);
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),

@@ -198,7 +198,23 @@ void Distribute(Device& device, const ReducePointsGradArgs& args) {
   RefuseUnknown("reduce", int(args.reduce));
 }
 
+// In the sorted order, a point comes too late if the one `most` places before it has its site.
+template <class Key, class Index>
+void WriteFirstPoints(Device& device, PointMap map, int64_t most, int64_t* output) {
+  const Sorted<Key, Index> sorted = SortBySite<Key, Index>(device, map);
+  ForEach(device, map.points, [=] __device__(int64_t i) {
+    const bool is_late = i >= most && sorted.keys[i - most] == sorted.keys[i];
+    output[sorted.values[i]] = is_late ? -1 : RowOf(map, sorted.values[i]);
+  });
+}
+
 }  // namespace
+
+void FirstPoints(Device& device, const PointMap& map, int64_t most, int64_t* output) {
+  WithSortTypes(BitWidth(map.sites), map.points, [&](auto key, auto index) {
+    WriteFirstPoints<decltype(key), decltype(index)>(device, map, most, output);
+  });
+}
 
 void CheckPointSites(Device& device, const PointMap& given) {
   const PointMap map = given;

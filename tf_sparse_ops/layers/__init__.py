@@ -3,6 +3,9 @@
 from tf_sparse_ops.layers.arrays.concat import Concat, Unpack
 from tf_sparse_ops.layers.base import GridInput
 from tf_sparse_ops.layers.boxes.bbox_overlaps import BboxOverlaps
+from tf_sparse_ops.layers.boxes.nms import NMS
+from tf_sparse_ops.layers.boxes.points_in_boxes import PointsInBoxes
+from tf_sparse_ops.layers.boxes.rotated_overlaps import RotatedOverlaps
 from tf_sparse_ops.layers.grids.algebra import Add, Append, Coarsen, Match, Prune
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
@@ -22,6 +25,7 @@ from tf_sparse_ops.layers.points.mask_padding import MaskPadding
 from tf_sparse_ops.layers.points.voxelize import FromCoords, Voxelize
 
 __all__ = [
+    "NMS",
     "Add",
     "Append",
     "AvgPool",
@@ -40,10 +44,12 @@ __all__ = [
     "Match",
     "MaxPool",
     "PermutohedralConv",
+    "PointsInBoxes",
     "Pointwise",
     "Prune",
     "RandomizedStrideConv",
     "RandomizedStrideMaxPool",
+    "RotatedOverlaps",
     "SparseConv",
     "SparseConvTranspose",
     "SubmanifoldConv",

@@ -44,6 +44,10 @@ struct ReducePointsGradArgs {
 
 TFSO_KERNEL(void ReducePointsGrad(Device& device, const ReducePointsGradArgs& args));
 
+// Copies `site`, with -1 for all but the first `most` points of each site. It does not use the
+// map's `dtype` and `channels`, and treats a `site` out of range as ReducePoints does.
+TFSO_KERNEL(void FirstPoints(Device& device, const PointMap& map, int64_t most, int64_t* output));
+
 [[noreturn]] inline void RefuseSite(int64_t point, int64_t row, int64_t sites) {
   Refuse("`site` must hold -1 or a row of the grid, which has ", sites, " rows, but entry ", point,
          " is ", row, ".");

@@ -202,6 +202,16 @@ void CheckPointSites(Device& device, const PointMap& map) {
   ForPoints(device, {map.dtype, map.points, map.sites, 1, map.site}, [](int64_t, int64_t) {});
 }
 
+void FirstPoints(Device& device, const PointMap& map, int64_t most, int64_t* output) {
+  int64_t* counts = device.Scratch<int64_t>(map.sites);
+  std::fill_n(counts, map.sites, 0);
+  for (int64_t point = 0; point < map.points; ++point) {
+    const int64_t row = map.site[point];
+    if (row < -1 || row >= map.sites) RefuseSite(point, row, map.sites);
+    output[point] = row >= 0 && counts[row]++ < most ? row : -1;
+  }
+}
+
 void ReducePoints(Device& device, const ReducePointsArgs& args) {
   WithType(args.map.dtype, [&](auto zero) {
     if (Selects(args.reduce)) {

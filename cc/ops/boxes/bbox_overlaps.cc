@@ -14,41 +14,9 @@
 namespace tfso::ops {
 namespace {
 
-absl::Status InferOverlaps(InferenceContext* c) {
-  bool aligned;
-  TF_RETURN_IF_ERROR(c->GetAttr("aligned", &aligned));
-  ShapeHandle batch[2], output;
-  DimensionHandle count[2];
-  for (int side : {0, 1}) {
-    ShapeHandle boxes;
-    DimensionHandle corners;
-    if (!c->WithRankAtLeast(c->input(side), 2, &boxes).ok() ||
-        !c->WithValue(c->Dim(boxes, -1), 4, &corners).ok()) {
-      return absl::InvalidArgumentError(Message("`boxes", side + 1,
-                                                "` must have shape [..., boxes, 4], but has ",
-                                                c->DebugString(c->input(side))));
-    }
-    count[side] = c->Dim(boxes, -2);
-    TF_RETURN_IF_ERROR(c->Subshape(boxes, 0, -2, &batch[side]));
-  }
-  if (!BroadcastBinaryOpOutputShapeFnHelper(c, batch[0], batch[1], true, &output).ok()) {
-    return absl::InvalidArgumentError("The batch axes of `boxes1` and `boxes2` must broadcast");
-  }
-  DimensionHandle pairs;
-  if (aligned && !c->Merge(count[0], count[1], &pairs).ok()) {
-    return absl::InvalidArgumentError(
-        Message("With `aligned`, `boxes1` and `boxes2` must have equally many boxes, but have ",
-                c->Value(count[0]), " and ", c->Value(count[1])));
-  }
-  TF_RETURN_IF_ERROR(
-      c->Concatenate(output, aligned ? c->Vector(pairs) : c->Matrix(count[0], count[1]), &output));
-  c->set_output(0, output);
-  return absl::OkStatus();
-}
-
 TFSO_REGISTER_OVERLAP_OP("SparseOps>BboxOverlaps")
     .Output("overlaps: T")
-    .SetShapeFn(InferOverlaps)
+    .SetShapeFn(InferOverlaps<BoxForm::kCorners>)
     .Doc(R"(How much boxes [..., N, 4] and [..., M, 4] overlap: [..., N, M], or aligned [..., N].
 
 offset: 0 or 1, added to every width and height.)");
@@ -57,12 +25,7 @@ TFSO_REGISTER_OVERLAP_OP("SparseOps>BboxOverlapsGrad")
     .Input("grad: T")
     .Output("boxes_grad: T")
     .Attr("side: int >= 0")
-    .SetShapeFn([](InferenceContext* c) {
-      int64_t side;
-      TF_RETURN_IF_ERROR(c->GetAttr("side", &side));
-      c->set_output(0, c->input(side == 0 ? 0 : 1));
-      return absl::OkStatus();
-    })
+    .SetShapeFn(InferOverlapsGrad)
     .Doc("BboxOverlaps's gradient to boxes1 (side 0) or boxes2 (side 1).");
 
 template <class Device>
@@ -72,8 +35,7 @@ class OverlapOp : public Kernel<Device> {
 
  protected:
   TensorShape PairShape(OpKernelContext* context) const {
-    return MakeShape(OverlapShape(SizesOf(context->input(0).shape()),
-                                  SizesOf(context->input(1).shape()), attrs_.aligned));
+    return ops::PairShape(context, BoxForm::kCorners, attrs_.aligned);
   }
 
   BboxOverlapsArgs Args(OpKernelContext* context, const Tensor& output) const {
@@ -82,7 +44,7 @@ class OverlapOp : public Kernel<Device> {
     return {FeatureType(first),
             attrs_.kind,
             attrs_.offset,
-            MakeBoxLayout(SizesOf(first.shape()), SizesOf(second.shape()), attrs_.aligned),
+            PairLayout(context, attrs_.aligned),
             {first.data(), second.data()},
             output.data()};
   }
@@ -105,7 +67,7 @@ template <class Device>
 class BboxOverlapsGradOp : public OverlapOp<Device> {
  public:
   explicit BboxOverlapsGradOp(OpKernelConstruction* c)
-      : OverlapOp<Device>(c), side_(OverlapAttrs::Flag(c, "side")) {}
+      : OverlapOp<Device>(c), side_(FlagAttr(c, "side")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {

@@ -47,6 +47,19 @@ REGISTER_OP("SparseOps>ReducePointsGrad")
     .SetShapeFn(tensorflow::shape_inference::UnchangedShape)
     .Doc("The gradient of ReducePoints. The first maximum gets all of it.");
 
+REGISTER_OP("SparseOps>FirstPoints")
+    .Input("site: int64")
+    .Input("num_sites: int64")
+    .Output("first: int64")
+    .Attr("max_points: int >= 1")
+    .SetShapeFn(tensorflow::shape_inference::UnchangedShape)
+    .Doc("Copies site, with -1 for all but the first max_points points of each site.");
+
+void RequireNumSites(int64_t sites) {
+  TFSO_REQUIRE(sites >= 0, "`num_sites` must be at least 0, but is ", sites, ".");
+  RequireSiteCount(sites);
+}
+
 TensorShape PointShape(const Tensor& site, int64_t channels) {
   TFSO_REQUIRE(site.dims() < TensorShape::MaxDimensions(),
                "`site` has too many axes: ", site.dims(), ".");
@@ -84,8 +97,7 @@ class ReductionOp : public Kernel<Device> {
     TFSO_REQUIRE(values.shape() == PointShape(site, channels),
                  "`features` must have a row of channels for each of the ", ShapeOf(site),
                  " points, but has shape ", ShapeOf(values), ".");
-    TFSO_REQUIRE(sites >= 0, "`num_sites` must be at least 0, but is ", sites, ".");
-    RequireSiteCount(sites);
+    RequireNumSites(sites);
     return {FeatureType(values), site.NumElements(), sites, channels, Data<int64_t>(site)};
   }
 
@@ -122,6 +134,25 @@ class ReducePointsGradOp : public ReductionOp<Device> {
   }
 };
 
+template <class Device>
+class FirstPointsOp : public Kernel<Device> {
+ public:
+  explicit FirstPointsOp(OpKernelConstruction* c)
+      : Kernel<Device>(c), max_points_(Attr<int64_t>(c, "max_points")) {}
+
+ private:
+  void Run(OpKernelContext* context, Device& device) const override {
+    const Tensor& site = context->input(0);
+    const int64_t sites = Scalar<int64_t>(context->input(1), "num_sites");
+    RequireNumSites(sites);
+    const PointMap map{DType::kFloat32, site.NumElements(), sites, 0, Data<int64_t>(site)};
+    FirstPoints(device, map, max_points_, Data<int64_t>(device.Output(0, site.shape())));
+  }
+
+  const int64_t max_points_;
+};
+
+TFSO_REGISTER_KERNEL("SparseOps>FirstPoints", FirstPointsOp, .HostMemory("num_sites"));
 TFSO_REGISTER_KERNEL("SparseOps>ToPoints", ToPointsOp, );
 TFSO_REGISTER_KERNEL("SparseOps>ReducePoints", ReducePointsOp, .HostMemory("num_sites"));
 TFSO_REGISTER_KERNEL("SparseOps>ReducePointsGrad", ReducePointsGradOp, );

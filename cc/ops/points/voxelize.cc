@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cc/core/points/offsets.h"
 #include "cc/core/points/rounding.h"
 #include "cc/core/points/voxelize.h"
 #include "cc/ops/grids/grid.h"
@@ -46,6 +47,16 @@ bounds: The low and the high corner, [2] or [2, D].
 row_splits: [B + 1], which makes points [P, D] a ragged batch.
 site: Each point's row in coords, or -1.
 defer_warning: Leave a warning about rounded points for Python to fetch, and do not print it.)");
+
+REGISTER_OP("SparseOps>VoxelOffsets")
+    .Input("points: T")
+    .Input("voxel_size: float64")
+    .Input("bounds: has_bounds * float64")
+    .Output("offsets: float64")
+    .Attr("T: {float, double}")
+    .Attr("has_bounds: int >= 0 = 0")
+    .SetShapeFn(tensorflow::shape_inference::UnchangedShape)
+    .Doc("Each point's place in the voxel that Voxelize gives it, from -0.5 to 0.5, or 0 in none.");
 
 REGISTER_OP("SparseOps>FromCoords")
     .Input("points: T")
@@ -106,6 +117,27 @@ std::vector<double> PerAxis(const Tensor& tensor, const char* name, TensorShape 
   return values;
 }
 
+int AxesOf(const Tensor& points) {
+  if (points.dims() != 3) {
+    RequireRank(points, "points", 2, "[points, axes] or [batch, points, axes]");
+  }
+  RequireNdim("points", points.dim_size(points.dims() - 1), points);
+  return points.dim_size(points.dims() - 1);
+}
+
+// From the inputs `voxel_size` and `bounds`.
+Voxels ReadVoxels(OpKernelContext* context, int ndim) {
+  const Tensor* bounds = Optional(context, "bounds");
+  return MakeVoxels(
+      ndim, PerAxis(context->input(1), "voxel_size", {}, ndim, "one number, or one").data(),
+      bounds ? PerAxis(*bounds, "bounds", {2}, ndim, "(low, high), each one number or one").data()
+             : nullptr);
+}
+
+PointValues ValuesOf(const Tensor& points) {
+  return {IsWide(points, tensorflow::DT_FLOAT, tensorflow::DT_DOUBLE), points.data()};
+}
+
 int64_t RaggedBatchSize(const Tensor& row_splits, const Tensor& points) {
   RequireRank(points, "points", 2, "[points, axes] in a ragged batch");
   const int64_t* splits = Data<int64_t>(row_splits);
@@ -127,23 +159,14 @@ class VoxelizeOp : public SiteSearchOp<Device> {
  private:
   void Run(OpKernelContext* context, Device& device) const override {
     const Tensor& points = context->input(0);
-    if (points.dims() != 3) {
-      RequireRank(points, "points", 2, "[points, axes] or [batch, points, axes]");
-    }
-    RequireNdim("points", points.dim_size(points.dims() - 1), points);
-    const int ndim = points.dim_size(points.dims() - 1);
-    const Tensor* bounds = Optional(context, "bounds");
+    const int ndim = AxesOf(points);
+    const Voxels voxels = ReadVoxels(context, ndim);
     const Tensor* splits = Optional(context, "row_splits");
-    const Voxels voxels = MakeVoxels(
-        ndim, PerAxis(context->input(1), "voxel_size", {}, ndim, "one number, or one").data(),
-        bounds ? PerAxis(*bounds, "bounds", {2}, ndim, "(low, high), each one number or one").data()
-               : nullptr);
 
     GridShape shape{ndim, points.dims() == 3 ? points.dim_size(0) : 1, {}};
     if (splits) shape.batch = RaggedBatchSize(*splits, points);
     std::copy_n(voxels.extent, ndim, shape.extent);
-    const PointValues values{IsWide(points, tensorflow::DT_FLOAT, tensorflow::DT_DOUBLE),
-                             points.data()};
+    const PointValues values = ValuesOf(points);
     const SampledPoints sampled =
         Voxelize(device, {this->Prepare(context, device, shape), voxels, values,
                           splits ? Data<int64_t>(*splits) : nullptr});
@@ -152,6 +175,18 @@ class VoxelizeOp : public SiteSearchOp<Device> {
   }
 
   const Warner warner_;
+};
+
+template <class Device>
+class VoxelOffsetsOp : public Kernel<Device> {
+  using Kernel<Device>::Kernel;
+
+  void Run(OpKernelContext* context, Device& device) const override {
+    const Tensor& points = context->input(0);
+    const int ndim = AxesOf(points);
+    VoxelOffsets(device, {points.NumElements() / ndim, ndim, ReadVoxels(context, ndim),
+                          ValuesOf(points), Data<double>(device.Output(0, points.shape()))});
+  }
 };
 
 template <class Device>
@@ -187,6 +222,8 @@ class FromCoordsOp : public SiteSearchOp<Device> {
 TFSO_REGISTER_KERNEL(
     "SparseOps>Voxelize", VoxelizeOp,
     .HostMemory("voxel_size").HostMemory("bounds").HostMemory("row_splits").HostMemory("shape"));
+TFSO_REGISTER_KERNEL("SparseOps>VoxelOffsets", VoxelOffsetsOp,
+                     .HostMemory("voxel_size").HostMemory("bounds"));
 TFSO_REGISTER_KERNEL("SparseOps>FromCoords", FromCoordsOp,
                      .TypeConstraint<int64_t>("T").HostMemory("given_shape").HostMemory("shape"));
 // An eager op that has one int32 argument in host memory is handed all of them there.

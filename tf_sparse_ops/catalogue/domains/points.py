@@ -34,6 +34,11 @@ def to_voxels_and_back(x: Inputs) -> Any:
     return tso.to_points(*tso.voxelize(x.points, x.features, 0.5))
 
 
+def offsets_of_the_first_points(x: Inputs) -> Any:
+    points = tf.cast(x.points, x.dtype)
+    return tso.voxelize(points, x.features, [1, 2], bounds=(0, 3), offsets=True, max_points=2)
+
+
 REDUCTIONS = [largest_of_each_voxel, to_voxels_and_back]
 
 ENTRIES = [
@@ -50,6 +55,13 @@ ENTRIES = [
         host_memory={"given_shape", "shape"},
         int32_host_memory={"points"},
     ),
+    Entry(
+        "VoxelOffsets",
+        [offsets_of_the_first_points],
+        dtypes=[tf.float32, tf.float64],
+        host_memory={"voxel_size", "bounds"},
+    ),
+    Entry("FirstPoints", [offsets_of_the_first_points], dtypes=[], host_memory={"num_sites"}),
     Entry("ReducePoints", REDUCTIONS, host_memory={"num_sites"}),
     Entry("ReducePointsGrad", REDUCTIONS, not_portable=GRADIENT_ONLY),
     Entry("ToPoints", [to_voxels_and_back]),

@@ -21,6 +21,7 @@ from tf_sparse_ops.layers.base import (
     serializable,
 )
 from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
+from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.points.voxelize import checked_reduce, from_coords, voxelize
 
 
@@ -40,7 +41,11 @@ class _PointsToGrid(SparseLayer):
                 "Add a batch axis to a single cloud, or `predict` and `fit` would cut it up."
             )
         columns = None if points[2] is None else 1 + points[2]
-        return grid_shapes(1 if features is None else features[-1], columns), tuple(points[:2])
+        channels = self._channels(1 if features is None else features[-1], points[2])
+        return grid_shapes(channels, columns), tuple(points[:2])
+
+    def _channels(self, given: int | None, ndim: int | None) -> int | None:
+        return given
 
     def _output_specs(self, points: Any, features: Any) -> tuple[GridSpec, keras.KerasTensor]:
         grid, site = self._output_shapes(points.shape, getattr(features, "shape", None))
@@ -79,6 +84,8 @@ class Voxelize(_PointsToGrid):
             Without them the grid is unbounded.
         reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`, or
             `"unique"`, for which two are an error.
+        offsets: Appends D features: a point's place in its voxel, from -0.5 to 0.5.
+        max_points: Only so many of a voxel's points merge, the first ones.
 
     >>> points = keras.Input((None, 3), dtype="float64")
     >>> grid, site = tso.layers.Voxelize(voxel_size=0.05)(points, keras.Input((None, 4)))
@@ -86,12 +93,21 @@ class Voxelize(_PointsToGrid):
     ((None, 4), (None, None))
     """
 
-    settings = ("voxel_size", "bounds", "reduce")
+    settings = ("voxel_size", "bounds", "reduce", "offsets", "max_points")
 
     def __init__(
-        self, voxel_size: Any, *, bounds: Any = None, reduce: str = "mean", **kwargs: Any
+        self,
+        voxel_size: Any,
+        *,
+        bounds: Any = None,
+        reduce: str = "mean",
+        offsets: bool = False,
+        max_points: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(reduce, **kwargs)
+        self.offsets = bool(offsets)
+        self.max_points = None if max_points is None else checked_int(max_points, "max_points")
         sizes = np.asarray(voxel_size, np.float64)
         if sizes.ndim > 1 or not np.all((sizes > 0) & np.isfinite(sizes)):
             raise ValueError(
@@ -106,6 +122,11 @@ class Voxelize(_PointsToGrid):
                     f"`bounds` must be finite (low, high) with low below high, but is {bounds!r}."
                 )
             self.bounds = corners.tolist()
+
+    def _channels(self, given: int | None, ndim: int | None) -> int | None:
+        if not self.offsets:
+            return given
+        return None if given is None or ndim is None else given + ndim
 
     def build(self, points_shape: Shape, features_shape: Shape | None = None) -> None:
         self._output_shapes(points_shape, features_shape)
@@ -126,7 +147,7 @@ class Voxelize(_PointsToGrid):
         points_mask: tf.Tensor | None = None,
         features_mask: tf.Tensor | None = None,
     ) -> tuple[SparseGrid, tf.Tensor]:
-        function = functools.partial(voxelize, voxel_size=self.voxel_size, bounds=self.bounds)
+        function = functools.partial(voxelize, **self.arguments())
         return self._apply(function, points, features, [mask, points_mask, features_mask])
 
 

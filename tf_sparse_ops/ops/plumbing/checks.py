@@ -32,6 +32,12 @@ def checked_int32(value: Any, name: str, least: int = 1) -> int:
     return number
 
 
+def checked_share(value: float, name: str) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"`{name}` must be from 0 to 1, but is {value!r}.")
+    return float(value)
+
+
 def checked_choice(value: str, name: str, choices: Sequence[str]) -> str:
     if value not in choices:
         raise ValueError(f"`{name}` must be one of {choices}, but is {value!r}.")

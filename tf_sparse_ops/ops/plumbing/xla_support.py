@@ -8,7 +8,15 @@ import tensorflow as tf
 # The ops that cc/ops/xla registers. Any other op of this package has no XLA kernel.
 OPS_WITH_XLA_KERNELS = frozenset(
     f"SparseOps>{name}"
-    for name in ("BboxOverlaps", "BboxOverlapsGrad", "Concat", "Split", "Unpack")
+    for name in (
+        "BboxOverlaps",
+        "BboxOverlapsGrad",
+        "Concat",
+        "RotatedOverlaps",
+        "RotatedOverlapsGrad",
+        "Split",
+        "Unpack",
+    )
 )
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, as_grid
+from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_integers, row_count
 
@@ -29,6 +30,15 @@ def to_points(grid: GridLike, site: TensorLike) -> tf.Tensor | tf.RaggedTensor:
 def reduce_points(values: tf.Tensor, site: tf.Tensor, like: tf.Tensor, reduce: str) -> tf.Tensor:
     """Merges the values on each site, into as many rows as `like` has."""
     return raw_ops.sparse_ops_reduce_points(values, site, row_count(like), reduce=reduce)
+
+
+def first_points(site: tf.Tensor, like: tf.Tensor, max_points: int) -> tf.Tensor:
+    """`site`, with -1 for all but the first points on each of the rows that `like` has."""
+    most = checked_int(max_points, "max_points")
+    return raw_ops.sparse_ops_first_points(site, row_count(like), max_points=most)
+
+
+tf.no_gradient("SparseOps>FirstPoints")
 
 
 @tf.RegisterGradient("SparseOps>ToPoints")

@@ -18,7 +18,7 @@ from tf_sparse_ops.ops.plumbing.tensors import (
     optional,
     widened,
 )
-from tf_sparse_ops.ops.points.features import reduce_points
+from tf_sparse_ops.ops.points.features import first_points, reduce_points
 from tf_sparse_ops.ops.points.kernel_warnings import raise_deferred_warning
 
 _REDUCTIONS = ("mean", "sum", "max", "first", "last", "unique")
@@ -32,6 +32,8 @@ def voxelize(
     bounds: TensorLike | None = None,
     mask: TensorLike | None = None,
     reduce: str = "mean",
+    offsets: bool = False,
+    max_points: int | None = None,
 ) -> tuple[SparseGrid, Any]:
     """Puts each point in voxel `floor((point - low) / voxel_size)`, computed in float64.
 
@@ -49,6 +51,10 @@ def voxelize(
         mask: True for the points to keep.
         reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`,
             or `"unique"`, for which two are an error.
+        offsets: Appends D features to each point, before they merge: its place in its voxel, from
+            -0.5 to 0.5. They are computed in float64, together with the voxel.
+        max_points: Only so many of a voxel's points merge, the first ones. The others still get
+            that voxel as their `site`.
 
     Returns:
         The grid, and `site`: int64, shaped like the points, with each one's row or -1.
@@ -82,7 +88,8 @@ def voxelize(
     )
     if is_eager:
         raise_deferred_warning()
-    return cloud.gather(features, coords, shape, site, reduce)
+    places = raw_ops.sparse_ops_voxel_offsets(positions, voxel_size, corners) if offsets else None
+    return cloud.gather(features, coords, shape, site, reduce, places, max_points)
 
 
 def from_coords(
@@ -205,6 +212,8 @@ class _Cloud:
         shape: tf.Tensor,
         site: tf.Tensor,
         reduce: str,
+        offsets: tf.Tensor | None = None,
+        max_points: int | None = None,
     ) -> tuple[SparseGrid, Any]:
         """Merges the points' features onto the sites that an op found, and returns `grid, site`."""
         if features is None:
@@ -213,15 +222,27 @@ class _Cloud:
             values = self._laid_out(features, "features")
         dtype = values.dtype if values.dtype.is_floating and has_dtype(features) else tf.float32
         floats = as_floats(values, "features", dtype)
-        merged = reduce_points(floats, site, coords, "sum" if reduce == "unique" else reduce)
+        merging = site if max_points is None else first_points(site, coords, max_points)
+        reduce = "sum" if reduce == "unique" else reduce
+        merged = reduce_points(floats, merging, coords, reduce)
         if values.dtype.is_integer:
             values = widened(values)
             with tf.control_dependencies([merged]):  # That op names features of the wrong shape.
-                of_kept_points = tf.where(site[..., None] >= 0, values, tf.zeros_like(values))
+                of_kept_points = tf.where(merging[..., None] >= 0, values, tf.zeros_like(values))
             merged = checked_exact(merged, of_kept_points, "features")
+        if offsets is not None:
+            merged_offsets = reduce_points(tf.cast(offsets, dtype), merging, coords, reduce)
+            merged = tf.concat([merged, merged_offsets], 1)
         if self._ragged is not None:
             site = self._ragged.with_values(site)
         return new_grid(merged, coords, shape), site
+
+
+@tf.RegisterGradient("SparseOps>VoxelOffsets")
+def _voxel_offsets_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
+    """A point with no voxel is never merged, so its `grad` is already 0."""
+    points, voxel_size, *bounds = op.inputs
+    return [tf.cast(grad / voxel_size, points.dtype), None, *(None for _ in bounds)]
 
 
 tf.no_gradient("SparseOps>Voxelize")

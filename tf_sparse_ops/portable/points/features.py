@@ -68,3 +68,15 @@ def sparse_ops_reduce_points(
     rows = guarded(values, are_equal(shape[:-1], tf.shape(site)), message, shape)
     rows = tf.ensure_shape(tf.reshape(rows, [tf.size(site), shape[-1]]), [None, values.shape[-1]])
     return merge(rows, tf.reshape(site, [-1]), num_sites, reduce)
+
+
+def sparse_ops_first_points(site: tf.Tensor, num_sites: tf.Tensor, *, max_points: int) -> tf.Tensor:
+    del num_sites
+    flat = tf.reshape(site, [-1])
+    order = tf.argsort(flat, stable=True)
+    in_order = tf.gather(flat, order)
+    # A site's points start where those of the sites below it end.
+    start = tf.searchsorted(in_order, in_order - 1, side="right", out_type=tf.int64)
+    is_early = tf.range(tf.size(flat, tf.int64)) - start < max_points
+    first = tf.gather(tf.where(is_early, in_order, -1), tf.math.invert_permutation(order))
+    return tf.ensure_shape(tf.reshape(first, tf.shape(site)), site.shape)

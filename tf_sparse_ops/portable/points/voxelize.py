@@ -1,14 +1,56 @@
 """Finding the sites of points."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.tensors import guarded
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike, guarded
 from tf_sparse_ops.portable.grids.grid import are_equal, holds
 from tf_sparse_ops.portable.grids.keys import distinct_sites
 
 Found = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # `coords`, `shape` and `site`
+
+
+class _Placed(NamedTuple):
+    """All but `extent` are `[P, D]`, for the points of all samples."""
+
+    scaled: tf.Tensor  # In voxels from the low corner.
+    voxels: tf.Tensor  # Still floats.
+    kept: tf.Tensor  # Finite and within the bounds, along each axis.
+    extent: TensorLike
+
+
+def _place(points: tf.Tensor, voxel_size: tf.Tensor, bounds: Sequence[tf.Tensor]) -> _Placed:
+    ndim = _columns(points)
+    flat = _as_doubles(tf.reshape(points, [-1, ndim]))
+    valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
+    size = guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
+    # Grappler would turn a plain division by a constant into a product, which rounds differently.
+    divide = tf.math.divide_no_nan
+    if not bounds:
+        scaled = divide(flat, size)
+        return _Placed(scaled, tf.floor(scaled), tf.math.is_finite(flat), [-1] * ndim)
+    low, high = (tf.broadcast_to(corner, [ndim]) for corner in tf.unstack(bounds[0], 2))
+    cells = divide(high - low, size)
+    near = tf.abs(cells - tf.round(cells)) <= 1e-6 * cells
+    extent = tf.where(near, tf.round(cells), tf.math.ceil(cells))
+    valid = tf.reduce_all((low < high) & (extent < 2**31))
+    message = "`bounds` must have low below high, and give extents within int32:"
+    extent = tf.maximum(guarded(extent, valid, message, bounds[0]), 1)
+    scaled = divide(flat - low, size)
+    return _Placed(
+        scaled, tf.minimum(tf.floor(scaled), extent - 1), (flat >= low) & (flat < high), extent
+    )
+
+
+def sparse_ops_voxel_offsets(
+    points: tf.Tensor, voxel_size: tf.Tensor, bounds: Sequence[tf.Tensor]
+) -> tf.Tensor:
+    scaled, voxels, kept, _ = _place(points, voxel_size, bounds)
+    offsets = tf.minimum(scaled - tf.stop_gradient(voxels), 1) - 0.5
+    offsets = tf.where(tf.reduce_all(kept, 1, keepdims=True), offsets, 0)
+    return tf.ensure_shape(tf.reshape(offsets, tf.shape(points)), points.shape)
 
 
 def sparse_ops_voxelize(
@@ -22,25 +64,7 @@ def sparse_ops_voxelize(
     defer_warning: bool = False,
 ) -> Found:
     del defer_warning  # This form does not look for rounded points.
-    ndim = _columns(points)
-    flat = _as_doubles(tf.reshape(points, [-1, ndim]))
-    valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
-    size = guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
-    # Grappler would turn a plain division by a constant into a product, which rounds differently.
-    divide = tf.math.divide_no_nan
-    if bounds:
-        low, high = (tf.broadcast_to(corner, [ndim]) for corner in tf.unstack(bounds[0], 2))
-        cells = divide(high - low, size)
-        near = tf.abs(cells - tf.round(cells)) <= 1e-6 * cells
-        extent = tf.where(near, tf.round(cells), tf.math.ceil(cells))
-        valid = tf.reduce_all((low < high) & (extent < 2**31))
-        message = "`bounds` must have low below high, and give extents within int32:"
-        extent = tf.maximum(guarded(extent, valid, message, bounds[0]), 1)
-        kept = (flat >= low) & (flat < high)
-        voxels = tf.minimum(tf.floor(divide(flat - low, size)), extent - 1)
-    else:
-        extent, kept, voxels = [-1] * ndim, tf.math.is_finite(flat), tf.floor(divide(flat, size))
-
+    _, voxels, kept, extent = _place(points, voxel_size, bounds)
     if row_splits:
         sample = tf.ragged.row_splits_to_segment_ids(row_splits[0])
         batch = tf.size(row_splits[0]) - 1

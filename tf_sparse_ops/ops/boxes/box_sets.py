@@ -1,0 +1,54 @@
+"""Turns sets of boxes, as users bring them, into tensors, for the functions on boxes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.plumbing.tensors import (
+    TensorLike,
+    as_floats,
+    as_tensor,
+    has_dtype,
+    unneeded_inputs,
+)
+
+
+def is_empty_list(tensor: tf.Tensor) -> bool:
+    return tensor.shape.rank == 1 and tensor.shape[0] == 0
+
+
+def as_rows(value: TensorLike, name: str, columns_if_empty: int) -> tf.Tensor:
+    """An empty list has no rows, and does not say how many columns."""
+    tensor = as_tensor(value, name)
+    return tf.reshape(tensor, [0, columns_if_empty]) if is_empty_list(tensor) else tensor
+
+
+def overlaps_of_sets(
+    op: Callable[..., tf.Tensor], boxes1: TensorLike, boxes2: TensorLike, columns: int, **attrs: Any
+) -> tf.Tensor:
+    """Runs `op` in a dtype that rounds neither set. `columns` is for two empty lists."""
+    given = {"boxes1": boxes1, "boxes2": boxes2}
+    tensors = {name: as_tensor(boxes, name) for name, boxes in given.items()}
+    widths = [t.shape[-1] for t in tensors.values() if (t.shape.rank or 0) > 1 and t.shape[-1]]
+    tensors = {name: as_rows(t, name, [*widths, columns][0]) for name, t in tensors.items()}
+    dtypes = [
+        t.dtype for name, t in tensors.items() if t.dtype.is_floating and has_dtype(given[name])
+    ]
+    result = (
+        dtypes[0] if len(set(dtypes)) == 1 else tf.float64 if tf.float64 in dtypes else tf.float32
+    )
+    # Integers and lists need float64 to stay exact, unless the other set is only float32 anyway.
+    common = result if len(dtypes) == 2 or dtypes == [tf.float32] else tf.float64
+    overlaps = op(*(as_floats(tensor, name, common) for name, tensor in tensors.items()), **attrs)
+    return overlaps if common == result else tf.cast(overlaps, result)
+
+
+def gradients_to_sets(
+    grad_op: Callable[..., tf.Tensor], op: tf.Operation, grad: tf.Tensor, *attr_names: str
+) -> list[tf.Tensor | None]:
+    attrs = {name: op.get_attr(name) for name in attr_names}
+    return [
+        None if side in unneeded_inputs(op) else grad_op(*op.inputs, grad, side=side, **attrs)
+        for side in (0, 1)
+    ]

@@ -1,0 +1,54 @@
+"""The labelled boxes of a padded batch, as the detector's loss and the metric read them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.plumbing.tensors import as_floats, as_integers, as_tensor, guarded
+
+
+def footprints_of(boxes: tf.Tensor) -> tf.Tensor:
+    """From `[..., 7]` to `[..., 5]`."""
+    return tf.concat([boxes[..., 0:2], boxes[..., 3:5], boxes[..., 6:]], -1)
+
+
+class Labels(NamedTuple):
+    boxes: tf.Tensor  # [B, N, 7] in float64, with zeros for padding.
+    classes: tf.Tensor  # [B, N] in int64, with -1 for padding and for an ignored box.
+    ignored: tf.Tensor  # [B, N]
+
+
+def as_labels(labels: Any, class_count: int) -> Labels:
+    """From a dict of `boxes`, `classes` and perhaps `ignored`.
+
+    Padding is a box of a negative class, unless it is ignored, or any box that has no volume or is
+    not finite.
+    """
+    if not isinstance(labels, Mapping) or not {"boxes", "classes"} <= set(labels):
+        given = sorted(labels) if isinstance(labels, Mapping) else type(labels).__name__
+        raise ValueError(
+            "The labels must be a dict of `boxes` [batch, boxes, 7] and `classes` [batch, boxes], "
+            f"but got {given}."
+        )
+    boxes = as_floats(labels["boxes"], "boxes", tf.float64)
+    classes = as_integers(labels["classes"], "classes")
+    ignored = tf.zeros_like(classes, tf.bool)
+    if "ignored" in labels:
+        ignored = tf.cast(as_tensor(labels["ignored"], "ignored"), tf.bool)
+    if not boxes.shape.is_compatible_with([None, None, 7]):
+        raise ValueError(f"`boxes` must have shape [batch, boxes, 7], but has {boxes.shape}.")
+    for name, tensor in (("classes", classes), ("ignored", ignored)):
+        if not tensor.shape.is_compatible_with(boxes.shape[:-1]):
+            raise ValueError(
+                f"`{name}` must have an entry for each of the `boxes` {boxes.shape}, but has shape "
+                f"{tensor.shape}."
+            )
+
+    is_box = tf.reduce_all(tf.math.is_finite(boxes), -1) & tf.reduce_all(boxes[..., 3:6] > 0, -1)
+    is_box &= ignored | (classes >= 0)
+    classes = tf.where(is_box & ~ignored, classes, -1)
+    highest = tf.reduce_max(classes)
+    message = f"`classes` must be below {class_count}, the number of classes, but one is:"
+    classes = guarded(classes, highest < class_count, message, highest)
+    return Labels(tf.where(is_box[..., None], boxes, 0), classes, is_box & ignored)
