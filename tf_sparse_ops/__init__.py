@@ -1,8 +1,11 @@
 """Sparse convolution for TensorFlow and Keras. Importing registers every op and gradient."""
 
-from tf_sparse_ops import layers, models
+from tf_sparse_ops import augment, box_forms, layers, metrics, models
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps
+from tf_sparse_ops.ops.boxes.nms import nms
+from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
+from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
 from tf_sparse_ops.ops.grids.batch import batch
 from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
@@ -30,9 +33,11 @@ __all__ = [
     "SparseGrid",
     "add",
     "append",
+    "augment",
     "avg_pool",
     "batch",
     "bbox_overlaps",
+    "box_forms",
     "broadcast",
     "build_info",
     "build_pyramid",
@@ -52,10 +57,14 @@ __all__ = [
     "load_state_dict",
     "match",
     "max_pool",
+    "metrics",
     "models",
+    "nms",
     "permutohedral_conv",
+    "points_in_boxes",
     "prune",
     "random_starts",
+    "rotated_overlaps",
     "submanifold_conv",
     "to_dense",
     "to_points",

@@ -24,7 +24,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_sparse_ops as tso
 from tests.gpu.registry import PREFIX, op_signatures, registered_ops
-from tests.layers.catalogue import FUNCTIONAL, layers_missing_from, make_batch, make_model
+from tests.layers.catalogue import RECORDED, layers_missing_from, make_batch, make_model
 from tf_sparse_ops import catalogue
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
@@ -70,7 +70,7 @@ def _record_layers(folder):
     points = keras.Input((None, 3), dtype="float64", name="points")
     features = keras.Input((None, 4), name="features")
     outputs = []
-    for name in FUNCTIONAL:
+    for name in RECORDED:
         part = make_model(name)
         outputs.append(part([keras.ops.cast(points, part.inputs[0].dtype), features]))
     model = keras.Model([points, features], outputs)
@@ -81,7 +81,7 @@ def _record_layers(folder):
         weight.assign_add(rng.uniform(0.01, 0.1, weight.shape))
     keras.saving.save_model(model, folder / "model.keras")
     inputs, _ = make_batch("unet", 2, 30)
-    _save_arrays(folder / "model.npz", inputs, dict(zip(FUNCTIONAL, model(inputs), strict=True)))
+    _save_arrays(folder / "model.npz", inputs, dict(zip(RECORDED, model(inputs), strict=True)))
 
 
 def _record_ops(folder):

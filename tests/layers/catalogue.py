@@ -75,7 +75,7 @@ def _dense_and_back(x):
 def _other_networks(x):
     image = tso.models.SecondBackbone((12, 12, 10), [4, 4], blocks=1, filters=2)(x)
     logits = tso.models.ResNet(2, [4, 4], blocks=1)(x)
-    summary = L.Concat()([keras.layers.GlobalAveragePooling2D()(image), logits])
+    summary = L.Concat()([keras.layers.GlobalMaxPooling2D()(image), logits])
     return L.Concat()([x, L.Broadcast()(summary, x)])
 
 
@@ -86,6 +86,19 @@ def _boxes(x):
     first, second = L.Unpack(axis=0)(keras.ops.reshape(corners, (2, -1, 4)))
     overlaps = L.BboxOverlaps("giou", aligned=True)(first, second)
     return L.Concat()([y, L.Broadcast()(overlaps[:, None], x)])
+
+
+def _rotated_boxes(x):
+    """Each sample gives two footprints, and what the layers say of them goes back to its sites."""
+    y = L.SubmanifoldConv(10, 1)(x)
+    boxes = keras.ops.reshape(keras.ops.tanh(L.GlobalPool()(y)), (-1, 2, 5)) + np.float32(
+        [0, 0, 3, 3, 0]
+    )
+    overlaps = L.RotatedOverlaps("diou")(boxes, boxes)[:, 0]
+    kept = L.NMS(0.5, max_output=2)(boxes, boxes[..., 0])
+    holders = L.PointsInBoxes()(keras.ops.cast(boxes[..., :2], "float32"), boxes)
+    indices = [keras.ops.cast(values, overlaps.dtype) for values in (kept, holders)]
+    return L.Concat()([y, L.Broadcast()(L.Concat()([overlaps, *indices]), x)])
 
 
 BOUNDED = ("unet", "dense and back", "other networks")
@@ -100,6 +113,7 @@ BODIES = {
     "unet": lambda x: tso.models.UNet([4, 8, 8], blocks=[2, 1, 1])(x),
     "residual unet": lambda x: tso.models.UNet([4, 8], blocks=1, residual=True)(x),
     "boxes": _boxes,
+    "rotated boxes": _rotated_boxes,
 }
 
 
@@ -142,11 +156,25 @@ class Subclassed(keras.Model):
         return self.to_points(self.head(self.join([grid, skip])), site)
 
 
+def detector():
+    """It gives boxes, so it is recorded, but has its own contract tests in test_detector.py."""
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    features = keras.Input((None, 4), name="features")
+    sizes = {"channels": (4, 4, 4), "map_channels": (4, 4), "max_boxes": 3}
+    found = tso.models.Detector(CLASSES, 0.25, (0, 6), score_threshold=0, **sizes)(
+        [points, features]
+    )
+    return keras.Model([points, features], found["boxes"])
+
+
 FUNCTIONAL = [*BODIES, "from coords", "padded"]
+RECORDED = [*FUNCTIONAL, "detector"]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
 
 def make_model(name):
+    if name == "detector":
+        return detector()
     if name == "subclassed":
         return Subclassed()
     if name == "padded":

@@ -11,8 +11,8 @@ import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, run_forked
 from tests.layers.catalogue import (
     CLASSES,
-    FUNCTIONAL,
     MODELS,
+    RECORDED,
     disturbed,
     layers_missing_from,
     make_batch,
@@ -36,7 +36,7 @@ def test_one_trace_serves_every_size(name):
 
 
 def test_every_public_layer_and_model_is_in_the_catalogue():
-    configs = [keras.saving.serialize_keras_object(make_model(name)) for name in FUNCTIONAL]
+    configs = [keras.saving.serialize_keras_object(make_model(name)) for name in RECORDED]
     missing = layers_missing_from(configs)
     assert not missing, f"Use {missing} in one of the BODIES in tests/layers/catalogue.py."
 

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.layers.base import GridShapes, GridSpec, grid_shapes, grid_spec
+from tf_sparse_ops.layers.base import GridShapes, GridSpec, SparseLayer, grid_shapes, grid_spec
 from tf_sparse_ops.layers.nesting import inner_flags, parts_of, set_inner_flags
 from tf_sparse_ops.models.blocks import Composite, Norm
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
@@ -29,29 +29,34 @@ class _LoadedFlags:
         return self._saved if (network.trainable, flags) == self._as_loaded else flags
 
 
-class Network(Composite, keras.Model):
-    """A model on a grid, whose constructor makes its layers."""
+class Network(SparseLayer, keras.Model):
+    """A model whose constructor makes its layers."""
 
     _loaded_flags: _LoadedFlags | None = None
 
-    def build(self, input_shape: GridShapes) -> None:
+    def build(self, input_shape: Any) -> None:
         flags = self._inner_flags()
-        super().build(input_shape)
+        self.build_layers(input_shape)
         # A residual block makes its shortcut only now, and a loaded config may have frozen it.
         if self._loaded_flags is not None:
             set_inner_flags(self, flags)
             self._loaded_flags = None
-        self._input_shapes = grid_shapes(input_shape["features"][-1], input_shape["coords"][-1])
+
+    def build_layers(self, input_shape: Any) -> None:
+        raise NotImplementedError
+
+    def export_signature(self) -> Any:
+        """Left to itself, Keras would take every input for float32, and fix its number of rows."""
+        raise NotImplementedError
+
+    def shared_settings(self) -> dict[str, Any]:
+        """The arguments that its layers take from it."""
+        return {"dtype": self.dtype_policy, "trainable": self.trainable}
 
     def _inner_flags(self) -> dict[str, bool]:
         if self._loaded_flags is None:
             return inner_flags(self)
         return self._loaded_flags.current(self)
-
-    def _signature(self) -> dict[str, tf.TensorSpec]:
-        """Left to itself, Keras would take all three inputs for floats, and fix their row count."""
-        spec = grid_spec(self._input_shapes, self.variable_dtype)
-        return {key: tf.TensorSpec(part.shape, part.dtype, key) for key, part in spec.items()}
 
     def export(
         self,
@@ -62,13 +67,15 @@ class Network(Composite, keras.Model):
         **kwargs: Any,
     ) -> None:
         if self.built and input_signature is None:
-            input_signature = [self._signature()]
+            input_signature = [self.export_signature()]
         super().export(filepath, format, verbose, input_signature, **kwargs)
 
     @property
     def _default_save_signature(self) -> Any:
         """What `tf.saved_model.save` exports when it is given no signature."""
-        return tf.function(lambda grid: self(grid), [self._signature()]) if self.built else None
+        if not self.built:
+            return None
+        return tf.function(lambda grid: self(grid), [self.export_signature()])
 
     def get_config(self) -> dict[str, Any]:
         own = {**keras.Layer.get_config(self), **self.arguments()}
@@ -87,8 +94,8 @@ class Network(Composite, keras.Model):
         return network
 
 
-class Stages(Network):
-    """A network with a stack of blocks on each of several levels."""
+class Stages(Network, Composite):
+    """A network on a grid, with a stack of blocks on each of several levels."""
 
     encoder_prefixes: tuple[str, ...]  # How the names of its layers on the way down begin.
 
@@ -114,14 +121,21 @@ class Stages(Network):
         self.momentum, self.synchronized = momentum, synchronized
         self._norm = Norm(momentum, synchronized)
 
+    def build_layers(self, input_shape: GridShapes) -> None:
+        Composite.build(self, input_shape)
+        self._input_shapes = grid_shapes(input_shape["features"][-1], input_shape["coords"][-1])
+
+    def export_signature(self) -> dict[str, tf.TensorSpec]:
+        spec = grid_spec(self._input_shapes, self.variable_dtype)
+        return {key: tf.TensorSpec(part.shape, part.dtype, key) for key, part in spec.items()}
+
     def keep(self, name: str, kind: Any, *arguments: Any) -> None:
         """Makes a layer, and keeps it in an attribute of its own name.
 
         Saved files find weights by these attributes, so the names cannot change. A list would be
         tidier, but `tf.train.Checkpoint` does not find the layers in one.
         """
-        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        setattr(self, name, kind(*arguments, name=name, **shared))
+        setattr(self, name, kind(*arguments, name=name, **self.shared_settings()))
 
     def keep_stack(self, name: str, level: int, kind: Any, *arguments: Any) -> None:
         for i in range(self._counts[level]):

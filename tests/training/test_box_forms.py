@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+import tf_sparse_ops as tso
+
+forms = tso.box_forms
+
+
+def quaternion(yaw):
+    return [np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]
+
+
+def test_kitti_with_a_camera_that_is_turned_and_moved():
+    to_camera = [0, -1, 0, 0.5, 0, 0, -1, 0.25, 1, 0, 0, -1]
+    half_turn = np.diag([-1.0, -1, 1])
+    boxes = forms.from_kitti([[1.5, 2, 4, -3.5, -2, 19, 0]], half_turn.ravel(), to_camera)
+    np.testing.assert_allclose(boxes, [[20, -3, -1, 4, 2, 1.5, -np.pi / 2]])
+
+
+def test_mmdetection3d_before_and_since_1_0():
+    expected = [[1, 2, 3.75, 4, 2, 1.5, 0.5]]
+    np.testing.assert_allclose(
+        forms.from_mmdetection3d([[1, 2, 3, 4, 2, 1.5, 0.5, 9, 9]]), expected
+    )
+    old = [[1, 2, 3, 2, 4, 1.5, -0.5 - np.pi / 2 + 4 * np.pi]]
+    np.testing.assert_allclose(forms.from_mmdetection3d(old, before_1_0=True), expected)
+
+
+def test_nuscenes_through_the_vehicle_into_the_sensor():
+    # The vehicle faces north. Its LiDAR is 1 m ahead of its origin, with x to the right.
+    ego_pose = {"translation": [600, 1600, 0], "rotation": quaternion(np.pi / 2)}
+    sensor = {"translation": [1, 0, 2], "rotation": quaternion(-np.pi / 2)}
+    car = {"translation": [603, 1621, 1], "size": [2, 4, 1.5], "rotation": quaternion(2.5)}
+    in_vehicle = [[21, -3, 1, 4, 2, 1.5, 2.5 - np.pi / 2]]
+    np.testing.assert_allclose(forms.from_nuscenes([car], [ego_pose]), in_vehicle)
+    np.testing.assert_allclose(
+        forms.from_nuscenes([car], [ego_pose, sensor]), [[3, 20, -1, 4, 2, 1.5, 2.5]]
+    )
+
+
+def test_no_boxes():
+    assert forms.from_kitti([], np.eye(4), np.eye(4)).shape == (0, 7)
+    assert forms.from_mmdetection3d([]).shape == (0, 7)
+    assert forms.from_nuscenes([]).shape == (0, 7)
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="`labels` must have 7 numbers"):
+        forms.from_kitti(np.ones((2, 14)), np.eye(3), np.eye(4))
+    with pytest.raises(ValueError, match="`rectification` must be a 3x3 or 4x4"):
+        forms.from_kitti(np.ones((2, 7)), np.ones(12), np.eye(3))

@@ -1,0 +1,7 @@
+"""Random changes to labelled scenes, as steps of a `tf.data` pipeline."""
+
+from tf_sparse_ops.augment.moves import Flip, Scale, Turn
+from tf_sparse_ops.augment.paste import Paste
+from tf_sparse_ops.augment.scenes import randomly
+
+__all__ = ["Flip", "Paste", "Scale", "Turn", "randomly"]

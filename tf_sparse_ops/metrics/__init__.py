@@ -1,0 +1,5 @@
+"""Keras metrics."""
+
+from tf_sparse_ops.metrics.average_precision import AveragePrecision
+
+__all__ = ["AveragePrecision"]
