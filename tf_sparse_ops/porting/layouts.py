@@ -10,7 +10,8 @@ import numpy as np
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 
-SPARSECONVNET, SPCONV, MINKOWSKI = LIBRARIES = ("sparseconvnet", "spconv", "minkowskiengine")
+LIBRARIES = ("sparseconvnet", "spconv", "spconv1", "minkowskiengine")
+SPARSECONVNET, SPCONV, SPCONV_1, MINKOWSKI = LIBRARIES
 
 _K = keras.layers
 _DENSE_KERNELS = (_K.Dense, _K.Conv1D, _K.Conv2D, _K.Conv3D)
@@ -71,7 +72,12 @@ class _Blocks(NamedTuple):
 def _sparse_kernel(layer: ConvBase, library: str) -> Source:
     taps, groups = math.prod(layer.kernel.shape[:-2]), layer.groups
     blocks = _Blocks(taps, groups, layer.input_channels // groups, layer.filters // groups)
-    readers = {SPARSECONVNET: _from_sparseconvnet, SPCONV: _from_spconv, MINKOWSKI: _from_minkowski}
+    readers = {
+        SPARSECONVNET: _from_sparseconvnet,
+        SPCONV: _from_spconv,
+        SPCONV_1: _from_spconv_1,
+        MINKOWSKI: _from_minkowski,
+    }
     as_blocks = readers[library](layer, blocks)
     axes = (0, 3, 1, 2) if isinstance(layer, layers.SparseConvTranspose) else (0, 2, 1, 3)
 
@@ -108,6 +114,12 @@ def _from_spconv(layer: ConvBase, blocks: _Blocks) -> Source:
         # [Cin, Cout], although their shape says that Cout comes first.
         return Source(layer.kernel, "weight", shapes, _reshaper(blocks))
     return Source(layer.kernel, "weight", shapes, lambda w: np.moveaxis(w, 0, -1).reshape(blocks))
+
+
+def _from_spconv_1(layer: ConvBase, blocks: _Blocks) -> Source:
+    _require(blocks.groups == 1, layer, "spconv has no groups")
+    shapes = [(*layer.kernel.shape[:-2], blocks.inputs, blocks.outputs)]
+    return Source(layer.kernel, "weight", shapes, _reshaper(blocks))
 
 
 def _from_minkowski(layer: ConvBase, blocks: _Blocks) -> Source:

@@ -27,7 +27,8 @@ def load_state_dict(
             weights. Or a model or list, whose layers with weights are paired in order with the
             state dict's modules. A module with several inside is paired in order too.
         state_dict: From keys to NumPy arrays, in that library's shapes.
-        library: `"sparseconvnet"`, `"spconv"` or `"minkowskiengine"`.
+        library: `"sparseconvnet"`, `"minkowskiengine"`, `"spconv"` for its version 2, or
+            `"spconv1"`.
         strict: A key that no layer takes is an error.
 
     >>> layer = tso.layers.SubmanifoldConv(8, 3, use_bias=False)
