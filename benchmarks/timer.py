@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 
 THREADS = 2
 _TURN_SECONDS = 0.15
+# What the contenders that may not be installed need.
+_PACKAGES = {"spconv": "spconv", "second_lite": "spconv", "box_peers": "powerboxes"}
 _calls: dict[str, Callable[[], Any]] = {}  # In a library's process.
 
 
@@ -29,7 +31,7 @@ class Case(NamedTuple):
 
 
 def _start(threads: int) -> None:
-    for name in ("OMP", "OPENBLAS", "MKL"):
+    for name in ("OMP", "OPENBLAS", "MKL", "RAYON"):
         os.environ[f"{name}_NUM_THREADS"] = str(threads)
     os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = str(threads)
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
@@ -82,8 +84,9 @@ class Timer:
         self._rounds = rounds
         self._processes: dict[tuple[str, int], ProcessPoolExecutor] = {}
         self._absent = set() if peers else {"stock", "stock_grids"}
-        if not peers or importlib.util.find_spec("spconv") is None:
-            self._absent.add("spconv")
+        for library, package in _PACKAGES.items():
+            if not peers or importlib.util.find_spec(package) is None:
+                self._absent.add(library)
 
     def _call(self, case: Case, function: Callable[..., Any], *arguments: Any) -> Any:
         key = case.library, case.threads

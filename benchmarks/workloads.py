@@ -115,3 +115,27 @@ def unet_flops(scan: str) -> int:
 def boxes(count: int) -> np.ndarray:
     corner, size = np.abs(random(2, count, 2))
     return np.concatenate([corner, corner + size], 1) * 100
+
+
+def car_boxes(count: int, cars: int, seed: int) -> np.ndarray:
+    """Footprints as a detector proposes them: scattered around the cars of one street."""
+    street = np.random.default_rng(0).uniform(
+        [0, -40, 3.5, 1.5, -np.pi], [70, 40, 4.5, 1.9, np.pi], (cars, 5)
+    )
+    rng = np.random.default_rng(seed)
+    return street[rng.integers(0, cars, count)] + rng.normal(
+        0, [0.3, 0.3, 0.2, 0.1, 0.1], (count, 5)
+    )
+
+
+def scores(count: int) -> np.ndarray:
+    return np.random.default_rng(count).uniform(0.1, 1, count)
+
+
+def kitti_path(name: str) -> Path:
+    return Path(os.environ["TFSO_REFERENCE_DATA"]) / "kitti" / name
+
+
+def whole_sweep() -> np.ndarray:
+    """x, y, z and reflectance, all round the sensor, from a street full of cars."""
+    return np.fromfile(kitti_path("val/velodyne/000000.bin"), np.float32).reshape(-1, 4)

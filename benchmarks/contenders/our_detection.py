@@ -1,0 +1,27 @@
+"""This package on rotated boxes. Calls are eager and in float64, as the peers' are."""
+
+import os
+
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from benchmarks import workloads
+
+
+def iou(count, cars):
+    first, second = (tf.constant(workloads.car_boxes(count, cars, seed)) for seed in (1, 2))
+    return lambda: tso.rotated_overlaps(first, second)
+
+
+def nms(count, cars, threshold):
+    boxes, scores = (
+        tf.constant(workloads.car_boxes(count, cars, 1)),
+        tf.constant(workloads.scores(count)),
+    )
+    return lambda: tso.nms(boxes, scores, threshold)
+
+
+def detector(folder):
+    loaded, sweep = tf.saved_model.load(os.fspath(folder)), workloads.whole_sweep()[None]
+    inputs = [tf.constant(sweep[..., :3]), tf.constant(sweep[..., 3:])]
+    return lambda: loaded.serve(inputs)["boxes"].numpy()
