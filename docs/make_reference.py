@@ -1,8 +1,8 @@
 """Writes docs/reference.md from the package's docstrings: `python docs/make_reference.py`.
 
-Every name in `tso.__all__`, `tso.layers.__all__` and `tso.models.__all__` gets an entry, under the
-heading of the folder that holds its module. So does each method that has an example. Docstrings are
-read as Google style, with Markdown in their text.
+Every name in the `__all__` of a public module gets an entry, under the heading of the folder that
+holds its own module. So does each method that has an example. Docstrings are read as Google style,
+with Markdown in their text.
 """
 
 import inspect
@@ -18,7 +18,11 @@ import tf_sparse_ops as tso
 
 PAGE = Path(__file__).with_name("reference.md")
 WIDTH = 88
-NAMESPACES = {"tso": tso, "tso.layers": tso.layers, "tso.models": tso.models}
+NAMESPACES = {"tso": tso} | {
+    f"tso.{name}": getattr(tso, name)
+    for name in tso.__all__
+    if inspect.ismodule(getattr(tso, name))
+}
 
 # The headings, in the page's order. Any other folder comes after them, under its own name.
 HEADINGS = {
@@ -26,8 +30,12 @@ HEADINGS = {
     "grids": "Grids",
     "layers": "Grids",
     "boxes": "Boxes",
+    "box_forms": "Boxes",
     "arrays": "Arrays",
     "models": "Models",
+    "detection": "Models",
+    "augment": "Training",
+    "metrics": "Training",
     "portable": "Export",
     "porting": "Porting",
     "plumbing": "Utilities",

@@ -51,10 +51,9 @@ def test_docstring_examples():
 
 def test_every_public_name_has_an_example_and_is_in_the_reference():
     reference = make_reference.render()
-    for module in (tso, tso.layers, tso.models):
-        for name in set(module.__all__) - {"layers", "models", "__version__"}:
-            assert ">>>" in getattr(module, name).__doc__, name
-            assert re.search(rf"^### `tso[\w.]*\.{name}`$", reference, re.MULTILINE), name
+    for name, value in make_reference.public_objects().items():
+        assert ">>>" in value.__doc__, name
+        assert f"\n### `{name}`\n" in reference, name
 
 
 def test_the_reference_is_current():
@@ -87,7 +86,15 @@ def test_relative_links_resolve(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/keras.md", "docs/porting.md", "docs/deployment.md"]
+    "page",
+    [
+        "README.md",
+        "docs/guide.md",
+        "docs/keras.md",
+        "docs/porting.md",
+        "docs/deployment.md",
+        "docs/detection.md",
+    ],
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
