@@ -8,7 +8,7 @@ import tf_sparse_ops as tso
 
 CLASSES = ("Car", "Pedestrian", "Cyclist")
 # It is no mistake to take one of these for the class that it looks like.
-LOOKALIKES = ("Van", "Person_sitting")
+LOOKALIKES = ("Van", "Person_sitting", "Person")
 OTHERS = ("Truck", "Tram", "Misc", "DontCare")
 MIN_POINTS = 10  # An object with fewer is ignored.
 
@@ -57,7 +57,7 @@ def read_labels(path: Path) -> tuple[list[str], list[np.ndarray]]:
     names, labels = [], []
     for where, (name, *fields) in _lines(path):
         if name not in (*CLASSES, *LOOKALIKES, *OTHERS):
-            raise ValueError(f"{where} starts with {name!r}, which is not one of KITTI's classes")
+            raise ValueError(f"{where} starts with {name!r}, which no list in kitti.py has")
         numbers = _numbers(where, fields, (14, 15))  # A result's line ends with a score.
         if name not in OTHERS:
             names.append(name)

@@ -129,6 +129,15 @@ def test_fit_with_no_objects_and_with_no_points(policy):
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
 
+def test_inside_a_functional_model_in_training():
+    detector, (inputs, _) = tiny_detector(), yards(0, 2)
+    symbols = [keras.Input((None, 3)), keras.Input((None, 1))]
+    found = keras.Model(symbols, detector(symbols))(inputs, training=True)
+    expected = detector(inputs, training=True)
+    for name in ("boxes", "scores", "classes"):
+        assert_equal(found[name], expected[name])
+
+
 def loss_and_gradient(model, inputs, labels, **options):
     with tf.GradientTape() as tape:
         loss = model.compute_loss(inputs, labels, model(inputs, training=True), **options)

@@ -43,7 +43,8 @@ class Paste:
     and is hidden by what is in front. Lengths must be in metres, and the sensor at the origin.
 
     A scene needs `points`, `features`, `boxes` and `classes`. The result also has `ignored`, which
-    is true for a box that was so before, or is left with too few points.
+    is true for a box that was so before, or is left with too few points. Any other entry is left as
+    it is, so one with a row for each point or box would no longer fit.
 
     Args:
         scenes: To take the objects from, as a list or a finite dataset. Ignored boxes are left out.

@@ -33,7 +33,8 @@ class Detector(Network):
 
     It is called on `[points, features]`: `[B, P, 3]`, padded with NaN, and `[B, P, C]`. It returns
     a dict of `boxes [B, K, 7]`, `scores [B, K]` and int32 `classes [B, K]`, best first. Padding has
-    class -1, and zeros otherwise. Boxes are float64 if the points are.
+    class -1, and zeros otherwise. Boxes are float64 if the points are. With `training=True` the
+    dict also has `site_proposals`, for `compute_loss`.
 
     Compile it with an optimizer and no loss. The labels for `fit` are a dict of `boxes [B, N, 7]`
     and integer `classes [B, N]`, padded with boxes of zeros or with class -1. They may also have
@@ -176,7 +177,8 @@ class Detector(Network):
         result = select_boxes(proposals, tf.shape(inputs[0], tf.int64)[0], self.nms)
         result["boxes"] = tf.cast(result["boxes"], _box_dtype(inputs[0]))
         # The loss needs only the proposals, so a training step with no metric runs no NMS.
-        return {**result, "proposals": proposals} if training else result
+        # Their key must sort last, since a Functional model pairs results with outputs in order.
+        return {**result, "site_proposals": proposals} if training else result
 
     def compute_loss(
         self,
@@ -188,7 +190,7 @@ class Detector(Network):
     ) -> tf.Tensor:
         if getattr(self, "loss", None) is not None:
             raise ValueError(f"{self.name} has a loss of its own, so compile it without `loss`.")
-        proposals = y_pred["proposals"] if "proposals" in y_pred else self._propose(x, False)
+        proposals = y_pred.get("site_proposals") or self._propose(x, training=False)
         cell = _VOXELS_IN_A_CELL * max(self.voxel_size[:2])
         loss = detection_loss(
             proposals, as_labels(y, self.classes), cell, self._unit, sample_weight
