@@ -29,6 +29,7 @@ struct Stage {
   static constexpr int kPairsInSlice = kIsHalf ? 16 : 8;
   static constexpr int kPairs = 2 * kPairsInSlice;
   static constexpr int kThreadsInPair = kMmaThreads / kPairs;
+  static_assert(kThreadsInPair * kPairs == kMmaThreads);
   static constexpr int kTwoPatchBytes = 2 * kPatch * sizeof(T);
   // The padding puts the rows that a warp reads together in different banks.
   static constexpr int kPitch = kPatches * kTwoPatchBytes + (kIsHalf ? 16 : 32);
