@@ -7,6 +7,11 @@
 #include "gpu/grids/mma_rows.cuh"
 #include "gpu/grids/pair_shares.cuh"
 
+// Below sm_75 these kernels are empty, and nvcc would warn of each helper as unused.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 750
+#pragma nv_diag_suppress declared_but_not_referenced
+#endif
+
 namespace tfso::gpu {
 namespace {
 
