@@ -171,6 +171,21 @@ def test_an_ignored_box_and_a_weight_of_zero_teach_nothing():
     assert loss_and_gradient(model, inputs, labels, sample_weight=np.zeros(1))[0] == 0
 
 
+def test_one_weight_serves_every_sample():
+    model, batch = tiny_detector(), yards(0, 2)
+    doubled, _ = loss_and_gradient(model, *batch, sample_weight=2.0)
+    assert_close(doubled, 2 * loss_and_gradient(model, *batch)[0])
+
+
+def test_a_site_inside_a_box_learns_that_box_whatever_is_listed_first():
+    model = tiny_detector()
+    inputs = [np.float32([[[10.5, 0.5, 0]]]), np.ones((1, 1, 1), np.float32)]
+    own, neighbour = [10.5, 0.5, 0, 0.5, 0.5, 2, 0], [9.8, 0.5, 0, 0.6, 0.6, 1, 0]
+    alone, _ = loss_and_gradient(model, inputs, {"boxes": [[own]], "classes": [[0]]})
+    both, _ = loss_and_gradient(model, inputs, {"boxes": [[neighbour, own]], "classes": [[1, 0]]})
+    assert both == alone
+
+
 def test_bad_input_is_named():
     inputs, labels = yards(0, 2)
     with pytest.raises(ValueError, match=r"called on a list, \[points, features\]"):

@@ -97,7 +97,18 @@ def test_nothing_is_pasted_where_there_is_no_ground(rng, points):
     assert pasted["points"].shape == (0, 3)
 
 
+def test_overlapping_labels_and_padding_are_not_ignored(rng):
+    scene = make_yard(rng, 1)
+    box = scene["boxes"][0]
+    scene["boxes"] = np.array([box * [1, 1, 1, 2, 2, 1, 1], box, [90, 0, 0, 1, 1, 1, 0]])
+    scene["classes"] = np.array([0, 1, -1])
+    pasted = A.Paste([scene], count=1)(scene, (0, 0))
+    assert_equal(pasted["ignored"][:3], [False] * 3)
+
+
 def test_bad_input_is_named(rng):
+    with pytest.raises(ValueError, match="`features` must have a row of channels"):
+        A.Paste([{**make_yard(rng, 0), "features": np.ones(800)}])
     with pytest.raises(ValueError, match="no labelled object"):
         A.Paste([{**make_yard(rng, 1), "ignored": [True]}])
     with pytest.raises(ValueError, match=r"needs a scene with \['classes', 'features'\]"):

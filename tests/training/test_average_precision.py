@@ -81,11 +81,7 @@ def test_volumes_must_agree_in_height_too():
 
 
 def test_scenes_with_no_object_or_no_detection():
-    nothing = {
-        "boxes": np.zeros((1, 0, 7)),
-        "classes": np.zeros((1, 0), int),
-        "scores": np.zeros((1, 0)),
-    }
+    nothing = {"boxes": [[]], "classes": [[]], "scores": [[]]}
     metric = AveragePrecision(1)
     assert metric(labels_at(0), nothing) == 0
     assert metric(nothing, found_at(0)) == 0
@@ -102,6 +98,15 @@ def test_a_sample_weight_counts_a_scene_so_many_times():
     assert weighted.result() == repeated.result()
 
 
+def test_fractional_weights_still_reach_full_recall(rng):
+    labels, found = (
+        {name: np.concatenate([values] * 4) for name, values in x(*range(0, 63, 9)).items()}
+        for x in (labels_at, found_at)
+    )
+    for _ in range(8):
+        assert AveragePrecision(1)(labels, found, rng.random(4)) == 1
+
+
 def test_its_config():
     metric = AveragePrecision(2, 0.7, volumes=True, name="ap")
     assert (
@@ -113,6 +118,11 @@ def test_its_config():
 @pytest.mark.parametrize(
     ("labels", "found", "message"),
     [
+        (
+            labels_at(0),
+            {name: [values[0]] * 2 for name, values in found_at(0).items()},
+            "one batch size",
+        ),
         (labels_at(0), {**found_at(0), "scores": [[3.5]]}, "`scores` from 0 to 1"),
         ({**labels_at(0), "classes": [[1]]}, found_at(0), "`classes` must be below 1"),
         ({"boxes": [[car(0)]]}, found_at(0), "must be a dict of `boxes`"),

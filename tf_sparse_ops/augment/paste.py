@@ -90,16 +90,15 @@ class Paste:
         def extended(name: str, more: tf.Tensor) -> tf.Tensor:
             return tf.concat([scene[name], tf.cast(more, scene[name].dtype)], 0)
 
-        owner = points_in_boxes(points, tf.concat([boxes, placed], 0))
-        ignored = extended("ignored", tf.zeros_like(chosen))
-        counts = tf.math.unsorted_segment_sum(tf.ones_like(owner), owner, tf.size(ignored))
+        classes = extended("classes", objects.classes)
+        is_thin = _count_points(points, tf.concat([boxes, placed], 0)) < self.min_points
         return {
             **scene,
             "points": tf.cast(points, scene["points"].dtype),
             "features": tf.boolean_mask(extended("features", new_features), is_left),
             "boxes": extended("boxes", placed),
-            "classes": extended("classes", objects.classes),
-            "ignored": ignored | (counts < self.min_points),
+            "classes": classes,
+            "ignored": extended("ignored", tf.zeros_like(chosen)) | (is_thin & (classes >= 0)),
         }
 
 
@@ -109,6 +108,11 @@ def _as_labelled_scene(scene: Scene) -> Scene:
     if missing:
         raise ValueError(f"Pasting needs a scene with {missing} too.")
     scene["features"] = as_floats(scene["features"], "features")
+    if not scene["features"].shape.is_compatible_with([scene["points"].shape[0], None]):
+        raise ValueError(
+            f"`features` must have a row of channels for each point, but has shape "
+            f"{scene['features'].shape}."
+        )
     scene["classes"] = as_integers(scene["classes"], "classes", (tf.int64, tf.int32))
     scene["ignored"] = tf.cast(scene.get("ignored", tf.zeros_like(scene["classes"])), tf.bool)
     return scene
@@ -121,9 +125,10 @@ def _cut_out(scenes: Iterable[Scene], min_points: int) -> _Objects:
             scene[name].numpy().astype(np.float64) for name in ("points", "features", "boxes")
         )
         labels = scene["classes"].numpy()
-        owner = points_in_boxes(points, _with_clearance(tf.constant(scene_boxes))).numpy()
+        roomy = _with_clearance(tf.constant(scene_boxes))
         for index in np.flatnonzero((labels >= 0) & ~scene["ignored"].numpy()):
-            box, is_own = scene_boxes[index], owner == index
+            box = scene_boxes[index]
+            is_own = points_in_boxes(points, roomy[index : index + 1]).numpy() == 0
             if is_own.sum() >= min_points:
                 local = turned(tf.constant(points[is_own] - box[:3]), -box[6])
                 rows.append(np.column_stack([local, features[is_own]]))
@@ -135,6 +140,14 @@ def _cut_out(scenes: Iterable[Scene], min_points: int) -> _Objects:
         )
     ragged = tf.RaggedTensor.from_row_lengths(np.concatenate(rows), list(map(len, rows)))
     return _Objects(tf.constant(np.array(boxes)), tf.constant(classes, tf.int64), ragged)
+
+
+def _count_points(points: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+    """For each box. A point counts for every box that holds it, since labels may overlap."""
+    held = tf.boolean_mask(points, points_in_boxes(points, boxes) >= 0)
+    # Each box becomes a sample of its own, with a copy of the points that any box holds.
+    copies = tf.tile(held[None], [tf.shape(boxes)[0], 1, 1])
+    return tf.math.count_nonzero(points_in_boxes(copies, boxes[:, None]) == 0, 1)
 
 
 def _with_clearance(boxes: tf.Tensor) -> tf.Tensor:

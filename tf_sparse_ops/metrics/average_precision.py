@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.ops.boxes.labels import Labels, as_labels, footprints_of
+from tf_sparse_ops.ops.boxes.labels import Labels, as_box_batch, as_labels, footprints_of
 from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, guarded
@@ -21,7 +21,7 @@ _IGNORING_IOU = 0.3
 def as_rows(boxes: TensorLike, classes: TensorLike, last: TensorLike) -> tf.Tensor:
     """`[B, N, 9]` in float64: each box, its class, and its score or whether it is ignored."""
     columns = [as_floats(values, "classes", tf.float64)[..., None] for values in (classes, last)]
-    return tf.concat([as_floats(boxes, "boxes", tf.float64), *columns], -1)
+    return tf.concat([as_box_batch(boxes), *columns], -1)
 
 
 @serializable
@@ -78,11 +78,13 @@ class AveragePrecision(keras.metrics.Metric):
         message = f"Detections must have `scores` from 0 to 1, and `classes` below {self.classes}."
         scores = guarded(tf.where(classes >= 0, scores, 0), tf.reduce_all(is_valid), message)
 
-        is_right, is_excused = self._judge(boxes, classes, scores, labels)
-        weight = as_floats(
-            1 if sample_weight is None else sample_weight, "sample_weight", tf.float64
+        is_one_batch = tf.shape(boxes)[0] == tf.shape(labels.boxes)[0]
+        boxes = guarded(
+            boxes, is_one_batch, "The labels and the detections must have one batch size."
         )
-        weight = tf.reshape(weight, [-1, 1])
+
+        is_right, is_excused = self._judge(boxes, classes, scores, labels)
+        weight = labels.weights(sample_weight)[:, None]
         steps = tf.minimum(tf.cast(scores * _SCORE_BINS, tf.int64), _SCORE_BINS - 1)
         bins = classes * _SCORE_BINS + steps  # Negative for padding, which the sums leave out.
         for counts, flags in ((self.right, is_right), (self.wrong, ~is_right & ~is_excused)):
@@ -117,8 +119,8 @@ class AveragePrecision(keras.metrics.Metric):
         )
         precisions = tf.math.divide_no_nan(right, right + wrong)
         labelled = tf.convert_to_tensor(self.labelled)
-        # Products of counts are exact, where a recall could round to just below its level.
-        needed = labelled[:, None] * np.arange(1.0, _RECALL_LEVELS + 1)
+        # Sums of sample weights round, which must not put a recall just below its level.
+        needed = labelled[:, None] * (np.arange(1.0, _RECALL_LEVELS + 1) - 1e-9)
         reaches = right[:, None] * _RECALL_LEVELS >= needed[..., None]
         best = tf.reduce_max(tf.where(reaches, precisions[:, None], 0), 2)
         return tf.cast(tf.where(labelled > 0, tf.reduce_mean(best, 1), np.nan), self.dtype)

@@ -151,9 +151,10 @@ def test_a_number_that_is_not_finite_gives_nan_and_no_gradient(mode, bad):
         assert not any(np.any(grad) for grad in grads)
 
 
-def test_lists_and_integers_are_not_rounded():
+@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+def test_lists_and_integers_are_not_rounded(dtype):
     north = 5_400_000
-    overlaps = tso.rotated_overlaps([[0, north + 0.25, 1, 1, 0]], np.int32([[0, north, 1, 1, 0]]))
+    overlaps = tso.rotated_overlaps([[0, north + 0.25, 1, 1, 0]], dtype([[0, north, 1, 1, 0]]))
     assert overlaps.dtype == tf.float32
     assert_close(overlaps, [[0.6]])
 

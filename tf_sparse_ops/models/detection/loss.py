@@ -37,7 +37,10 @@ def detection_loss(
     """A float64 scalar. `cell` is a site's width, and `unit` the length that counts as 1."""
     # With this margin, even a box that is smaller than a cell holds the centre of one.
     margin = 1.5 * cell
-    owner = _box_of_each_site(sites, labels.boxes, labels.classes >= 0, margin)
+    inside, near = (
+        _box_of_each_site(sites, labels.boxes, labels.classes >= 0, m) for m in (0, margin)
+    )
+    owner = tf.where(inside >= 0, inside, near)  # A margin must not take a neighbour's own sites.
     is_ignored = _box_of_each_site(sites, labels.boxes, labels.ignored, margin) >= 0
     rows = tf.where(owner >= 0)
     owners = tf.gather_nd(owner, rows)
@@ -50,8 +53,7 @@ def detection_loss(
     shares = tf.math.rsqrt(tf.gather(sizes, owners))
     shares *= tf.math.divide_no_nan(tf.reduce_sum(ones), tf.reduce_sum(shares))
     weights = tf.tensor_scatter_nd_update(tf.cast(~is_ignored, tf.float64), rows, shares)
-    if sample_weight is not None:
-        weights *= tf.gather(tf.cast(tf.reshape(sample_weight, [-1]), tf.float64), sites.sample)
+    weights *= tf.gather(labels.weights(sample_weight), sites.sample)
 
     code = BoxCode.of_columns(tf.gather_nd(sites.code.columns(), rows))
     box_loss = tf.reduce_sum(tf.gather_nd(weights, rows) * _code_errors(code, true_boxes, unit))

@@ -27,7 +27,7 @@ def as_rows(value: TensorLike, name: str, columns_if_empty: int) -> tf.Tensor:
 def overlaps_of_sets(
     op: Callable[..., tf.Tensor], boxes1: TensorLike, boxes2: TensorLike, columns: int, **attrs: Any
 ) -> tf.Tensor:
-    """Runs `op` in a dtype that rounds neither set. `columns` is for two empty lists."""
+    """Runs `op` on two sets of one dtype. `columns` is the fewest numbers that its boxes have."""
     given = {"boxes1": boxes1, "boxes2": boxes2}
     tensors = {name: as_tensor(boxes, name) for name, boxes in given.items()}
     widths = [t.shape[-1] for t in tensors.values() if (t.shape.rank or 0) > 1 and t.shape[-1]]
@@ -38,8 +38,10 @@ def overlaps_of_sets(
     result = (
         dtypes[0] if len(set(dtypes)) == 1 else tf.float64 if tf.float64 in dtypes else tf.float32
     )
-    # Integers and lists need float64 to stay exact, unless the other set is only float32 anyway.
-    common = result if len(dtypes) == 2 or dtypes == [tf.float32] else tf.float64
+    # Integers and lists need float64 to stay exact. Beside float32 corners they are rounded alike,
+    # which keeps the quicker float32 kernel. Rotated boxes are computed in float64 in any case.
+    is_rounded_alike = dtypes == [tf.float32] and columns == 4
+    common = result if len(dtypes) == 2 or is_rounded_alike else tf.float64
     overlaps = op(*(as_floats(tensor, name, common) for name, tensor in tensors.items()), **attrs)
     return overlaps if common == result else tf.cast(overlaps, result)
 

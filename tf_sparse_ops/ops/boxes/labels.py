@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.tensors import as_floats, as_integers, as_tensor, guarded
+from tf_sparse_ops.ops.plumbing.tensors import (
+    TensorLike,
+    as_floats,
+    as_integers,
+    as_tensor,
+    guarded,
+)
 
 
 def footprints_of(boxes: tf.Tensor) -> tf.Tensor:
@@ -17,6 +23,23 @@ class Labels(NamedTuple):
     boxes: tf.Tensor  # [B, N, 7] in float64, with zeros for padding.
     classes: tf.Tensor  # [B, N] in int64, with -1 for padding and for an ignored box.
     ignored: tf.Tensor  # [B, N]
+
+    def weights(self, sample_weight: TensorLike | None) -> tf.Tensor:
+        """`[B]` in float64, from `None`, one number, or one for each sample."""
+        given = as_floats(
+            1 if sample_weight is None else sample_weight, "sample_weight", tf.float64
+        )
+        return tf.broadcast_to(tf.reshape(given, [-1]), tf.shape(self.boxes)[:1])
+
+
+def as_box_batch(boxes: TensorLike) -> tf.Tensor:
+    """`[B, N, 7]` in float64. A list of empty lists is a batch with no boxes."""
+    tensor = as_floats(boxes, "boxes", tf.float64)
+    if tensor.shape.rank == 2 and tensor.shape[1] == 0:
+        tensor = tf.zeros([tf.shape(tensor)[0], 0, 7], tf.float64)
+    if not tensor.shape.is_compatible_with([None, None, 7]):
+        raise ValueError(f"`boxes` must have shape [batch, boxes, 7], but has {tensor.shape}.")
+    return tensor
 
 
 def as_labels(labels: Any, class_count: int) -> Labels:
@@ -31,13 +54,11 @@ def as_labels(labels: Any, class_count: int) -> Labels:
             "The labels must be a dict of `boxes` [batch, boxes, 7] and `classes` [batch, boxes], "
             f"but got {given}."
         )
-    boxes = as_floats(labels["boxes"], "boxes", tf.float64)
+    boxes = as_box_batch(labels["boxes"])
     classes = as_integers(labels["classes"], "classes")
     ignored = tf.zeros_like(classes, tf.bool)
     if "ignored" in labels:
         ignored = tf.cast(as_tensor(labels["ignored"], "ignored"), tf.bool)
-    if not boxes.shape.is_compatible_with([None, None, 7]):
-        raise ValueError(f"`boxes` must have shape [batch, boxes, 7], but has {boxes.shape}.")
     for name, tensor in (("classes", classes), ("ignored", ignored)):
         if not tensor.shape.is_compatible_with(boxes.shape[:-1]):
             raise ValueError(

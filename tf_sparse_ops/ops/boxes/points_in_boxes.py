@@ -15,8 +15,8 @@ def points_in_boxes(points: TensorLike, boxes: TensorLike) -> tf.Tensor:
 
     Args:
         points: One cloud `[P, 3]`, or a padded batch `[B, P, 3]`.
-        boxes: `[N, 7]` or `[B, N, 7]`, as in `rotated_overlaps`. Footprints of 5 numbers hold
-            points at any height, and also take points of only x and y.
+        boxes: `[N, 7]` or `[B, N, 7]`, as in `rotated_overlaps`. Footprints of 5 numbers never look
+            at z, and also take points of only x and y.
 
     Returns:
         int64, `[P]` or `[B, P]`.
