@@ -15,6 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error:.*has the extent")
 def backbone():
     network = tso.models.SecondBackbone(EXTENT, [2, 2], blocks=1, filters=2, dtype="float32")
     network(tso.layers.GridInput(1, 3))
+    # With random kernels, a ReLU would now and then leave nothing of so narrow a network's output.
+    network.set_weights([np.abs(weight) for weight in network.get_weights()])
     return network
 
 

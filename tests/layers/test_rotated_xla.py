@@ -40,6 +40,7 @@ def test_awkward_pairs_and_nan(rng):
     )
 
 
+@pytest.mark.slow
 def test_fit_with_it_as_the_loss(rng):
     boxes = random_rotated(rng, 16).astype(np.float32)
     start = keras.initializers.Constant([3, 3, 0.5, 3, 3, 3, 0])

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from docs import make_reference
-from tests.helpers import BAD_INPUT, ROOT
+from tests.helpers import BAD_INPUT, ROOT, slow_cases
 
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
@@ -93,7 +93,7 @@ def test_relative_links_resolve(page):
         "docs/keras.md",
         "docs/porting.md",
         "docs/deployment.md",
-        "docs/detection.md",
+        *slow_cases("docs/detection.md"),
     ],
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import tf_sparse_ops as tso
 from tests.helpers import run_forked, slow_cases
 
 INFO = tso.build_info()
-NARROWER_SETS, TWO_WIDEST_SETS = INFO["cpu_isas"][:-2], INFO["cpu_isas"][-2:]
+*NARROWER_SETS, WIDEST_SET = INFO["cpu_isas"]
 # The tests, under tests/ops, of the kernels that are compiled once for each set.
 VECTORISED = (
     "boxes",
@@ -19,7 +19,7 @@ def test_the_widest_set_is_the_default():
     assert INFO["cpu_isa"] == (os.environ.get("TFSO_CPU_ISA") or INFO["cpu_isas"][-1])
 
 
-@pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), *TWO_WIDEST_SETS])
+@pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), WIDEST_SET])
 def test_the_op_tests_pass_on_each_set(isa):
     # This process runs the op tests on the set in use, so that one need only be chosen by name.
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in VECTORISED]

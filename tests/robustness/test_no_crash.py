@@ -58,6 +58,7 @@ def sanitized(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_spoiled_calls_under_address_and_undefined_behaviour_sanitizers(sanitized):
     assert filecmp.cmp(fuzz(run_python, 2, 500, **sanitized), SANITIZED)
 
