@@ -70,7 +70,7 @@ def test_kitti_boxes_are_the_recorded_ones(part):
 
 @pytest.mark.slow
 def test_it_learns_its_own_streets_and_serves(tmp_path):
-    printed = run_forked("examples/detect.py", "--out", tmp_path, "--steps", 300)
+    printed = run_forked("examples/detect.py", "--out", tmp_path)
     assert float(re.search(r"^Car +(\S+)", printed, re.MULTILINE)[1]) > 0.7
     assert (tmp_path / "detections.png").read_bytes().startswith(b"\x89PNG")
     loaded = tf.saved_model.load(tmp_path / "saved_model")
