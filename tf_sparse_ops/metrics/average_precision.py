@@ -18,7 +18,7 @@ _RECALL_LEVELS = 40
 _IGNORING_IOU = 0.3
 
 
-def as_rows(boxes: TensorLike, classes: TensorLike, last: TensorLike) -> tf.Tensor:
+def packed_boxes(boxes: TensorLike, classes: TensorLike, last: TensorLike) -> tf.Tensor:
     """`[B, N, 9]` in float64: each box, its class, and its score or whether it is ignored."""
     columns = [as_floats(values, "classes", tf.float64)[..., None] for values in (classes, last)]
     return tf.concat([as_box_batch(boxes), *columns], -1)
@@ -66,12 +66,12 @@ class AveragePrecision(keras.metrics.Metric):
         self.labelled = self.add_variable((self.classes,), name="labelled", **zeros)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Takes the two dicts, or the rows that `as_rows` makes of them, as `fit` must pass."""
+        """Takes the two dicts, or what `packed_boxes` makes of them, as `fit` must pass."""
         if not isinstance(y_true, Mapping):
             classes = tf.cast(y_true[..., 7], tf.int64)
             y_true = {"boxes": y_true[..., :7], "classes": classes, "ignored": y_true[..., 8]}
         if isinstance(y_pred, Mapping):
-            y_pred = as_rows(y_pred["boxes"], y_pred["classes"], y_pred["scores"])
+            y_pred = packed_boxes(y_pred["boxes"], y_pred["classes"], y_pred["scores"])
         labels = as_labels(y_true, self.classes)
         boxes, classes, scores = y_pred[..., :7], tf.cast(y_pred[..., 7], tf.int64), y_pred[..., 8]
         is_valid = (classes < 0) | ((classes < self.classes) & (scores >= 0) & (scores <= 1))

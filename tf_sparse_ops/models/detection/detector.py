@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
-from tf_sparse_ops.metrics.average_precision import as_rows
+from tf_sparse_ops.metrics.average_precision import packed_boxes
 from tf_sparse_ops.models.blocks import Norm, resampling_block, submanifold_block
 from tf_sparse_ops.models.detection.box_code import CODE_SIZE, BoxCode, Proposals
 from tf_sparse_ops.models.detection.loss import detection_loss
@@ -203,8 +203,8 @@ class Detector(Network):
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         # Keras would take a dict for several outputs, and give a metric only one entry at a time.
         labels = as_labels(y, self.classes)
-        true = as_rows(labels.boxes, labels.classes, labels.ignored)
-        predicted = as_rows(y_pred["boxes"], y_pred["classes"], y_pred["scores"])
+        true = packed_boxes(labels.boxes, labels.classes, labels.ignored)
+        predicted = packed_boxes(y_pred["boxes"], y_pred["classes"], y_pred["scores"])
         return super().compute_metrics(x, true, predicted, sample_weight)
 
     def _encode(self, grid: Any, training: bool | None) -> SparseGrid:
