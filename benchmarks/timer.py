@@ -19,7 +19,12 @@ from typing import Any, NamedTuple
 THREADS = 2
 _TURN_SECONDS = 0.15
 # What the contenders that may not be installed need.
-_PACKAGES = {"spconv": "spconv", "second_lite": "spconv", "box_peers": "powerboxes"}
+_PACKAGES = {
+    "spconv": "spconv",
+    "spconv_networks": "spconv",
+    "second_lite": "spconv",
+    "box_peers": "powerboxes",
+}
 _calls: dict[str, Callable[[], Any]] = {}  # In a library's process.
 
 
@@ -41,9 +46,13 @@ def _start(threads: int) -> None:
         os.environ.pop(name, None)
 
 
-def _prepare(name: str, case: Case) -> None:
+def _result(case: Case) -> Any:
     module = importlib.import_module(f"benchmarks.contenders.{case.library}")
-    _calls[name] = getattr(module, case.function)(*case.arguments)
+    return getattr(module, case.function)(*case.arguments)
+
+
+def _prepare(name: str, case: Case) -> None:
+    _calls[name] = _result(case)
     _calls[name]()
 
 
@@ -62,8 +71,7 @@ def _kilobytes(field: str) -> int:
 
 
 def _peak_megabytes(case: Case) -> float:
-    module = importlib.import_module(f"benchmarks.contenders.{case.library}")
-    call = getattr(module, case.function)(*case.arguments)
+    call = _result(case)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     idle = _kilobytes("VmRSS")
     for _ in range(3):
@@ -83,7 +91,7 @@ class Timer:
     def __init__(self, rounds: int, *, peers: bool) -> None:
         self._rounds = rounds
         self._processes: dict[tuple[str, int], ProcessPoolExecutor] = {}
-        self._absent = set() if peers else {"stock", "stock_grids"}
+        self._absent = set() if peers else {"stock", "stock_grids", "stock_points"}
         for library, package in _PACKAGES.items():
             if not peers or importlib.util.find_spec(package) is None:
                 self._absent.add(library)
@@ -93,6 +101,10 @@ class Timer:
         if key not in self._processes:
             self._processes[key] = _new_process(case.threads)
         return self._processes[key].submit(function, *arguments).result()
+
+    def result(self, case: Case) -> Any:
+        """What the case's function returns, such as a profile."""
+        return self._call(case, _result, case)
 
     def megabytes(self, case: Case) -> float:
         """How far a new process, with its model and data ready, grows during its first calls."""

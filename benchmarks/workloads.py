@@ -18,6 +18,9 @@ SMALL_CLOUDS = ("1,000 neighbours", "1,000 scattered")
 UNET_CHANNELS = (32, 64, 96, 128, 160)
 UNET_INPUTS = 4
 UNET_CLASSES = 20
+# OpenPCDet's settings for KITTI.
+KITTI_VOXEL = (0.05, 0.05, 0.1)
+KITTI_BOUNDS = ((0, -40, -3), (70.4, 40, 1))
 
 
 def available_scans(count: int | None = None) -> list[str]:

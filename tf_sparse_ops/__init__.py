@@ -1,6 +1,6 @@
 """Sparse convolution for TensorFlow and Keras. Importing registers every op and gradient."""
 
-from tf_sparse_ops import augment, box_forms, layers, metrics, models
+from tf_sparse_ops import augment, box_forms, layers, losses, metrics, models
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps
 from tf_sparse_ops.ops.boxes.nms import nms
@@ -8,6 +8,7 @@ from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
 from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
 from tf_sparse_ops.ops.grids.batch import batch
+from tf_sparse_ops.ops.grids.curves import curve_codes
 from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
 from tf_sparse_ops.ops.grids.global_pool import broadcast, global_pool
 from tf_sparse_ops.ops.grids.grid import SparseGrid
@@ -23,6 +24,8 @@ from tf_sparse_ops.ops.grids.sparse_conv import (
 from tf_sparse_ops.ops.plumbing.cache import clear_table_cache, limit_table_cache
 from tf_sparse_ops.ops.plumbing.library import build_info, library_path
 from tf_sparse_ops.ops.points.features import to_points
+from tf_sparse_ops.ops.points.interpolate import interpolate
+from tf_sparse_ops.ops.points.lookup import lookup
 from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
@@ -46,15 +49,19 @@ __all__ = [
     "concat",
     "conv",
     "conv_transpose",
+    "curve_codes",
     "export_portable",
     "from_coords",
     "from_dense",
     "from_sparse_tensor",
     "global_pool",
+    "interpolate",
     "layers",
     "library_path",
     "limit_table_cache",
     "load_state_dict",
+    "lookup",
+    "losses",
     "match",
     "max_pool",
     "metrics",

@@ -13,7 +13,7 @@ from benchmarks.workloads import random
 spconv.ops.get_current_stream = lambda: 0
 
 
-def _sites(scan):
+def sites_of(scan):
     """Shifted by a multiple of the U-Net's whole stride, so that every level has our sites."""
     voxels = workloads.voxels(scan)
     voxels = voxels - voxels.min(0) // 16 * 16
@@ -22,7 +22,7 @@ def _sites(scan):
 
 
 def conv(scan, channels, backward):
-    indices, extent = _sites(scan)
+    indices, extent = sites_of(scan)
     features = torch.from_numpy(random(len(indices), channels)).requires_grad_(backward)
     layer = spconv.SubMConv3d(channels, channels, 3, bias=False, indice_key="ready")
     ready = layer(spconv.SparseConvTensor(features, indices, extent, 1)).replace_feature(features)
@@ -40,14 +40,14 @@ def conv(scan, channels, backward):
 
 
 def rulebook(scan):
-    indices, extent = _sites(scan)
+    indices, extent = sites_of(scan)
     ones, zeros = [1] * 3, [0] * 3
     return lambda: spconv.ops.get_indice_pairs(
         indices, 1, extent, ConvAlgo.Native, [3] * 3, ones, ones, ones, zeros, subm=True
     )
 
 
-def _block(conv):
+def block(conv):
     return spconv.SparseSequential(conv, nn.BatchNorm1d(conv.out_channels), nn.ReLU())
 
 
@@ -61,16 +61,16 @@ class _Level(spconv.SparseModule):
                 spconv.SubMConv3d(c, width, 3, bias=False, indice_key=f"same{key}")
                 for c in (first, width)
             ]
-            return spconv.SparseSequential(*map(_block, convs))
+            return spconv.SparseSequential(*map(block, convs))
 
         self.encoder, self.below = stack(inputs), None
         if len(widths) > 1:
             self.below = spconv.SparseSequential(
-                _block(
+                block(
                     spconv.SparseConv3d(width, widths[1], 2, 2, bias=False, indice_key=f"down{key}")
                 ),
                 _Level(widths[1], widths[1:]),
-                _block(spconv.SparseInverseConv3d(widths[1], width, 2, f"down{key}", bias=False)),
+                block(spconv.SparseInverseConv3d(widths[1], width, 2, f"down{key}", bias=False)),
             )
             self.decoder = stack(2 * width)
 
@@ -83,19 +83,28 @@ class _Level(spconv.SparseModule):
 
 
 def unet(scan, training):
-    indices, extent = _sites(scan)
+    indices, extent = sites_of(scan)
     features = torch.from_numpy(random(len(indices), workloads.UNET_INPUTS))
     labels = torch.from_numpy(workloads.labels(scan)[: len(indices)])
     body = _Level(workloads.UNET_INPUTS, workloads.UNET_CHANNELS).train(training)
     head = nn.Linear(workloads.UNET_CHANNELS[0], workloads.UNET_CLASSES)
-    optimizer = torch.optim.SGD([*body.parameters(), *head.parameters()], 1e-3)
+    return step_of(
+        lambda: head(body(spconv.SparseConvTensor(features, indices, extent, 1)).features),
+        lambda logits: nn.functional.cross_entropy(logits, labels),
+        [*body.parameters(), *head.parameters()],
+        training,
+    )
+
+
+def step_of(forward, loss_of, parameters, training):
+    optimizer = torch.optim.SGD(parameters, 1e-3)
 
     def step():
         with torch.set_grad_enabled(training):
-            logits = head(body(spconv.SparseConvTensor(features, indices, extent, 1)).features)
+            output = forward()
         if training:
             optimizer.zero_grad()
-            nn.functional.cross_entropy(logits, labels).backward()
+            loss_of(output).backward()
             optimizer.step()
 
     return step

@@ -8,7 +8,7 @@
 
 namespace tfso {
 
-enum class Reduce { kSum, kMean, kMax, kFirst, kLast };
+enum class Reduce { kSum, kMean, kMax, kFirst, kLast, kMode };
 
 inline Reduce ReduceNamed(const std::string& name) {
   return ChoiceNamed<Reduce>("reduce", name,
@@ -16,7 +16,8 @@ inline Reduce ReduceNamed(const std::string& name) {
                               {"mean", Reduce::kMean},
                               {"max", Reduce::kMax},
                               {"first", Reduce::kFirst},
-                              {"last", Reduce::kLast}});
+                              {"last", Reduce::kLast},
+                              {"mode", Reduce::kMode}});
 }
 
 // Whether each value of the result is taken from just one of the rows.
@@ -28,6 +29,7 @@ TFSO_SHARED bool Selects(Reduce reduce) {
     case Reduce::kMax:
     case Reduce::kFirst:
     case Reduce::kLast:
+    case Reduce::kMode:
       return true;
   }
   RefuseUnknown("reduce", int(reduce));

@@ -18,24 +18,14 @@
 #include "cc/core/points/offsets.h"
 #include "cc/core/points/voxelize.h"
 #include "gpu/check/array.h"
+#include "gpu/check/attention.h"
 #include "gpu/check/boxes.h"
+#include "gpu/check/grid.h"
+#include "gpu/check/interpolation.h"
 #include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
 namespace {
-
-using Arrays = std::vector<Array>;
-using Grid = std::pair<Array, Sizes>;  // Coords and shape.
-
-GridShape ShapeOf(const Sizes& sizes) {
-  GridShape shape{static_cast<int>(sizes.size() - 1), sizes[0], {}};
-  std::copy(sizes.begin() + 1, sizes.end(), shape.extent);
-  return shape;
-}
-
-Sites SitesOf(const Grid& grid) {
-  return {grid.first.data<int64_t>(), grid.first.shape[0], ShapeOf(grid.second)};
-}
 
 AllocateCoords Into(Array& coords, int ndim) {
   return [&coords, ndim](int64_t count) {
@@ -324,7 +314,9 @@ PYBIND11_MODULE(tfso_gpu, m) {
   m.def("sift", Sift);
   m.def("normalize", Normalize);
   m.def("move_pieces", MovePieces);
+  DefineAttentionFunctions(m);
   DefineBoxFunctions(m);
+  DefineInterpolationFunctions(m);
   m.def("stop_poisoning", [] { poisons = false; });
 #ifdef TFSO_EMULATED
   m.attr("emulated") = true;

@@ -1,7 +1,8 @@
-// Only sums and maxima need a sort, to bring each site's points together. Integer atomics give a
-// site's count and its first or last point, with the same result in any order.
+// Only sums, maxima and modes need a sort, to bring each site's points together. Integer atomics
+// give a site's count and its first or last point, with the same result in any order.
 #include "cc/core/points/features.h"
 
+#include "cc/core/points/modes.h"
 #include "gpu/grids/grid.cuh"
 #include "gpu/grids/search.cuh"
 #include "gpu/groups.cuh"
@@ -35,6 +36,20 @@ struct PointsBySite {
   }
   __device__ RealOf<T> Value(int64_t member, int64_t channel) const {
     return RealOf<T>(values[IndexOf(member, channel)]);
+  }
+};
+
+// The source for WeightedSums.
+template <class Points>
+struct Weighted : Points {
+  int64_t corners;
+  const double* weights;
+
+  __device__ auto Value(int64_t member, int64_t channel) const {
+    using Real = decltype(Points::Value(member, channel));
+    const int64_t point = this->sorted.values[member];
+    const int64_t row = Division(point, corners).quotient;
+    return Real(weights[point]) * Real(this->values[row * this->map.channels + channel]);
   }
 };
 
@@ -97,8 +112,23 @@ void PassToMaxima(Device& device, Points points, const T* grad, T* output) {
       });
 }
 
-// Each site's first or last point. A site that has none gets a number that is not a point's.
-const int64_t* ChoosePoints(Device& device, PointMap map, Reduce reduce) {
+// The point that a site takes a channel from. A site that has none gets a number that is no
+// point's.
+struct Chosen {
+  const int64_t* points;  // [sites, width]
+  int64_t width;          // The channels, or 1 if they share a point.
+
+  __device__ int64_t Of(int64_t row, int64_t channel) const {
+    return points[row * width + (width == 1 ? 0 : channel)];
+  }
+};
+
+Chosen ChoosePoints(Device& device, PointMap map, Reduce reduce, const void* values) {
+  if (reduce == Reduce::kMode) {
+    int64_t* winners = device.Scratch<int64_t>(map.sites, map.channels);
+    FindModes(device, map, values, winners);
+    return {winners, map.channels};
+  }
   const bool takes_first = reduce == Reduce::kFirst;
   int64_t* chosen = device.Scratch<int64_t>(map.sites);
   device.Fill(chosen, takes_first ? kNoFaultByte : 0xff, map.sites * sizeof(int64_t));
@@ -113,7 +143,7 @@ const int64_t* ChoosePoints(Device& device, PointMap map, Reduce reduce) {
       Raise(chosen + row, point);
     }
   });
-  return chosen;
+  return {chosen, 1};
 }
 
 const int64_t* CountPoints(Device& device, PointMap map) {
@@ -127,10 +157,10 @@ const int64_t* CountPoints(Device& device, PointMap map) {
 }
 
 template <class T>
-void WriteChosen(Device& device, PointMap map, const int64_t* chosen, const T* values, T* output) {
+void WriteChosen(Device& device, PointMap map, Chosen chosen, const T* values, T* output) {
   ForEach(device, map.sites * map.channels, [=] __device__(int64_t i) {
     const Division at(i, map.channels);
-    const int64_t point = chosen[at.quotient];
+    const int64_t point = chosen.Of(at.quotient, at.remainder);
     const bool exists = point >= 0 && point < map.points;
     output[i] = exists ? values[point * map.channels + at.remainder] : T(0.0f);
   });
@@ -139,12 +169,12 @@ void WriteChosen(Device& device, PointMap map, const int64_t* chosen, const T* v
 // Gives each point its site's gradient. That is divided by `counts`, and goes only to the `chosen`
 // point, unless they are null.
 template <class T>
-void PassToPoints(Device& device, PointMap map, const int64_t* counts, const int64_t* chosen,
-                  const T* grad, T* output) {
+void PassToPoints(Device& device, PointMap map, const int64_t* counts, Chosen chosen, const T* grad,
+                  T* output) {
   ForEach(device, map.points * map.channels, [=] __device__(int64_t i) {
     const Division at(i, map.channels);
     const int64_t row = RowOf(map, at.quotient);
-    if (row < 0 || (chosen && chosen[row] != at.quotient)) {
+    if (row < 0 || (chosen.points && chosen.Of(row, at.remainder) != at.quotient)) {
       output[i] = T(0.0f);
       return;
     }
@@ -168,7 +198,8 @@ void Merge(Device& device, const ReducePointsArgs& args) {
                                  [&](auto points) { WriteMaxima(device, points, output); });
     case Reduce::kFirst:
     case Reduce::kLast:
-      return WriteChosen(device, map, ChoosePoints(device, map, args.reduce),
+    case Reduce::kMode:
+      return WriteChosen(device, map, ChoosePoints(device, map, args.reduce, args.values),
                          static_cast<const T*>(args.values), output);
   }
   RefuseUnknown("reduce", int(args.reduce));
@@ -183,17 +214,18 @@ void Distribute(Device& device, const ReducePointsGradArgs& args) {
   if (map.sites == 0) return device.Zero(output, bytes);
   switch (args.reduce) {
     case Reduce::kSum:
-      return PassToPoints(device, map, nullptr, nullptr, grad, output);
+      return PassToPoints(device, map, nullptr, Chosen{}, grad, output);
     case Reduce::kMean:
-      return PassToPoints(device, map, CountPoints(device, map), nullptr, grad, output);
+      return PassToPoints(device, map, CountPoints(device, map), Chosen{}, grad, output);
     case Reduce::kMax:
       device.Zero(output, bytes);
       return WithPointsBySite<T>(device, map, args.values,
                                  [&](auto points) { PassToMaxima(device, points, grad, output); });
     case Reduce::kFirst:
     case Reduce::kLast:
-      return PassToPoints(device, map, nullptr, ChoosePoints(device, map, args.reduce), grad,
-                          output);
+    case Reduce::kMode:
+      return PassToPoints(device, map, nullptr, ChoosePoints(device, map, args.reduce, args.values),
+                          grad, output);
   }
   RefuseUnknown("reduce", int(args.reduce));
 }
@@ -229,6 +261,16 @@ void CheckPointSites(Device& device, const PointMap& given) {
 
 void ReducePoints(Device& device, const ReducePointsArgs& args) {
   WithType(args.map.dtype, [&](auto zero) { Merge<decltype(zero)>(device, args); });
+}
+
+void WeightedSums(Device& device, const WeightedSumsArgs& args) {
+  WithType(args.map.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    WithPointsBySite<T>(device, args.map, args.values, [&](auto points) {
+      const Weighted<decltype(points)> weighted{points, args.corners, args.weights};
+      WriteSums(device, weighted, false, static_cast<T*>(args.output));
+    });
+  });
 }
 
 void ReducePointsGrad(Device& device, const ReducePointsGradArgs& args) {

@@ -1,10 +1,11 @@
-"""The portable forms on clouds with no site at all, and with a million points on one."""
+"""The portable forms between points and sites, on empty, crowded and stray input."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tests.deploy.stock_forms import compare
 from tests.helpers import assert_close, assert_equal, with_gradients
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.export import STOCK_FORMS
@@ -42,3 +43,40 @@ def test_the_gradient_through_a_cloud_that_is_all_dropped(reduce):
 def test_a_million_points_in_one_voxel(reduce, expected):
     traced = portable(lambda *x: tso.voxelize(*x, 1, reduce=reduce)[0]["features"])
     assert_close(traced(tf.zeros([10**6, 1]), tf.fill([10**6, 1], 0.1)), [[expected]])
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.bfloat16])
+def test_modes(rng, dtype):
+    def case(count):
+        values = rng.choice([-np.inf, -1, -0.0, 0, 2, np.inf, np.nan], (count, 3))
+        return [tf.constant(rng.uniform(0, 9, (count, 1))), tf.cast(values, dtype)]
+
+    def modes(points, values):
+        return tf.cast(tso.voxelize(points, values, 1, reduce="mode")[0]["features"], tf.float32)
+
+    compare(modes, case(50), case(1), case(0))
+
+
+def test_interpolation_and_lookup_with_strays_and_empty_input(rng):
+    def case(sites, count):
+        points = rng.uniform(-1, 5, (count, 3))
+        points[::5], points[1::5, 0] = np.nan, 1e300
+        wanted = rng.choice([-(2**63), -1, 0, 0, 0, 1, 2**63 - 1], (9 * count, 4))
+        return [tf.constant(x) for x in (rng.uniform(0, 4, (sites, 3)), points, wanted)]
+
+    def read(cloud, points, wanted):
+        grid, _ = tso.voxelize(cloud, cloud, 1)
+        return tso.interpolate(grid, points, 1, normalize=True), tso.lookup(grid, wanted)
+
+    compare(read, case(50, 30), case(0, 5), case(5, 0))
+
+
+@pytest.mark.parametrize("curve", ["z", "z-trans", "hilbert", "hilbert-trans"])
+def test_curves(rng, curve):
+    def codes(coords):
+        return tso.curve_codes(tso.from_coords(coords, None)[0], curve)
+
+    sizes = [(2**19, 20), (2, 20), (1, 3), (1, 0)]
+    compare(
+        codes, *([tf.constant(rng.integers(0, [3, n, n, n], (count, 4)))] for n, count in sizes)
+    )

@@ -6,6 +6,7 @@ from tests.helpers.cases import (
     needs_data,
     needs_xla,
     only_on_the_cpu,
+    recorded_network,
     slow_cases,
 )
 from tests.helpers.comparing import (
@@ -51,6 +52,7 @@ __all__ = [
     "process_bytes",
     "random_boxes",
     "random_grid",
+    "recorded_network",
     "run_forked",
     "run_python",
     "slow_cases",

@@ -26,6 +26,13 @@ def data_path(name):
     return Path(_DATA) / name
 
 
+def recorded_network(name):
+    """A recording's arrays, its settings, and its state dict."""
+    arrays = dict(np.load(data_path(f"networks/{name}.npz")))
+    state = {key[6:]: values for key, values in arrays.items() if key.startswith("state/")}
+    return arrays, json.loads(str(arrays["spec"])), state
+
+
 def golden_cases(*ops):
     """Parametrizes `case` over the recorded files of these operations."""
     paths = sorted(data_path("golden").glob("*.npz")) if _DATA else []

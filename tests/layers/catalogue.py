@@ -101,6 +101,13 @@ def _rotated_boxes(x):
     return L.Concat()([y, L.Broadcast()(L.Concat()([overlaps, *indices]), x)])
 
 
+def _attention(x):
+    y = L.PatchAttention(2, 8, curve="hilbert", depth=6, shuffle=True, seed=1)(L.Linear(4)(x))
+    above = L.ToPoints()(y, L.Lookup()(y, y["coords"] + np.array([0, 0, 0, 1])))
+    is_odd = L.CurveCodes("z-trans")(y)[:, None] % 2 == 1
+    return L.Concat()([x, {**y, "features": keras.ops.where(is_odd, above, y["features"])}])
+
+
 BOUNDED = ("unet", "dense and back", "other networks")
 BODIES = {
     "pooling": _pooling,
@@ -167,14 +174,49 @@ def detector():
     return keras.Model([points, features], found["boxes"])
 
 
-FUNCTIONAL = [*BODIES, "from coords", "padded"]
-RECORDED = [*FUNCTIONAL, "detector"]
+def _between_points_and_sites():
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    features = keras.Input((None, 4), name="features")
+    grid = _attention(L.Voxelize(0.5)(points, features)[0])
+    read = L.Interpolate(0.5, anchor="corner", normalize=True)(grid, points)
+    modes, _ = L.Voxelize(0.5, reduce="mode")(points, read, target=grid)
+    logits = L.Linear(CLASSES)(L.Concat()([grid, modes]))
+    return keras.Model([points, features], L.Interpolate(0.5, dtype="float32")(logits, points))
+
+
+def _with_a_map(x):
+    image = tso.models.VoxelBackbone8x((24, 24, 24))(x)
+    return L.Concat()([x, L.Broadcast()(keras.layers.GlobalAveragePooling2D()(image), x)])
+
+
+def _published(name):
+    """These are slow to trace, so they have their own tests in test_published_networks.py."""
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    if name == "spvcnn":
+        inputs = [points, keras.Input((None, 4), name="features")]
+        return keras.Model(inputs, tso.models.SPVCNN(CLASSES, 0.25, width=1 / 16)(inputs))
+    sizes = [3, 1], [4, 8], [2, 1], [1], [4], [1]
+    bodies = {
+        "minkunet": lambda x: tso.models.MinkUNet(4, width=1 / 16)(x),
+        "voxel backbone": _with_a_map,
+        "transformer": lambda x: tso.models.PointTransformerV3(*sizes, patch_size=8, depth=6)(x),
+    }
+    return _functional(bodies[name], L.Voxelize(0.25, bounds=(0, 6)), points)
+
+
+PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer"]
+FUNCTIONAL = [*BODIES, "from coords", "padded", "attention"]
+RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
 
 def make_model(name):
     if name == "detector":
         return detector()
+    if name in PUBLISHED:
+        return _published(name)
+    if name == "attention":
+        return _between_points_and_sites()
     if name == "subclassed":
         return Subclassed()
     if name == "padded":

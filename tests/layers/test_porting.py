@@ -140,7 +140,7 @@ GOOD = {"a.weight": np.ones((2, 3, 3, 3, 4)), "a.bias": np.ones(2)}
         ({"a.weight": GOOD["a.weight"]}, "spconv", "'a.bias'.*lacks"),
         ({**GOOD, "b.weight": np.ones(1)}, "spconv", r"No layer takes \['b.weight'\]"),
         ({}, "spconv", "0 modules"),
-        (GOOD, "torchsparse", "`library`.*torchsparse"),
+        (GOOD, "mmcv", "`library`.*mmcv"),
     ],
 )
 def test_a_misfit_names_its_key_and_changes_nothing(state, library, message):
@@ -149,6 +149,36 @@ def test_a_misfit_names_its_key_and_changes_nothing(state, library, message):
     with pytest.raises(ValueError, match=message):
         tso.load_state_dict(layer, state, library)
     assert_equal(layer.kernel.numpy(), before)
+
+
+@pytest.mark.parametrize("axes", ["zxy", (2, 0, 1)])
+@pytest.mark.parametrize("library", ["spconv", "minkowskiengine"])
+def test_the_axes_of_the_source_may_have_another_order(rng, axes, library):
+    theirs, ours = (built(L.SparseConv(6, size, use_bias=False)) for size in ((5, 2, 3), (2, 3, 5)))
+    state = {"weight": rng.random((6, 5, 2, 3, 4)), "kernel": rng.random((30, 4, 6))}
+    tso.load_state_dict(theirs, state, library, strict=False)
+    tso.load_state_dict(ours, state, library, strict=False, axes=axes)
+    assert_equal(ours.kernel.numpy(), theirs.kernel.numpy().transpose(1, 2, 0, 3, 4))
+
+
+def test_openpcdets_map_has_y_before_x(rng):
+    neck, weights = keras.layers.Conv2D(6, (2, 3), use_bias=False), rng.random((6, 4, 3, 2))
+    neck.build((None, None, None, 4))
+    tso.load_state_dict(neck, {"weight": weights}, "openpcdet")
+    assert_close(neck.kernel.numpy(), weights.T)
+
+
+@pytest.mark.parametrize(("axes", "message"), [("zyy", "each axis once"), ("yx", "all 3 axes")])
+def test_axes_that_do_not_fit_are_refused(axes, message):
+    with pytest.raises(ValueError, match=message):
+        tso.load_state_dict(built(L.SubmanifoldConv(2, 3)), GOOD, "spconv", axes=axes)
+
+
+@pytest.mark.parametrize("name", ["a", "module.a"])
+def test_the_prefix_from_several_gpus_may_be_named_or_not(name):
+    layer = built(L.SubmanifoldConv(2, 3))
+    tso.load_state_dict({name: layer}, {f"module.{k}": v for k, v in GOOD.items()}, "spconv")
+    assert_equal(layer.bias.numpy(), [1, 1])
 
 
 def test_a_layer_must_be_built():

@@ -24,6 +24,7 @@ network = keras.Sequential(
     [
         tso.models.UNet([12, 20], blocks=1, residual=True),
         tso.layers.SubmanifoldConv(12, 3, groups=12),
+        tso.layers.PatchAttention(3, 100, curve="hilbert"),
         tso.layers.SubmanifoldConv(5, 2),
     ]
 )
@@ -38,6 +39,7 @@ def digest(_):
         coarse = tso.add([tso.max_pool(grid, 3, strides=2), tso.avg_pool(grid, 2)])
         context = tso.broadcast(tso.global_pool(coarse), grid)
         output = tso.to_points(tso.add([tso.unpool(coarse, grid, 2), grid, context]), site)
+        output += tso.interpolate(grid, points, 0.05, normalize=True)
     results = [output, *tape.gradient(output, [features, *network.trainable_weights], upstream)]
     return hashlib.sha256(b"".join(result.numpy().tobytes() for result in results)).hexdigest()
 

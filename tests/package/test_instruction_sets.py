@@ -11,7 +11,10 @@ INFO = tso.build_info()
 VECTORISED = (
     "boxes",
     "test_golden.py",
-    *(f"grids/test_{name}.py" for name in ("batch_norm", "pool", "rows", "sparse_conv")),
+    *(
+        f"grids/test_{name}.py"
+        for name in ("attention", "batch_norm", "pool", "rows", "sparse_conv")
+    ),
 )
 
 

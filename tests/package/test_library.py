@@ -14,6 +14,7 @@ def test_imports_point_one_way():
         "layers",
         "augment",
         "metrics",
+        "losses",
         "models",
         "porting",
         "catalogue",

@@ -2,6 +2,7 @@
 
 from tf_sparse_ops.augment.moves import Flip, Scale, Turn
 from tf_sparse_ops.augment.paste import Paste
+from tf_sparse_ops.augment.points import Crop, Jitter, mix
 from tf_sparse_ops.augment.scenes import randomly
 
-__all__ = ["Flip", "Paste", "Scale", "Turn", "randomly"]
+__all__ = ["Crop", "Flip", "Jitter", "Paste", "Scale", "Turn", "mix", "randomly"]

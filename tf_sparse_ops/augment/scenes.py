@@ -47,7 +47,8 @@ def randomly(
     """Applies the steps to each scene, with new random choices for every scene and every epoch.
 
     A scene is a dict with `points [P, 3]`, and for detection `boxes [N, 7]` and `classes [N]`. The
-    sensor is at the origin. Entries that a step does not know, such as `features`, pass through.
+    sensor is at the origin. Other entries, such as `features` and `labels`, stay beside their
+    points.
 
     Args:
         scenes: Single scenes, not batches.

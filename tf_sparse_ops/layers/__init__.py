@@ -7,10 +7,12 @@ from tf_sparse_ops.layers.boxes.nms import NMS
 from tf_sparse_ops.layers.boxes.points_in_boxes import PointsInBoxes
 from tf_sparse_ops.layers.boxes.rotated_overlaps import RotatedOverlaps
 from tf_sparse_ops.layers.grids.algebra import Add, Append, Coarsen, Match, Prune
+from tf_sparse_ops.layers.grids.attention import CurveCodes, PatchAttention
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
 from tf_sparse_ops.layers.grids.global_pool import Broadcast, GlobalPool
 from tf_sparse_ops.layers.grids.group_norm import GroupNormalization
+from tf_sparse_ops.layers.grids.linear import Linear
 from tf_sparse_ops.layers.grids.pointwise import Pointwise
 from tf_sparse_ops.layers.grids.pool import AvgPool, MaxPool, Unpool
 from tf_sparse_ops.layers.grids.random_strides import RandomizedStrideConv, RandomizedStrideMaxPool
@@ -21,6 +23,7 @@ from tf_sparse_ops.layers.grids.sparse_conv import (
     SubmanifoldConv,
 )
 from tf_sparse_ops.layers.points.features import ToPoints
+from tf_sparse_ops.layers.points.interpolate import Interpolate, Lookup
 from tf_sparse_ops.layers.points.mask_padding import MaskPadding
 from tf_sparse_ops.layers.points.voxelize import FromCoords, Voxelize
 
@@ -34,15 +37,20 @@ __all__ = [
     "Broadcast",
     "Coarsen",
     "Concat",
+    "CurveCodes",
     "FromCoords",
     "FromDense",
     "FromSparseTensor",
     "GlobalPool",
     "GridInput",
     "GroupNormalization",
+    "Interpolate",
+    "Linear",
+    "Lookup",
     "MaskPadding",
     "Match",
     "MaxPool",
+    "PatchAttention",
     "PermutohedralConv",
     "PointsInBoxes",
     "Pointwise",

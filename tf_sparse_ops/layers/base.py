@@ -140,6 +140,10 @@ class SparseLayer(keras.Layer):
     def arguments(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.settings}
 
+    def shared_settings(self) -> dict[str, Any]:
+        """The arguments that the layers inside it take from it."""
+        return {"dtype": self.dtype_policy, "trainable": self.trainable}
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.arguments()}
 

@@ -1,8 +1,21 @@
 """Networks made of this package's layers."""
 
 from tf_sparse_ops.models.detection.detector import Detector
+from tf_sparse_ops.models.published.minkunet import MinkUNet
+from tf_sparse_ops.models.published.point_transformer import PointTransformerV3
+from tf_sparse_ops.models.published.spvcnn import SPVCNN
+from tf_sparse_ops.models.published.voxel_backbone import VoxelBackbone8x
 from tf_sparse_ops.models.resnet import ResNet
 from tf_sparse_ops.models.second import SecondBackbone
 from tf_sparse_ops.models.unet import UNet
 
-__all__ = ["Detector", "ResNet", "SecondBackbone", "UNet"]
+__all__ = [
+    "SPVCNN",
+    "Detector",
+    "MinkUNet",
+    "PointTransformerV3",
+    "ResNet",
+    "SecondBackbone",
+    "UNet",
+    "VoxelBackbone8x",
+]

@@ -1,5 +1,6 @@
 """The units that networks are stacked from."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,7 +8,8 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
-from tf_sparse_ops.layers.base import GridLayer, GridShapes, grid_spec, known_channels
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, SparseLayer, grid_spec, known_channels
+from tf_sparse_ops.layers.nesting import parts_of
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
 from tf_sparse_ops.ops.plumbing.checks import Sizes
 
@@ -17,6 +19,7 @@ class Norm(NamedTuple):
 
     momentum: float
     synchronized: bool
+    epsilon: float = 1e-3
 
 
 class Composite(GridLayer):
@@ -32,14 +35,51 @@ class Composite(GridLayer):
         return self.filters
 
 
-class ConvBlock(Composite):
-    """A convolution without bias, then batch norm and an activation."""
+class LayerList(SparseLayer):
+    """Holds layers, and can be iterated and indexed.
 
-    def __init__(self, conv: Any, norm: Norm, activation: str | None, **kwargs: Any) -> None:
+    `tf.train.Checkpoint` would not find them in a plain list. It does find attributes.
+    """
+
+    def __init__(self, parts: Iterable[keras.Layer], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        for index, part in enumerate(parts):
+            setattr(self, str(index), part)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(parts_of(self).values())
+
+    def __getitem__(self, index: int) -> Any:
+        return list(self)[index]
+
+
+class Stack(LayerList, GridLayer):
+    """Layers that a grid passes through in order."""
+
+    def build(self, input_shape: GridShapes) -> None:
+        self.call(grid_spec(input_shape, self.compute_dtype))
+
+    def output_channels(self, channels: int | None) -> int | None:
+        for part in self:
+            channels = part.output_channels(channels)
+        return channels
+
+    def call(self, grid: Any, training: bool | None = None) -> SparseGrid:
+        for part in self:
+            grid = part(grid, training=training)
+        return grid
+
+
+class ConvBlock(Composite):
+    """A convolution, by default without bias, then batch norm and an activation."""
+
+    def __init__(
+        self, conv: Any, norm: Norm, activation: str | None, use_bias: bool = False, **kwargs: Any
+    ) -> None:
         """`conv` makes the convolution from the rest of its arguments, as a `partial` does."""
         super().__init__(**kwargs)
-        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        self.conv = conv(use_bias=False, **shared)
+        shared = self.shared_settings()
+        self.conv = conv(use_bias=use_bias, **shared)
         self.norm = layers.BatchNormalization(activation=activation, **norm._asdict(), **shared)
         self.filters = self.conv.filters
 
@@ -72,6 +112,11 @@ def submanifold_block(
     return ConvBlock(partial(layers.SubmanifoldConv, filters, size), norm, activation, **kwargs)
 
 
+def linear_block(filters: int, norm: Norm, activation: str, **kwargs: Any) -> ConvBlock:
+    """As PyTorch's `Linear`, with its bias, followed by batch norm."""
+    return ConvBlock(partial(layers.Linear, filters), norm, activation, use_bias=True, **kwargs)
+
+
 def resampling_block(kind: Any, filters: int, norm: Norm, **kwargs: Any) -> ConvBlock:
     """Halves or doubles the resolution. `"same"` keeps the last cell of an odd extent."""
     return ConvBlock(partial(kind, filters, 2, 2, "same"), norm, "relu", **kwargs)
@@ -90,8 +135,9 @@ class ResidualBlock(Composite):
         self.add = layers.Add(dtype=self.dtype_policy)
 
     def _block(self, size: Sizes, activation: str | None) -> ConvBlock:
-        shared = {"dtype": self.dtype_policy, "trainable": self.trainable}
-        return submanifold_block(self.filters, size, self._norm, activation, **shared)
+        return submanifold_block(
+            self.filters, size, self._norm, activation, **self.shared_settings()
+        )
 
     def build(self, input_shape: GridShapes) -> None:
         if known_channels(input_shape, self) != self.filters:

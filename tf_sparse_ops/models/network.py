@@ -1,16 +1,20 @@
 """What the networks share: levels, export, and a config that keeps every `trainable` flag."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.layers.base import GridShapes, GridSpec, SparseLayer, grid_shapes, grid_spec
+from tf_sparse_ops.layers.base import (
+    GridShapes,
+    GridSpec,
+    SparseLayer,
+    grid_shapes,
+    grid_spec,
+)
 from tf_sparse_ops.layers.nesting import inner_flags, parts_of, set_inner_flags
-from tf_sparse_ops.models.blocks import Composite, Norm
+from tf_sparse_ops.models.blocks import Composite
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
 Levels = dict[str, SparseGrid]
 
@@ -48,10 +52,6 @@ class Network(SparseLayer, keras.Model):
     def export_signature(self) -> Any:
         """Left to itself, Keras would take every input for float32, and fix its number of rows."""
         raise NotImplementedError
-
-    def shared_settings(self) -> dict[str, Any]:
-        """The arguments that its layers take from it."""
-        return {"dtype": self.dtype_policy, "trainable": self.trainable}
 
     def _inner_flags(self) -> dict[str, bool]:
         if self._loaded_flags is None:
@@ -94,32 +94,8 @@ class Network(SparseLayer, keras.Model):
         return network
 
 
-class Stages(Network, Composite):
-    """A network on a grid, with a stack of blocks on each of several levels."""
-
-    encoder_prefixes: tuple[str, ...]  # How the names of its layers on the way down begin.
-
-    def __init__(
-        self,
-        channels: Sequence[int],
-        blocks: Sizes,
-        momentum: float,
-        synchronized: bool,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.channels = checked_sizes(channels, "channels")
-        if not isinstance(self.channels, tuple) or not self.channels:
-            raise ValueError(f"`channels` must list a width for each level, but is {channels!r}.")
-        self.blocks = checked_sizes(blocks, "blocks")
-        counts = (self.blocks,) * len(channels) if isinstance(self.blocks, int) else self.blocks
-        if len(counts) != len(channels):
-            raise ValueError(
-                f"`blocks` must be an int or fit the {len(channels)} levels, but is {blocks}."
-            )
-        self._counts = counts
-        self.momentum, self.synchronized = momentum, synchronized
-        self._norm = Norm(momentum, synchronized)
+class GridNetwork(Network, Composite):
+    """A network on a grid, which can also return the output of each of its levels."""
 
     def build_layers(self, input_shape: GridShapes) -> None:
         Composite.build(self, input_shape)
@@ -129,40 +105,13 @@ class Stages(Network, Composite):
         spec = grid_spec(self._input_shapes, self.variable_dtype)
         return {key: tf.TensorSpec(part.shape, part.dtype, key) for key, part in spec.items()}
 
-    def keep(self, name: str, kind: Any, *arguments: Any) -> None:
-        """Makes a layer, and keeps it in an attribute of its own name.
-
-        Saved files find weights by these attributes, so the names cannot change. A list would be
-        tidier, but `tf.train.Checkpoint` does not find the layers in one.
-        """
-        setattr(self, name, kind(*arguments, name=name, **self.shared_settings()))
-
-    def keep_stack(self, name: str, level: int, kind: Any, *arguments: Any) -> None:
-        for i in range(self._counts[level]):
-            self.keep(f"{name}_{level}_{i}", kind, *arguments)
-
-    def run_stack(self, name: str, level: int, grid: Any, training: bool | None) -> SparseGrid:
-        for i in range(self._counts[level]):
-            grid = getattr(self, f"{name}_{level}_{i}")(grid, training=training)
-        return grid
-
-    def run_encoder(self, name: str, grid: Any, training: bool | None) -> Levels:
-        """Goes down through the stacks called `name`, and returns each one's output."""
-        levels = {}
-        for level in range(len(self.channels)):
-            if level > 0:
-                grid = getattr(self, f"down_{level}")(grid, training=training)
-            grid = self.run_stack(name, level, grid, training)
-            levels[f"{name}_{level}"] = grid
-        return levels
-
     def encoder_layers(self) -> list[keras.Layer]:
         """The layers on the way down, in order, to freeze for example."""
-        return [layer for layer in self.layers if layer.name.startswith(self.encoder_prefixes)]
+        raise NotImplementedError
 
     def level_channels(self) -> dict[str, int]:
         """The name and the width of each grid that `return_levels=True` returns."""
-        return {f"level_{level}": width for level, width in enumerate(self.channels)}
+        raise NotImplementedError
 
     def run_levels(self, grid: GridLike, training: bool | None) -> tuple[Any, Levels]:
         """The network itself. Returns its output, and that of each level."""
@@ -178,8 +127,33 @@ class Stages(Network, Composite):
         output = super().compute_output_spec(grid)
         if not kwargs.get("return_levels"):
             return output
-        columns = grid["coords"].shape[-1]
-        return output, {
-            name: self.output_spec(grid_shapes(width, columns))
-            for name, width in self.level_channels().items()
-        }
+        return output, level_specs(self, grid["coords"].shape[-1])
+
+
+def level_specs(network: Any, columns: int) -> dict[str, GridSpec]:
+    """The symbolic form of what `return_levels=True` returns."""
+    return {
+        name: network.output_spec(grid_shapes(width, columns))
+        for name, width in network.level_channels().items()
+    }
+
+
+def checked_pair(inputs: Any, model_name: str) -> Any:
+    """For the inputs of a network on points, or their shapes."""
+    is_pair = isinstance(inputs, list | tuple) and len(inputs) == 2
+    if not is_pair or any(part is None or isinstance(part, int) for part in inputs):
+        raise ValueError(
+            f"{model_name} must be called on a list, [points, features]. Without features, pass "
+            "ones of shape [batch, points, 1]."
+        )
+    return inputs
+
+
+def checked_point_shapes(input_shape: Any, model_name: str) -> tuple[Any, Any]:
+    points, features = checked_pair(input_shape, model_name)
+    if len(points) != 3 or points[-1] != 3 or len(features) != 3 or features[-1] is None:
+        raise ValueError(
+            f"{model_name} takes points [batch, points, 3] and features [batch, points, "
+            f"channels] with a known number of channels, but got {points} and {features}."
+        )
+    return points, features

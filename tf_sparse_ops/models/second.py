@@ -11,7 +11,8 @@ import tensorflow as tf
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
 from tf_sparse_ops.models.blocks import ConvBlock, submanifold_block
-from tf_sparse_ops.models.network import Levels, Stages
+from tf_sparse_ops.models.network import Levels
+from tf_sparse_ops.models.stages import Stages
 from tf_sparse_ops.ops.grids.extent import bounded_to
 from tf_sparse_ops.ops.grids.grid import GridLike
 from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_int, checked_sizes, per_axis
@@ -24,7 +25,8 @@ class SecondBackbone(Stages):
     Each level has `blocks` submanifold convolutions. A 3x3x3 convolution of stride 2 and padding 1
     leads to the next, and a last one of size 3 and stride 2 along the height alone to the map.
     Batch norm and ReLU follow each. Four levels divide the width and length by 8. The map's
-    channel `z * filters + c` is filter c at height z.
+    channel `z * filters + c` is filter c at height z. For OpenPCDet's weights, use
+    `VoxelBackbone8x`.
 
     Called with `return_levels=True`, it also returns a dict of each level's output grid: `level_0`,
     which is the finest, `level_1` and so on. `encoder_layers()` lists the levels' layers.

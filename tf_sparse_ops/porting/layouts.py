@@ -10,8 +10,18 @@ import numpy as np
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 
-LIBRARIES = ("sparseconvnet", "spconv", "spconv1", "minkowskiengine")
-SPARSECONVNET, SPCONV, SPCONV_1, MINKOWSKI = LIBRARIES
+LIBRARIES = (
+    "sparseconvnet",
+    "spconv",
+    "spconv1",
+    "minkowskiengine",
+    "torchsparse",
+    "openpcdet",
+    "pointcept",
+)
+SPARSECONVNET, SPCONV, SPCONV_1, MINKOWSKI, TORCHSPARSE, OPENPCDET, POINTCEPT = LIBRARIES
+
+Size = tuple[int, ...]
 
 _K = keras.layers
 _DENSE_KERNELS = (_K.Dense, _K.Conv1D, _K.Conv2D, _K.Conv3D)
@@ -27,24 +37,39 @@ class Source(NamedTuple):
     convert: Callable[[np.ndarray], np.ndarray]
 
 
-def sources_of(layer: keras.Layer, library: str) -> list[Source]:
+def sources_of(layer: keras.Layer, library: str, axes: Sequence[int] | None) -> list[Source]:
+    """`axes` has, for each of the source's axes, its number in ours. `None` is our order."""
     if isinstance(layer, _K.BatchNormalization | _K.GroupNormalization | _K.LayerNormalization):
         names = {"gamma": "weight", "beta": "bias"}
         names |= {"moving_mean": "running_mean", "moving_variance": "running_var"}
         return _vectors(layer, names)
-    if isinstance(layer, ConvBase):
-        kernel = _sparse_kernel(layer, library)
+    if isinstance(layer, layers.Linear):
+        shapes: list[Size] = [(layer.filters, layer.input_channels)]
+        kernel = Source(layer.kernel, "weight", shapes, lambda w: w.T.reshape(layer.kernel.shape))
+    elif isinstance(layer, ConvBase):
+        kernel = _sparse_kernel(layer, library, axes)
     elif isinstance(layer, _DENSE_KERNELS + _DENSE_TRANSPOSES):
         # PyTorch has the two channel axes first, and the other way round.
         *size, inner, outer = layer.kernel.shape
-        shapes = [(outer, inner, *size)]
-        kernel = Source(layer.kernel, "weight", shapes, lambda w: np.moveaxis(w, (0, 1), (-1, -2)))
+        order = _axes_among(axes, len(size))
+        shapes = [(outer, inner, *(size[axis] for axis in order))]
+        back = (*(2 + np.argsort(order)), 1, 0)
+        kernel = Source(layer.kernel, "weight", shapes, lambda w: w.transpose(back))
     else:
         raise TypeError(
             f"{layer.name} is a {type(layer).__name__}, whose layout in a state dict is not known. "
             "Pass a dict of the other layers, with `strict=False`, and set its weights yourself."
         )
     return [kernel, *_vectors(layer, {"bias": "bias"})]
+
+
+def _axes_among(axes: Sequence[int] | None, ndim: int) -> list[int]:
+    """The source's order for a kernel on our first `ndim` axes. A map from above lacks the last."""
+    if axes is None:
+        return list(range(ndim))
+    if len(axes) < ndim:
+        raise ValueError(f"`axes` must name all {ndim} axes of a kernel, but names {len(axes)}.")
+    return [axis for axis in axes if axis < ndim]
 
 
 def _vectors(layer: keras.Layer, names: dict[str, str]) -> list[Source]:
@@ -69,25 +94,38 @@ class _Blocks(NamedTuple):
     outputs: int  # In a group.
 
 
-def _sparse_kernel(layer: ConvBase, library: str) -> Source:
-    taps, groups = math.prod(layer.kernel.shape[:-2]), layer.groups
-    blocks = _Blocks(taps, groups, layer.input_channels // groups, layer.filters // groups)
+def _sparse_kernel(layer: ConvBase, library: str, axes: Sequence[int] | None) -> Source:
+    *own_size, narrow, wide = layer.kernel.shape
+    if isinstance(layer, layers.PermutohedralConv) and axes is not None:
+        raise ValueError(f"{layer.name} has no axes in its kernel, so `axes` cannot reorder them.")
+    order = _axes_among(axes, len(own_size))
+    size, groups = tuple(own_size[axis] for axis in order), layer.groups
+    blocks = _Blocks(
+        math.prod(size), groups, layer.input_channels // groups, layer.filters // groups
+    )
     readers = {
         SPARSECONVNET: _from_sparseconvnet,
         SPCONV: _from_spconv,
         SPCONV_1: _from_spconv_1,
         MINKOWSKI: _from_minkowski,
+        TORCHSPARSE: _from_torchsparse,
+        OPENPCDET: _from_either_spconv,
+        POINTCEPT: _from_spconv,
     }
-    as_blocks = readers[library](layer, blocks)
-    axes = (0, 3, 1, 2) if isinstance(layer, layers.SparseConvTranspose) else (0, 2, 1, 3)
+    as_blocks = readers[library](layer, size, blocks)
+    channels = (0, 3, 1, 2) if isinstance(layer, layers.SparseConvTranspose) else (0, 2, 1, 3)
 
     def convert(weights: np.ndarray) -> np.ndarray:
-        return as_blocks.convert(weights).transpose(axes).reshape(layer.kernel.shape)
+        kernel = as_blocks.convert(weights).transpose(channels).reshape(*size, narrow, wide)
+        return np.moveaxis(kernel, range(len(order)), order)
 
     return as_blocks._replace(convert=convert)
 
 
-def _from_sparseconvnet(layer: ConvBase, blocks: _Blocks) -> Source:
+# Each reader gets the kernel's `size` with the axes in the source's order.
+
+
+def _from_sparseconvnet(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
     shapes: list[tuple[int, ...]] = [tuple(blocks)]
     if blocks.groups == 1:
         shapes.append((blocks.taps, blocks.inputs, blocks.outputs))
@@ -106,9 +144,9 @@ def _from_sparseconvnet(layer: ConvBase, blocks: _Blocks) -> Source:
     return Source(layer.kernel, "weight", shapes, fold_second_centre)
 
 
-def _from_spconv(layer: ConvBase, blocks: _Blocks) -> Source:
+def _from_spconv(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
     _require(blocks.groups == 1, layer, "spconv has no groups")
-    shapes = [(blocks.outputs, *layer.kernel.shape[:-2], blocks.inputs)]
+    shapes = [(blocks.outputs, *size, blocks.inputs)]
     if blocks.taps == 1 and np.all(np.equal(layer.strides, 1)):
         # spconv runs such a layer as a plain matrix product. It then reads the stored numbers as
         # [Cin, Cout], although their shape says that Cout comes first.
@@ -116,13 +154,32 @@ def _from_spconv(layer: ConvBase, blocks: _Blocks) -> Source:
     return Source(layer.kernel, "weight", shapes, lambda w: np.moveaxis(w, 0, -1).reshape(blocks))
 
 
-def _from_spconv_1(layer: ConvBase, blocks: _Blocks) -> Source:
+def _from_spconv_1(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
     _require(blocks.groups == 1, layer, "spconv has no groups")
-    shapes = [(*layer.kernel.shape[:-2], blocks.inputs, blocks.outputs)]
+    shapes = [(*size, blocks.inputs, blocks.outputs)]
     return Source(layer.kernel, "weight", shapes, _reshaper(blocks))
 
 
-def _from_minkowski(layer: ConvBase, blocks: _Blocks) -> Source:
+def _from_either_spconv(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
+    """OpenPCDet runs on both versions, and its released weights are from both."""
+    new, old = _from_spconv(layer, size, blocks), _from_spconv_1(layer, size, blocks)
+
+    def convert(weights: np.ndarray) -> np.ndarray:
+        return (new if weights.shape in new.shapes else old).convert(weights)
+
+    return new._replace(shapes=[*new.shapes, *old.shapes], convert=convert)
+
+
+def _from_torchsparse(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
+    _require(blocks.groups == 1, layer, "TorchSparse has no groups")
+    matrix = blocks.inputs, blocks.outputs
+    shapes: list[Size] = [matrix, (1, *matrix)] if blocks.taps == 1 else [(blocks.taps, *matrix)]
+    # It numbers an odd count of taps as MinkowskiEngine does, and an even count as we do.
+    its_taps = _first_axis_fastest(size) if blocks.taps % 2 else np.arange(blocks.taps)
+    return Source(layer.kernel, "kernel", shapes, lambda w: w.reshape(blocks)[its_taps])
+
+
+def _from_minkowski(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
     is_depthwise = blocks.inputs == 1 and blocks.outputs == 1
     _require(blocks.groups == 1 or is_depthwise, layer, "MinkowskiEngine has no groups")
     shapes: list[tuple[int, ...]]
@@ -132,10 +189,13 @@ def _from_minkowski(layer: ConvBase, blocks: _Blocks) -> Source:
         shapes = [(blocks.taps, blocks.inputs, blocks.outputs)]
         if blocks.taps == 1:
             shapes.append((blocks.inputs, blocks.outputs))
-    # It numbers taps with the first axis running fastest, and we with the last.
-    size = tuple(layer.kernel.shape[:-2])
-    its_taps = np.arange(blocks.taps).reshape(size[::-1]).T.ravel()
+    its_taps = _first_axis_fastest(size)
     return Source(layer.kernel, "kernel", shapes, lambda w: w.reshape(blocks)[its_taps])
+
+
+def _first_axis_fastest(size: Size) -> np.ndarray:
+    """The number of each of our taps, among which the last axis runs fastest."""
+    return np.arange(math.prod(size)).reshape(size[::-1]).T.ravel()
 
 
 def _require(condition: bool, layer: ConvBase, reason: str) -> None:

@@ -1,8 +1,8 @@
 // Reading rotated boxes, and the simple shapes around them that rule out most pairs.
 #pragma once
 
-#include "cc/core/boxes/float_values.h"
 #include "cc/core/boxes/rotated_arithmetic.h"
+#include "cc/core/float_values.h"
 
 namespace tfso {
 

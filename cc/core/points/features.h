@@ -34,6 +34,17 @@ struct ReducePointsArgs {
 // which would have to wait to do so, takes it as -1.
 TFSO_KERNEL(void ReducePoints(Device& device, const ReducePointsArgs& args));
 
+struct WeightedSumsArgs {
+  PointMap map;           // Each of its points is one corner of a row of `values`.
+  int64_t corners;        // At least 1.
+  const double* weights;  // [map.points]
+  const void* values;     // [map.points / corners, channels]
+  void* output;           // [sites, channels]
+};
+
+// As ReducePoints with kSum, where point i has the values weights[i] * values[i / corners].
+TFSO_KERNEL(void WeightedSums(Device& device, const WeightedSumsArgs& args));
+
 struct ReducePointsGradArgs {
   PointMap map;
   Reduce reduce;

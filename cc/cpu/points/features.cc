@@ -3,6 +3,7 @@
 
 #include "cc/core/long_sum.h"
 #include "cc/core/points/features.h"
+#include "cc/core/points/modes.h"
 #include "cc/cpu/device.h"
 #include "cc/cpu/precision.h"
 
@@ -50,14 +51,19 @@ void ForPointsBySite(Device& device, const PointMap& map, Start start, Add add, 
       });
 }
 
-// The point that each site takes its value from, or -1. Only a maximum has one for each channel.
+// The point that each site takes its value from, or -1. A maximum and a mode have one for each
+// channel.
 template <class T>
 class Winners {
  public:
   Winners(Device& device, const PointMap& map, Reduce reduce, const T* values)
-      : channel_step_(reduce == Reduce::kMax ? 1 : 0),
-        width_(reduce == Reduce::kMax ? map.channels : 1),
+      : channel_step_(reduce == Reduce::kMax || reduce == Reduce::kMode ? 1 : 0),
+        width_(channel_step_ == 1 ? map.channels : 1),
         points_(device.Scratch<int64_t>(map.sites, width_)) {
+    if (reduce == Reduce::kMode) {
+      FindModes(device, map, values, points_);
+      return;
+    }
     if (reduce != Reduce::kMax && reduce != Reduce::kFirst && reduce != Reduce::kLast) {
       RefuseUnknown("reduce", int(reduce));
     }
@@ -141,11 +147,10 @@ class CrowdedSites {
   std::atomic<int32_t> slots_taken_{0};
 };
 
-// Gives the bits of a LongSum for each value.
-template <class T, class Real = RealOf<T>>
-void Sum(Device& device, const ReducePointsArgs& args) {
+// Gives the bits of a LongSum for each value. `add_point(point, sums)` adds a point to a row.
+template <class T, class AddPoint, class Real = RealOf<T>>
+void Sum(Device& device, const ReducePointsArgs& args, AddPoint add_point) {
   const int64_t channels = args.map.channels;
-  const T* values = static_cast<const T*>(args.values);
   Real* sums = std::is_same_v<T, Real> ? static_cast<Real*>(args.output)
                                        : device.Scratch<Real>(args.map.sites, channels);
   int64_t* counts = device.Scratch<int64_t>(args.map.sites);
@@ -159,8 +164,8 @@ void Sum(Device& device, const ReducePointsArgs& args) {
   const auto add = [=, &crowded](int64_t point, int64_t row) {
     const int64_t count = counts[row] + 1;
     counts[row] = count;
-    Real* __restrict sum = sums + row * channels;
-    for (int64_t c = 0; c < channels; ++c) sum[c] += Real(values[point * channels + c]);
+    Real* sum = sums + row * channels;
+    add_point(point, sum);
     if (__builtin_expect(count % kSumRun == 0, 0)) crowded.EndRun(row, count, sum);
   };
   const auto finish = [=, &crowded](int64_t first, int64_t last) {
@@ -214,11 +219,29 @@ void FirstPoints(Device& device, const PointMap& map, int64_t most, int64_t* out
 
 void ReducePoints(Device& device, const ReducePointsArgs& args) {
   WithType(args.map.dtype, [&](auto zero) {
-    if (Selects(args.reduce)) {
-      Select<decltype(zero)>(device, args);
-    } else {
-      Sum<decltype(zero)>(device, args);
-    }
+    using T = decltype(zero);
+    if (Selects(args.reduce)) return Select<T>(device, args);
+    const T* values = static_cast<const T*>(args.values);
+    const int64_t channels = args.map.channels;
+    Sum<T>(device, args, [=](int64_t point, RealOf<T>* __restrict sum) {
+      for (int64_t c = 0; c < channels; ++c) sum[c] += RealOf<T>(values[point * channels + c]);
+    });
+  });
+}
+
+void WeightedSums(Device& device, const WeightedSumsArgs& args) {
+  WithType(args.map.dtype, [&](auto zero) {
+    using T = decltype(zero);
+    using Real = RealOf<T>;
+    const int64_t channels = args.map.channels;
+    const Real* values = Padded<Real>(device, args.map.dtype, args.values,
+                                      args.map.points / args.corners, channels, channels);
+    const auto add_point = [=](int64_t point, Real* __restrict sum) {
+      const Real weight = Real(args.weights[point]);
+      const Real* row = values + Division(point, args.corners).quotient * channels;
+      for (int64_t c = 0; c < channels; ++c) sum[c] += weight * row[c];
+    };
+    Sum<T>(device, {args.map, Reduce::kSum, args.values, args.output}, add_point);
   });
 }
 

@@ -1,7 +1,7 @@
 #include "cc/core/points/features.h"
 #include "cc/ops/grids/rows.h"
 
-#define TFSO_REDUCE_ATTR "reduce: {'sum', 'mean', 'max', 'first', 'last'}"
+#define TFSO_REDUCE_ATTR "reduce: {'sum', 'mean', 'max', 'first', 'last', 'mode'}"
 
 namespace tfso::ops {
 namespace {
@@ -45,7 +45,7 @@ REGISTER_OP("SparseOps>ReducePointsGrad")
     .Attr("T: " TFSO_FEATURE_TYPES)
     .Attr(TFSO_REDUCE_ATTR)
     .SetShapeFn(tensorflow::shape_inference::UnchangedShape)
-    .Doc("The gradient of ReducePoints. The first maximum gets all of it.");
+    .Doc("The gradient of ReducePoints. The first point with a maximum or a mode gets all of it.");
 
 REGISTER_OP("SparseOps>FirstPoints")
     .Input("site: int64")

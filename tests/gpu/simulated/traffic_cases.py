@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tf_sparse_ops.catalogue.domains import arrays, boxes, grids, points
+from tf_sparse_ops.catalogue.domains import arrays, attention, boxes, grids, points
 from tf_sparse_ops.ops.grids.extent import bounded_to
 from tf_sparse_ops.ops.grids.group_norm import group_norm
 
@@ -52,6 +52,10 @@ def ragged(values):
 
 def voxelize_ragged_and_back(x):
     return tso.to_points(*tso.voxelize(ragged(x.points), ragged(x.features), 0.5)).values
+
+
+def interpolate_ragged(x):
+    return tso.interpolate(x.grid, ragged(x.points), 0.5, normalize=True).values
 
 
 def from_coords_ragged(x):
@@ -130,6 +134,13 @@ CASES = [
     Case(points.largest_of_each_voxel, 2),
     Case(points.to_voxels_and_back, 3),
     Case(points.offsets_of_the_first_points, 2),
+    Case(points.mode_of_each_voxel, 2),
+    Case(points.onto_a_target, 2),
+    Case(points.look_up, 0),
+    Case(points.interpolate_within_bounds, 0),
+    Case(interpolate_ragged, 0),
+    Case(attention.hilbert_codes, 1),
+    Case(attention.attend_within_patches, 1),
     Case(voxelize_with_every_option, 2),
     Case(voxelize_integer_features, 2, downloaded_bytes=1),
     Case(voxelize_ragged_and_back, 3),

@@ -39,7 +39,32 @@ def offsets_of_the_first_points(x: Inputs) -> Any:
     return tso.voxelize(points, x.features, [1, 2], bounds=(0, 3), offsets=True, max_points=2)
 
 
-REDUCTIONS = [largest_of_each_voxel, to_voxels_and_back]
+def mode_of_each_voxel(x: Inputs) -> Any:
+    # Whole numbers repeat. Adding exactly 0 gives them a gradient.
+    few_values = tf.stop_gradient(tf.round(x.features)) + (
+        x.features - tf.stop_gradient(x.features)
+    )
+    return tso.voxelize(x.points, few_values, 2, reduce="mode")
+
+
+def onto_a_target(x: Inputs) -> Any:
+    return tso.voxelize(x.points, x.features, 0.5, target=x.grid)
+
+
+def look_up(x: Inputs) -> Any:
+    return tso.lookup(x.grid, x.other_grid["coords"])
+
+
+def interpolate_within_bounds(x: Inputs) -> Any:
+    return tso.interpolate(x.grid, x.points, 0.5, bounds=(-0.25, 4))
+
+
+def interpolate_ragged(x: Inputs) -> Any:
+    points = tf.RaggedTensor.from_tensor(tf.cast(x.points, x.dtype))
+    return tso.interpolate(x.grid, points, [0.5, 1], anchor="corner", normalize=True)
+
+
+REDUCTIONS = [largest_of_each_voxel, mode_of_each_voxel, to_voxels_and_back]
 
 ENTRIES = [
     Entry(
@@ -65,4 +90,14 @@ ENTRIES = [
     Entry("ReducePoints", REDUCTIONS, host_memory={"num_sites"}),
     Entry("ReducePointsGrad", REDUCTIONS, not_portable=GRADIENT_ONLY),
     Entry("ToPoints", [to_voxels_and_back]),
+    Entry("Lookup", [look_up, onto_a_target], dtypes=[], host_memory={"shape"}),
+    Entry(
+        "Corners",
+        [interpolate_within_bounds, interpolate_ragged],
+        dtypes=[tf.float32, tf.float64],
+        host_memory={"voxel_size", "shape", "bounds"},
+    ),
+    Entry("BlendRows", [interpolate_within_bounds]),
+    Entry("BlendRowsFeaturesGrad", [interpolate_within_bounds], not_portable=GRADIENT_ONLY),
+    Entry("BlendRowsWeightsGrad", [interpolate_within_bounds], not_portable=GRADIENT_ONLY),
 ]

@@ -174,7 +174,14 @@ class SubmanifoldConv(ConvBase):
     (None, 32)
     """
 
-    settings = ("filters", "kernel_size", "padding", "dilation_rate", "groups", "use_bias")
+    settings: tuple[str, ...] = (
+        "filters",
+        "kernel_size",
+        "padding",
+        "dilation_rate",
+        "groups",
+        "use_bias",
+    )
     is_submanifold = True
 
     def __init__(

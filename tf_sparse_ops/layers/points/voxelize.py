@@ -20,9 +20,31 @@ from tf_sparse_ops.layers.base import (
     is_ragged,
     serializable,
 )
-from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.points.voxelize import checked_reduce, from_coords, voxelize
+
+
+def checked_voxel_size(voxel_size: Any) -> Any:
+    """As plain numbers, which a config can hold."""
+    sizes = np.asarray(voxel_size, np.float64)
+    if sizes.ndim > 1 or not np.all((sizes > 0) & np.isfinite(sizes)):
+        raise ValueError(
+            f"`voxel_size` must be positive, one number or one an axis, but is {voxel_size!r}."
+        )
+    return sizes.tolist()
+
+
+def checked_bounds(bounds: Any) -> Any:
+    """As plain numbers, which a config can hold."""
+    if bounds is None:
+        return None
+    corners = np.array(np.broadcast_arrays(*bounds), np.float64)
+    if len(corners) != 2 or not np.all(np.isfinite(corners) & (corners[0] < corners[1])):
+        raise ValueError(
+            f"`bounds` must be finite (low, high) with low below high, but is {bounds!r}."
+        )
+    return corners.tolist()
 
 
 class _PointsToGrid(SparseLayer):
@@ -77,13 +99,14 @@ class Voxelize(_PointsToGrid):
     """`tso.voxelize` as a layer: points `[B, P, D]` and features `[B, P, C]` to `grid, site`.
 
     It drops the points that are not finite, or that the call's `mask` or a Keras mask excludes.
+    Called with a `target`, it puts the points on that grid's sites, and drops the others.
 
     Args:
         voxel_size: A number, or one for each axis.
         bounds: `(low, high)`, each a number or one for each axis. Points outside are dropped.
             Without them the grid is unbounded.
-        reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`, or
-            `"unique"`, for which two are an error.
+        reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`,
+            `"mode"`, or `"unique"`, for which two are an error.
         offsets: Appends D features: a point's place in its voxel, from -0.5 to 0.5.
         max_points: Only so many of a voxel's points merge, the first ones.
 
@@ -108,20 +131,8 @@ class Voxelize(_PointsToGrid):
         super().__init__(reduce, **kwargs)
         self.offsets = bool(offsets)
         self.max_points = None if max_points is None else checked_int(max_points, "max_points")
-        sizes = np.asarray(voxel_size, np.float64)
-        if sizes.ndim > 1 or not np.all((sizes > 0) & np.isfinite(sizes)):
-            raise ValueError(
-                f"`voxel_size` must be positive, one number or one an axis, but is {voxel_size!r}."
-            )
-        self.voxel_size = sizes.tolist()
-        self.bounds = None
-        if bounds is not None:
-            corners = np.array(np.broadcast_arrays(*bounds), np.float64)
-            if len(corners) != 2 or not np.all(np.isfinite(corners) & (corners[0] < corners[1])):
-                raise ValueError(
-                    f"`bounds` must be finite (low, high) with low below high, but is {bounds!r}."
-                )
-            self.bounds = corners.tolist()
+        self.voxel_size = checked_voxel_size(voxel_size)
+        self.bounds = checked_bounds(bounds)
 
     def _channels(self, given: int | None, ndim: int | None) -> int | None:
         if not self.offsets:
@@ -146,8 +157,9 @@ class Voxelize(_PointsToGrid):
         mask: tf.Tensor | None = None,
         points_mask: tf.Tensor | None = None,
         features_mask: tf.Tensor | None = None,
+        target: GridLike | None = None,
     ) -> tuple[SparseGrid, tf.Tensor]:
-        function = functools.partial(voxelize, **self.arguments())
+        function = functools.partial(voxelize, target=target, **self.arguments())
         return self._apply(function, points, features, [mask, points_mask, features_mask])
 
 

@@ -15,7 +15,7 @@ from tf_sparse_ops.models.blocks import Norm, resampling_block, submanifold_bloc
 from tf_sparse_ops.models.detection.box_code import CODE_SIZE, BoxCode, Proposals
 from tf_sparse_ops.models.detection.loss import detection_loss
 from tf_sparse_ops.models.detection.selection import select_boxes
-from tf_sparse_ops.models.network import Network
+from tf_sparse_ops.models.network import Network, checked_pair, checked_point_shapes
 from tf_sparse_ops.models.unet import UNet
 from tf_sparse_ops.ops.boxes.labels import as_labels
 from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
@@ -124,7 +124,12 @@ class Detector(Network):
         # The finest level has the most sites, so it gets the fewest convolutions.
         map_blocks = [1] + [2] * (np.size(map_channels) - 1)
         self.map_unet = UNet(
-            self.map_channels, blocks=map_blocks, **norm._asdict(), name="map_unet", **shared
+            self.map_channels,
+            blocks=map_blocks,
+            momentum=momentum,
+            synchronized=synchronized,
+            name="map_unet",
+            **shared,
         )
 
         # Half types are too coarse for positions, so the heads keep the weights' precision.
@@ -140,12 +145,7 @@ class Detector(Network):
         )
 
     def build_layers(self, input_shape: Sequence[Shape]) -> None:
-        points, features = _checked_inputs(input_shape, self.name)
-        if len(points) != 3 or points[-1] != 3 or len(features) != 3 or features[-1] is None:
-            raise ValueError(
-                f"{self.name} takes points [batch, points, 3] and features [batch, points, "
-                f"channels] with a known number of channels, but got {points} and {features}."
-            )
+        points, features = checked_point_shapes(input_shape, self.name)
         self._feature_channels = features[-1]
         self.voxelize.build(points, features)
         # The features are followed by three offsets and a height, and the map's by a height.
@@ -213,7 +213,7 @@ class Detector(Network):
         return grid
 
     def _propose(self, inputs: Any, training: bool | None) -> Proposals:
-        voxels, _ = self.voxelize(*_checked_inputs(inputs, self.name))
+        voxels, _ = self.voxelize(*checked_pair(inputs, self.name))
         # Convolutions cannot tell how high a site is, so its height becomes a feature.
         low, high = np.array(self.bounds)
         levels = tf.cast(voxels["coords"][:, 3:], tf.float32) + 0.5
@@ -251,17 +251,6 @@ def _three_numbers(value: Any, name: str) -> list[float]:
     if np.size(value) not in (1, 3):
         raise ValueError(f"`{name}` must be for the three axes x, y and z, but has {value}.")
     return np.broadcast_to(value, 3).tolist()
-
-
-def _checked_inputs(inputs: Any, model_name: str) -> Any:
-    """For the inputs or their shapes."""
-    is_pair = isinstance(inputs, list | tuple) and len(inputs) == 2
-    if not is_pair or any(part is None or isinstance(part, int) for part in inputs):
-        raise ValueError(
-            f"{model_name} must be called on a list, [points, features]. Without features, pass "
-            "ones of shape [batch, points, 1]."
-        )
-    return inputs
 
 
 def _box_dtype(points: Any) -> str:

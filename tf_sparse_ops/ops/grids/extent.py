@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_sites, ndim_of
@@ -12,7 +13,9 @@ from tf_sparse_ops.ops.plumbing.tensors import guarded
 _CURE = "Voxelize with `bounds` that give its extent, with the axes in the same order."
 
 
-def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
+def bounded_to(
+    grid: GridLike, extent: Sequence[int], owner: str, spare: Sequence[int] | int = 0
+) -> SparseGrid:
     """The same sites and features, in `extent`.
 
     A bounded axis that is longer is an error, and one that is shorter gets a warning. On an
@@ -22,12 +25,15 @@ def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
         grid: Its sites are not otherwise checked.
         extent: A size for each axis.
         owner: The name of the layer that needs this extent, for messages.
+        spare: Further cells at the high end of each axis. A grid may have them, and the result
+            does.
     """
     coords, shape = as_sites(grid, "grid")
     subject = f"{owner} has the extent {tuple(extent)}"
     if ndim_of(coords) != len(extent):
         raise ValueError(f"{subject}, but the grid has {ndim_of(coords)} axes.")
 
+    widest = np.add(extent, spare).tolist()
     positions = tf.cast(coords[:, 1:], tf.float64)  # A GPU cannot find the minimum of int64.
     corners = tf.stack([tf.reduce_min(positions, 0), tf.reduce_max(positions, 0)])
     message = (
@@ -35,27 +41,29 @@ def bounded_to(grid: GridLike, extent: Sequence[int], owner: str) -> SparseGrid:
         "and highest positions, are:"
     )
     with on_host():
-        own = _checked_extents(shape[1:], extent, subject)
+        own = _checked_extents(shape[1:], extent, widest, subject)
         lowest, highest = tf.unstack(corners)
-        holds_sites = tf.reduce_all((lowest >= 0) & (highest < list(extent)))
-        bounded = tf.concat([shape[:1], list(extent)], 0)
+        holds_sites = tf.reduce_all((lowest >= 0) & (highest < widest))
+        bounded = tf.concat([shape[:1], widest], 0)
         shown = tf.unstack(tf.saturate_cast(corners, tf.int64))
         bounded = guarded(bounded, holds_sites, message, own, *shown)
     return {"features": grid["features"], "coords": coords, "shape": bounded}
 
 
-def _checked_extents(own: tf.Tensor, extent: Sequence[int], subject: str) -> tf.Tensor:
-    """Returns `own`, the grid's extents, behind their comparison with `extent`."""
+def _checked_extents(
+    own: tf.Tensor, extent: Sequence[int], widest: list[int], subject: str
+) -> tf.Tensor:
+    """Returns `own`, the grid's extents, behind their comparison with the two limits."""
     too_large = f"{subject}, which the grid does not fit. {_CURE} The grid's extent is "
     smaller = f"{subject}, so part of its output will always be empty. {_CURE} The grid's is only "
     known = tf.get_static_value(own)
     if known is not None:
-        if any(known > extent):
+        if any(known > widest):
             raise ValueError(f"{too_large}{tuple(known.tolist())}.")
         if any((known >= 0) & (known < extent)):
             warnings.warn(f"{smaller}{tuple(known.tolist())}.", stacklevel=2)
         return own
-    own = guarded(own, tf.reduce_all(own <= list(extent)), too_large, own)
+    own = guarded(own, tf.reduce_all(own <= widest), too_large, own)
     # Unlike `tf.print`, this op can print once and not at every step.
     return tf.cond(
         tf.reduce_any((own >= 0) & (own < list(extent))),

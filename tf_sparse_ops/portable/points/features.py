@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.tensors import guarded, real_of
 from tf_sparse_ops.portable.grids.grid import are_equal
+from tf_sparse_ops.portable.grids.keys import ranks
 
 
 def rows_or_zeros(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
@@ -27,6 +28,8 @@ def _merge_all(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor, reduce: st
         pick = tf.math.unsorted_segment_min if reduce == "first" else tf.math.unsorted_segment_max
         rows = pick(tf.range(tf.size(group)), group, count)
         return rows_or_zeros(values, tf.where(sizes > 0, rows, -1))
+    if reduce == "mode":
+        return _modes(values, group, count)
     if reduce == "max":
         maxima = _maxima(tf.cast(values, real_of(values.dtype)), group, count)
         return tf.cast(tf.where(sizes[:, None] > 0, maxima, 0), values.dtype)
@@ -51,6 +54,29 @@ def _maxima(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     )
     largest = tf.where(in_any_row(is_above_lowest), largest, tf.constant(-math.inf, values.dtype))
     return tf.where(in_any_row(is_nan), tf.constant(math.nan, values.dtype), largest)
+
+
+def _modes(values: tf.Tensor, group: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    channels, flat = tf.shape(values, tf.int64)[1], tf.reshape(values, [-1])
+    cells = count * channels  # A cell is one channel of one group.
+    cell = tf.reshape(group[:, None] * channels + tf.range(channels), [-1])
+    is_nan = tf.math.is_nan(flat)
+    # `tf.unique` may tell the two zeros apart.
+    distinct, rank = ranks(tf.where(is_nan | (flat == 0), tf.zeros_like(flat), flat))
+    rank = tf.cast(tf.where(is_nan, tf.size(distinct), rank), tf.int64)
+    key = cell * (tf.size(distinct, tf.int64) + 1) + rank
+    _, index, counts = tf.unique_with_counts(key, tf.int64)
+
+    def least_in_cell(among: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_min(tf.where(among, scores, tf.int64.max), cell, cells)
+
+    # Each step narrows the candidates: to the most frequent values, and to the smallest of those.
+    candidates = tf.ones_like(is_nan)
+    for scores in (-tf.gather(counts, index), rank):
+        candidates &= scores == tf.gather(least_in_cell(candidates, scores), cell)
+    first = least_in_cell(candidates, tf.range(tf.size(flat, tf.int64)))
+    modes = rows_or_zeros(flat[:, None], tf.where(first < tf.int64.max, first, -1))
+    return tf.ensure_shape(tf.reshape(modes, [count, channels]), [None, values.shape[1]])
 
 
 def sparse_ops_to_points(features: tf.Tensor, site: tf.Tensor) -> tf.Tensor:

@@ -21,11 +21,15 @@ class _Placed(NamedTuple):
     extent: TensorLike
 
 
+def checked_voxel_size(voxel_size: tf.Tensor) -> tf.Tensor:
+    valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
+    return guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
+
+
 def _place(points: tf.Tensor, voxel_size: tf.Tensor, bounds: Sequence[tf.Tensor]) -> _Placed:
     ndim = _columns(points)
     flat = _as_doubles(tf.reshape(points, [-1, ndim]))
-    valid = tf.reduce_all(tf.math.is_finite(voxel_size) & (voxel_size > 0))
-    size = guarded(voxel_size, valid, "`voxel_size` must be positive and finite:", voxel_size)
+    size = checked_voxel_size(voxel_size)
     # Grappler would turn a plain division by a constant into a product, which rounds differently.
     divide = tf.math.divide_no_nan
     if not bounds:

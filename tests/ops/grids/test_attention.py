@@ -1,0 +1,138 @@
+"""Curves, and attention within patches along them."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from tests import published_reference as reference
+from tests.helpers import (
+    BAD_INPUT,
+    DTYPES,
+    TOLERANCE,
+    assert_close,
+    assert_equal,
+    needs_data,
+    normal,
+    numbers,
+    only_on_the_cpu,
+    recorded_network,
+    run_forked,
+    with_gradients,
+)
+from tf_sparse_ops.ops.grids.attention import patch_attention
+from tf_sparse_ops.ops.grids.curves import CURVES
+
+
+@needs_data
+@pytest.mark.parametrize("version", "ab")
+def test_pointcepts_codes(version):
+    arrays, spec, _ = recorded_network(f"ptv3_codes_{version}")
+    for depth in spec["depths"]:
+        grid, site = tso.from_coords(arrays[f"coords_{depth}"], None)
+        for curve, codes in zip(spec["order"], arrays[f"codes_{depth}"], strict=True):
+            assert_equal(tso.curve_codes(grid, curve, depth=depth).numpy()[site], codes)
+            assert_equal(tso.curve_codes(grid, curve).numpy()[site], codes)
+
+
+@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize(("ndim", "depth"), [(1, 31), (2, 1), (3, 12), (6, 10)])
+def test_codes_against_the_reference(rng, curve, ndim, depth):
+    coords = rng.integers(0, [3] + [2**depth] * ndim, (6, 1 + ndim))
+    grid, _ = tso.from_coords(coords, None)
+    wanted = [reference.curve_code(coord, curve, depth) for coord in grid["coords"].numpy()]
+    assert_equal(tso.curve_codes(grid, curve, depth=depth), wanted)
+
+
+@pytest.mark.parametrize("ndim", [2, 3, 4])
+def test_hilberts_curve_steps_to_a_neighbour_and_visits_every_cell(ndim):
+    grid, _ = tso.from_coords(np.array(list(np.ndindex(1, *[8] * ndim))), None)
+    codes = tso.curve_codes(grid, "hilbert").numpy()
+    assert_equal(np.sort(codes), np.arange(8**ndim))
+    assert np.all(np.abs(np.diff(grid["coords"].numpy()[np.argsort(codes)], axis=0)).sum(1) == 1)
+
+
+def test_the_codes_of_nothing_and_of_the_origin():
+    assert tso.curve_codes(tso.from_coords(np.zeros((0, 4), int), None)[0], "z").shape == (0,)
+    assert_equal(tso.curve_codes(tso.from_coords([[0, 0], [3, 0]], None)[0], "hilbert"), [0, 3])
+
+
+@pytest.mark.parametrize(
+    ("coord", "curve", "depth", "message"),
+    [
+        ([0, -3, 0, 0], "z", None, "from 0 up.*-3.*`bounds`"),
+        ([0, 8, 0, 0], "z", 3, "`depth` is 3.*8 needs 4"),
+        ([0, 2**21, 0, 0], "z", None, "63 bits"),
+        ([1, 0, 0, 0], "z", 21, "63 bits.*sample index 1"),
+        ([0, 0, 0, 0], "z", 0, "`depth` must be at least 1"),
+        ([0, 0, 0, 0], "morton", None, "`curve`"),
+    ],
+)
+def test_what_a_code_cannot_hold_is_refused(coord, curve, depth, message):
+    with pytest.raises(BAD_INPUT, match=message):
+        tso.curve_codes(tso.from_coords([coord], None)[0], curve, depth=depth)
+
+
+def check_attention(rng, lengths, heads, depth, patch_size, dtype, spread=1):
+    samples = np.repeat(np.arange(len(lengths)), lengths)
+    grid, _ = tso.from_coords(np.c_[samples, np.arange(len(samples))], None)
+    codes = samples * len(samples) + rng.permutation(len(samples))
+    qkv = normal(rng, (len(samples), 3 * heads * depth), dtype) * spread
+    upstream = normal(rng, (len(samples), heads * depth), dtype)
+
+    def attend(features):
+        return patch_attention({**grid, "features": features}, codes, heads, patch_size)
+
+    output, [grad] = with_gradients(attend, [qkv], upstream)
+    wanted = reference.attention(numbers(qkv), samples, codes, heads, patch_size, numbers(upstream))
+    assert_close(output["features"], wanted[0], spread**2 * TOLERANCE[dtype])
+    # The gradient is computed from the rounded output, and then rounded itself.
+    assert_close(grad, wanted[1], 2 * spread**2 * TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_short_empty_exact_and_left_over_samples(rng, dtype):
+    check_attention(rng, [3, 0, 8, 9, 1, 15, 16, 21, 0], 2, 4, 8, dtype)
+
+
+@pytest.mark.parametrize("patch_size", [1, 23, 24, 25, 64, 65, 95, 96, 97, 193, 2**31 - 1])
+def test_patches_around_the_sizes_of_a_tile(rng, patch_size):
+    check_attention(rng, [230, 50], 1, 16, patch_size, tf.float32)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 8, 15, 17, 24, 40])
+def test_heads_of_any_width(rng, depth):
+    check_attention(rng, [45], 3, depth, 30, tf.float32)
+
+
+def test_scores_far_beyond_the_range_of_exp(rng):
+    check_attention(rng, [250], 1, 4, 200, tf.float32, spread=8)
+
+
+def test_no_sites(rng):
+    check_attention(rng, [0], 2, 4, 8, tf.float32)
+
+
+def test_a_nan_stays_in_its_patch(rng):
+    grid, _ = tso.from_coords(np.c_[[0] * 8 + [1] * 3, range(11)], rng.random((11, 6), np.float32))
+    features = grid["features"].numpy()
+    features[5, 2] = np.nan  # In a key.
+    output = patch_attention({**grid, "features": tf.constant(features)}, np.arange(11), 1, 4)
+    assert_equal(np.isnan(output["features"]).all(1), [0] * 4 + [1] * 4 + [0] * 3)
+
+
+ONE_LONG_PATCH = """
+import numpy as np, tensorflow as tf, tf_sparse_ops as tso
+from tests.helpers import cap_memory, with_gradients
+grid, _ = tso.from_coords(np.c_[np.zeros(30_000, int), :30_000], np.ones((30_000, 2), np.float32))
+layer = tso.layers.PatchAttention(1, 30_000)
+layer(tso.prune(grid, grid["coords"][:, 1] < 5))
+cap_memory(2**30)
+with_gradients(lambda x: layer({**grid, "features": x}), [grid["features"]], np.ones)
+print("fits")
+"""
+
+
+@only_on_the_cpu
+def test_scores_that_would_take_gigabytes_are_not_stored():
+    assert run_forked("-c", ONE_LONG_PATCH) == "fits\n"

@@ -1,0 +1,134 @@
+"""Space-filling curves, and attention within patches along them."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_sparse_ops.layers.base import (
+    GridLayer,
+    GridShapes,
+    Shape,
+    SparseLayer,
+    known_channels,
+    require_built_channels,
+    serializable,
+)
+from tf_sparse_ops.layers.grids.linear import Linear
+from tf_sparse_ops.ops.grids.attention import patch_attention
+from tf_sparse_ops.ops.grids.curves import CURVES, checked_depth, codes_of_all_curves, curve_codes
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, sites_of
+from tf_sparse_ops.ops.plumbing.checks import checked_choice, checked_int, checked_int32
+
+
+def shuffled_curves(seed_generator: keras.random.SeedGenerator) -> tf.Tensor:
+    """The indices of the four curves, in a random order."""
+    draws = keras.random.uniform([len(CURVES)], dtype="float32", seed=seed_generator)
+    return tf.cast(tf.argsort(draws), tf.int64)
+
+
+@serializable
+class CurveCodes(SparseLayer):
+    """`tso.curve_codes` as a layer: a grid to int64 `[N]`.
+
+    Args:
+        curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
+        depth: The bits of a position. By default, those of the batch's largest.
+
+    >>> tso.layers.CurveCodes("hilbert", depth=16)(tso.layers.GridInput(8, 3)).shape
+    (None,)
+    """
+
+    settings = ("curve", "depth")
+
+    def __init__(self, curve: str, *, depth: int | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.curve = checked_choice(curve, "curve", CURVES)
+        self.depth = checked_depth(depth)
+
+    def compute_output_shape(self, input_shape: GridShapes) -> Shape:
+        require_grid(input_shape, self.name)
+        return (None,)
+
+    def output_spec(self, shape: Shape) -> keras.KerasTensor:
+        return keras.KerasTensor(shape, "int64")
+
+    def call(self, grid: GridLike) -> tf.Tensor:
+        return curve_codes(grid, **self.arguments())
+
+
+@serializable
+class PatchAttention(GridLayer):
+    """Self-attention within patches along a curve: features `[N, C]` to `[N, C]`.
+
+    This is the attention of Point Transformer V3, with its linear layers before and after. Each
+    sample's sites are sorted along the curve, and cut into patches. Those that are left over attend
+    to the sample's last `patch_size` sites, and a shorter sample is one short patch. No patch
+    crosses samples. No scores are stored, so memory grows only with the sites.
+
+    Along an axis where a sample has negative positions, the curve starts at its lowest one.
+
+    The call's `curve_index`, an integer or a scalar tensor from 0 to 3, overrides the curve. It
+    counts in the order below.
+
+    Args:
+        heads: It must divide C.
+        patch_size: The sites in a patch.
+        curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
+        depth: As in `tso.curve_codes`. Fix it, or a sample's patches may depend on its batch.
+        shuffle: In training, draw one of the four curves at each call.
+        seed: Of the layer's Keras seed generator.
+
+    >>> attention = tso.layers.PatchAttention(4, 256, curve="hilbert", depth=16)
+    >>> attention(tso.layers.GridInput(64, 3))["features"].shape
+    (None, 64)
+    """
+
+    settings = ("heads", "patch_size", "curve", "depth", "shuffle", "seed")
+
+    def __init__(
+        self,
+        heads: int,
+        patch_size: int,
+        *,
+        curve: str = "z",
+        depth: int | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.heads = checked_int(heads, "heads")
+        self.patch_size = checked_int32(patch_size, "patch_size")
+        self.curve = checked_choice(curve, "curve", CURVES)
+        self.depth = checked_depth(depth)
+        self.shuffle, self.seed = bool(shuffle), seed
+        self.seed_generator = keras.random.SeedGenerator(seed) if shuffle else None
+
+    def build(self, input_shape: GridShapes) -> None:
+        channels = self.input_channels = known_channels(input_shape, self)
+        if channels % self.heads:
+            raise ValueError(
+                f"`heads` must divide the {channels} channels of `features`, but is {self.heads}."
+            )
+        shared = self.shared_settings()
+        self.qkv = Linear(3 * channels, name="qkv", **shared)
+        self.projection = Linear(channels, name="projection", **shared)
+        self.qkv.build(input_shape)
+        self.projection.build(input_shape)
+
+    def output_channels(self, channels: int | None) -> int | None:
+        require_built_channels(channels, self)
+        return channels
+
+    def call(
+        self, grid: GridLike, curve_index: Any = None, training: bool | None = None
+    ) -> SparseGrid:
+        if curve_index is None and training and self.shuffle:
+            curve_index = shuffled_curves(self.seed_generator)[0]
+        elif curve_index is None:
+            curve_index = CURVES.index(self.curve)
+        qkv = self.qkv(grid)
+        codes = codes_of_all_curves(sites_of(qkv), self.depth)
+        chosen = tf.gather(codes, tf.cast(curve_index, tf.int64))
+        return self.projection(patch_attention(qkv, chosen, self.heads, self.patch_size))

@@ -1,0 +1,110 @@
+"""The Lovász-softmax loss (Berman, Triki and Blaschko, 2018)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_sparse_ops.layers.base import serializable
+from tf_sparse_ops.ops.plumbing.tensors import as_tensor, guarded
+
+
+@serializable
+class LovaszSoftmax(keras.losses.Loss):
+    """A smooth form of 1 - IoU, averaged over the classes that the batch's labels have.
+
+    Labels are integers `[...]`, and predictions `[..., classes]`. All points of a batch count as
+    one set, so the loss is one number. A point with a `sample_weight` of 2 counts as two points,
+    and one with 0 is left out. A batch with no label gives 0.
+
+    Args:
+        from_logits: Predictions are logits, and not probabilities.
+        ignore_class: The label of points to leave out, such as padding.
+        crossentropy: Adds so many times the mean cross-entropy of the same points. Most recipes
+            use 1.
+
+    >>> loss = tso.losses.LovaszSoftmax()
+    >>> float(loss([0, 0, 1, 1], [[1.0, 0.0], [1.0, 0.0], [1.0, 0.0], [1.0, 0.0]]))
+    0.75
+    """
+
+    def __init__(
+        self,
+        from_logits: bool = False,
+        ignore_class: int | None = None,
+        *,
+        crossentropy: float = 0.0,
+        name: str = "lovasz_softmax",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(name=name, **kwargs)
+        self.from_logits, self.ignore_class = from_logits, ignore_class
+        self.crossentropy = crossentropy
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        # Keras would weigh the result, but here the weights act inside it. They travel with the
+        # labels.
+        mask = getattr(y_pred, "_keras_mask", None)
+        y_pred = tf.cast(as_tensor(y_pred, "y_pred"), self.dtype)
+        points = tf.shape(y_pred)[:-1]
+        labels = tf.reshape(tf.cast(as_tensor(y_true, "y_true"), self.dtype), points)
+        weights = tf.ones_like(labels)
+        for given in (sample_weight, mask):
+            if given is not None:
+                weights *= _spread(tf.cast(as_tensor(given, "sample_weight"), self.dtype), labels)
+        flat = tf.reshape(y_pred, [-1, tf.shape(y_pred)[-1]])
+        return super().__call__((tf.reshape(labels, [-1]), tf.reshape(weights, [-1])), flat)
+
+    def call(self, y_true: tuple[tf.Tensor, tf.Tensor], y_pred: tf.Tensor) -> tf.Tensor:
+        labels, weights = y_true
+        counts = weights != 0
+        if self.ignore_class is not None:
+            counts &= labels != self.ignore_class
+        kept = tf.where(counts)[:, 0]
+        labels, weights, scores = (tf.gather(part, kept) for part in (labels, weights, y_pred))
+        truth = _one_hot(labels, tf.shape(scores)[1])
+        probabilities = tf.nn.softmax(scores) if self.from_logits else scores
+        loss = _lovasz(truth, probabilities, weights)
+        if self.crossentropy:
+            errors = keras.ops.categorical_crossentropy(truth, scores, self.from_logits)
+            mean = tf.math.divide_no_nan(tf.reduce_sum(errors * weights), tf.reduce_sum(weights))
+            loss += self.crossentropy * mean
+        return loss[None]  # Keras scales a vector for the number of replicas, but not a scalar.
+
+    def get_config(self) -> dict[str, Any]:
+        own = ("from_logits", "ignore_class", "crossentropy")
+        return {**super().get_config(), **{name: getattr(self, name) for name in own}}
+
+
+def _spread(weights: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """Weights for whole samples, or with a last axis of 1, in a shape that fits the labels."""
+    if weights.shape.rank > labels.shape.rank:
+        return tf.squeeze(weights, -1)
+    return weights[(..., *[None] * (labels.shape.rank - weights.shape.rank))]
+
+
+def _one_hot(labels: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+    is_class = labels[:, None] == tf.cast(tf.range(classes), labels.dtype)
+    strays = tf.boolean_mask(labels, ~tf.reduce_any(is_class, 1))[:1]
+    message = "A label must be a class from 0 up or `ignore_class`. The classes, and a stray label:"
+    return guarded(tf.cast(is_class, labels.dtype), tf.size(strays) == 0, message, classes, strays)
+
+
+def _lovasz(truth: tf.Tensor, probabilities: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The first two are `[points, classes]`."""
+    present = tf.where(tf.reduce_any(truth > 0, 0))[:, 0]
+    truth, probabilities = (
+        tf.gather(tf.transpose(part), present) for part in (truth, probabilities)
+    )
+    errors = tf.where(truth > 0, 1 - probabilities, probabilities)
+    order = tf.argsort(tf.stop_gradient(errors), direction="DESCENDING", stable=True)
+
+    # Points are taken as wrong one after another, worst first. Each is charged the IoU that this
+    # costs. Those steps are differences of numbers near 1, which float32 would lose.
+    sizes = tf.cast(tf.gather(weights, order), tf.float64)
+    hits = sizes * tf.cast(tf.gather(truth, order, batch_dims=1), tf.float64)
+    total = tf.reduce_sum(hits, 1, keepdims=True)
+    missed = 1 - (total - tf.cumsum(hits, 1)) / (total + tf.cumsum(sizes - hits, 1))
+    steps = missed - tf.pad(missed, [[0, 0], [1, 0]])[:, :-1]
+    charges = tf.gather(errors, order, batch_dims=1) * tf.cast(steps, errors.dtype)
+    return tf.math.divide_no_nan(tf.reduce_sum(charges), tf.cast(tf.size(present), errors.dtype))

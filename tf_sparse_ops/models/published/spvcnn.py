@@ -1,0 +1,184 @@
+"""SPVCNN (Tang and others, 2020): MinkUNet, with a branch that keeps a row for every point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_sparse_ops import layers
+from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
+from tf_sparse_ops.models.blocks import linear_block
+from tf_sparse_ops.models.network import Levels, checked_pair, checked_point_shapes, level_specs
+from tf_sparse_ops.models.published.mink_parts import MinkNetwork
+from tf_sparse_ops.ops.grids.grid import SparseGrid, new_grid, sites_of, with_features
+from tf_sparse_ops.ops.plumbing.checks import checked_share
+from tf_sparse_ops.ops.plumbing.placement import on_host
+from tf_sparse_ops.ops.plumbing.tensors import no_channels
+from tf_sparse_ops.ops.points.cloud import as_positions
+from tf_sparse_ops.ops.points.features import reduce_points
+from tf_sparse_ops.ops.points.interpolate import find_corners
+from tf_sparse_ops.ops.points.lookup import rows_of
+
+_TORCHSPARSE_EPSILON = 1e-8  # It adds this to the sum that it divides a point's weights by.
+
+
+class _Points:
+    """The points that are not padding, and the ways between them and each level's voxels.
+
+    Their features are held as a grid on one axis, with a site for each point. Layers on grids then
+    apply to them, and batch norm sees no padding. A `stride` is the side of a level's voxel, in
+    those of the finest level.
+    """
+
+    def __init__(
+        self, points: tf.Tensor, voxels: SparseGrid, site: tf.Tensor, voxel_size: Any
+    ) -> None:
+        self._voxel_size = voxel_size
+        kept = tf.where(site >= 0)  # Each point's sample, and its index there.
+        self._samples = kept[:, 0]
+        self._positions = tf.gather_nd(as_positions(points), kept)
+        self._cells = tf.gather(voxels["coords"], tf.gather_nd(site, kept))
+        with on_host():
+            shape = tf.stack([voxels["shape"][0], -1])
+        self._grid = new_grid(no_channels(kept, tf.float32), kept, shape)
+        self._padded_shape = tf.shape(site, tf.int64)
+
+    def from_voxels(self, voxels: SparseGrid, stride: int) -> SparseGrid:
+        """Interpolates between the voxels around each point."""
+        corners = find_corners(
+            sites_of(voxels),
+            self._positions,
+            np.multiply(self._voxel_size, stride),
+            samples=self._samples,
+            anchor="corner",
+            normalize=True,
+            epsilon=_TORCHSPARSE_EPSILON,
+        )
+        return with_features(self._grid, corners.blend(voxels["features"]))
+
+    def to_voxels(self, points: SparseGrid, target: SparseGrid, stride: int) -> SparseGrid:
+        """Takes the mean of the points in each of the target's voxels."""
+        site = rows_of(sites_of(target), self._cells // [1, stride, stride, stride])
+        means = reduce_points(points["features"], site, target["coords"], "mean")
+        return with_features(target, means)
+
+    def padded(self, points: SparseGrid) -> tf.Tensor:
+        """`[B, P, C]`, with zeros for padding."""
+        kept, features = points["coords"], points["features"]
+        with on_host():
+            shape = tf.concat([self._padded_shape, [features.shape[1]]], 0)
+        return tf.ensure_shape(
+            tf.scatter_nd(kept, features, shape), [None, None, features.shape[1]]
+        )
+
+
+@serializable
+class SPVCNN(MinkNetwork):
+    """From `[points, features]`, `[B, P, 3]` padded with NaN and `[B, P, C]`, to `[B, P, classes]`.
+
+    Beside the voxels of `MinkUNet`, every point keeps features of its own, so two points in one
+    voxel can get different logits. Padding gets zeros.
+
+    It loads the weights of SPVNAS's `SPVCNN`, with `load_state_dict(model, state, "torchsparse")`.
+    `return_levels=True` and `encoder_layers()` are as in `MinkUNet`. An export takes float32
+    points. For map coordinates, give it an `input_signature` with float64.
+
+    Args:
+        classes: How many logits.
+        voxel_size: A number, or x, y and z. The original calls it `vres`.
+        width: Multiplies every number of channels. The original calls it `cr`.
+        dropout: The rate on the voxels that enter `up1` and `up3`.
+        momentum: Of batch norm's moving statistics.
+        synchronized: Batch norm's statistics are those of all replicas.
+
+    >>> spvcnn = tso.models.SPVCNN(19, 0.05, width=0.25)
+    >>> spvcnn([keras.Input((None, 3)), keras.Input((None, 4))]).shape
+    (None, None, 19)
+    """
+
+    settings = ("classes", "voxel_size", "width", "dropout", "momentum", "synchronized")
+
+    def __init__(
+        self,
+        classes: int,
+        voxel_size: Any,
+        *,
+        width: float = 1.0,
+        dropout: float = 0.3,
+        momentum: float = 0.9,
+        synchronized: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        # Keras would round the points to the compute dtype.
+        super().__init__(classes, width, momentum, synchronized, **{**kwargs, "autocast": False})
+        shared, widths = self.shared_settings(), self._widths
+        self.voxelize = layers.Voxelize(voxel_size, name="voxelize", **shared)
+        self.voxel_size, self.dropout = self.voxelize.voxel_size, checked_share(dropout, "dropout")
+        self.drop = layers.Pointwise(keras.layers.Dropout(dropout, **shared), name="drop", **shared)
+        self.add = layers.Add(name="add", **shared)
+        self.transform0 = linear_block(
+            widths.stage4, self._norm, "relu", name="transform0", **shared
+        )
+        self.transform1 = linear_block(widths.up2, self._norm, "relu", name="transform1", **shared)
+        self.transform2 = linear_block(widths.up4, self._norm, "relu", name="transform2", **shared)
+
+    def call(self, inputs: Any, training: bool | None = None, return_levels: bool = False) -> Any:
+        positions, features = checked_pair(inputs, self.name)
+        voxels, site = self.voxelize(positions, features)
+        points = _Points(positions, voxels, site, self.voxel_size)
+        logits, levels = self._run(voxels, points, training)
+        return (points.padded(logits), levels) if return_levels else points.padded(logits)
+
+    def _run(self, voxels: Any, points: Any, training: bool | None) -> tuple[SparseGrid, Levels]:
+        x0 = self.stem(voxels, training=training)
+        z0 = points.from_voxels(x0, 1)
+
+        x1 = self.stage1(points.to_voxels(z0, x0, 1), training=training)
+        x2 = self.stage2(x1, training=training)
+        x3 = self.stage3(x2, training=training)
+        x4 = self.stage4(x3, training=training)
+        z1 = self.add([points.from_voxels(x4, 16), self.transform0(z0, training=training)])
+
+        y0 = self.drop(points.to_voxels(z1, x4, 16), training=training)
+        y1 = self.up1(y0, x3, training=training)
+        y2 = self.up2(y1, x2, training=training)
+        z2 = self.add([points.from_voxels(y2, 4), self.transform1(z1, training=training)])
+
+        y3 = self.drop(points.to_voxels(z2, y2, 4), training=training)
+        y3 = self.up3(y3, x1, training=training)
+        y4 = self.up4(y3, x0, training=training)
+        z3 = self.add([points.from_voxels(y4, 1), self.transform2(z2, training=training)])
+        return self.classifier(z3), self.named_levels(x0, x1, x2, x3, x4, y1, y2, y3, y4)
+
+    def build_layers(self, input_shape: Sequence[Shape]) -> None:
+        points, features = checked_point_shapes(input_shape, self.name)
+        self._feature_channels = features[-1]
+        self.voxelize.build(points, features)
+        voxels = grid_spec(grid_shapes(features[-1], 4), self.compute_dtype)
+        self._run(voxels, _SymbolicPoints(), None)
+
+    def export_signature(self) -> list[tf.TensorSpec]:
+        return [
+            tf.TensorSpec([None, None, 3], tf.float32, "points"),
+            tf.TensorSpec([None, None, self._feature_channels], self.variable_dtype, "features"),
+        ]
+
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
+        return (*input_shape[0][:2], self.classes)
+
+    def compute_output_spec(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        logits = self.output_spec(self.compute_output_shape([part.shape for part in inputs]))
+        return (logits, level_specs(self, 4)) if kwargs.get("return_levels") else logits
+
+
+class _SymbolicPoints:
+    """Stands in for `_Points` in the symbolic call that builds the layers."""
+
+    def from_voxels(self, voxels: Any, stride: int) -> Any:
+        features = voxels["features"]
+        return grid_spec(grid_shapes(features.shape[1], 2), features.dtype)
+
+    def to_voxels(self, points: Any, target: Any, stride: int) -> Any:
+        return with_features(target, points["features"])
