@@ -11,6 +11,7 @@ INFO = tso.build_info()
 VECTORISED = (
     "boxes",
     "test_golden.py",
+    "points/test_interpolate.py",
     *(
         f"grids/test_{name}.py"
         for name in ("attention", "batch_norm", "pool", "rows", "sparse_conv")

@@ -22,7 +22,7 @@ struct Blend {
   TFSO_SHARED bool Has(int64_t entry) const { return uint64_t(rows[entry]) < uint64_t(sites); }
   // A site with no weight is skipped, so that a point right on one site is not spoilt by a NaN on
   // the next.
-  TFSO_SHARED bool Adds(int64_t entry) const { return Has(entry) && weights[entry] != 0; }
+  TFSO_SHARED bool Adds(int64_t entry) const { return Has(entry) & (weights[entry] != 0); }
 
   // The gradient to one weight, from that of the output.
   TFSO_SHARED double WeightGrad(int64_t entry, const void* grad) const {

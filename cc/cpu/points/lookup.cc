@@ -12,7 +12,8 @@ constexpr uint64_t kNoKey = UINT64_MAX;
 // lets the processor overlap their loads.
 constexpr int kSearchesAtOnce = 64;
 
-// The sorted keys of sites that keep the rules.
+// The sorted keys of sites that keep the rules. A key's top bits choose its bucket, and there are
+// about as many buckets as sites, so a search has only the last few of its steps to take.
 class SiteKeys {
  public:
   SiteKeys(Device& device, const Sites& sites)
@@ -23,7 +24,10 @@ class SiteKeys {
                    box_of(sites.Row(row)[0]).IncludePosition(sites.Row(row) + 1, sites.shape.ndim);
                  }
                }),
-        keys_(device.Scratch<uint64_t>(sites.count + 1)) {
+        keys_(device.Scratch<uint64_t>(sites.count + 1)),
+        bucket_shift_(Max(0, BitWidth(space_.cells()) - BitWidth(sites.count))),
+        buckets_((space_.cells() >> bucket_shift_) + 1),
+        bucket_starts_(device.Scratch<uint32_t>(buckets_ + 1)) {
     device.ParallelRanges(count_, kRowGrain, [&](int64_t begin, int64_t end) {
       const SampleBox* box = space_.OfSample(sites.Row(begin)[0]);
       for (int64_t row = begin; row < end; ++row) {
@@ -32,20 +36,48 @@ class SiteKeys {
       }
     });
     keys_[count_] = kMaxCells;  // A search may end here. It is no cell's key, and not kNoKey.
+    std::fill_n(bucket_starts_, buckets_ + 1, 0);
+    for (int64_t row = 0; row < count_; ++row) bucket_starts_[BucketOf(keys_[row]) + 1] = row + 1;
+    for (int64_t bucket = 1; bucket <= buckets_; ++bucket) {
+      bucket_starts_[bucket] = std::max(bucket_starts_[bucket], bucket_starts_[bucket - 1]);
+    }
   }
 
-  // Writes the keys of the kSize^ndim cells from `cell` on, or kNoKey for one outside every box.
-  template <int kSize>
-  void KeysFrom(const int64_t* cell, int ndim, uint64_t* keys) const {
+  // Of a sample index and a position. kNoKey if that is outside every box.
+  uint64_t KeyOf(const int64_t* cell, int ndim) const {
     const SampleBox* box = space_.OfSample(cell[0]);
-    for (int corner = 0; corner < (kSize == 1 ? 1 : 1 << ndim); ++corner) {
-      int64_t position[kMaxDims];
-      bool is_inside = box != nullptr;
-      for (int a = 0; a < ndim; ++a) {
-        position[a] = cell[1 + a] + CornersArgs::StepOf(corner, a, ndim);
-        is_inside = is_inside && box->Holds(a, position[a]);
+    if (!box) return kNoKey;
+    for (int a = 0; a < ndim; ++a) {
+      if (!box->Holds(a, cell[1 + a])) return kNoKey;
+    }
+    return box->Key(cell + 1, ndim);
+  }
+
+  // Writes the keys of the 2^kDims cells from `cell` on.
+  template <int kDims>
+  void CornerKeys(const int64_t* cell, uint64_t* keys) const {
+    const SampleBox* box = space_.OfSample(cell[0]);
+    bool are_all_inside = box != nullptr;
+    for (int a = 0; a < kDims && are_all_inside; ++a) {
+      are_all_inside = box->Holds(a, cell[1 + a]) && box->Holds(a, cell[1 + a] + 1);
+    }
+    if (are_all_inside) {
+      // Each axis doubles the corners that are known, by a step along it.
+      keys[0] = box->Key(cell + 1, kDims);
+      uint64_t step = 1;
+      for (int a = kDims - 1; a >= 0; --a) {
+        const int known = 1 << (kDims - 1 - a);
+        for (int corner = 0; corner < known; ++corner) keys[known + corner] = keys[corner] + step;
+        step *= box->Length(a);
       }
-      keys[corner] = is_inside ? box->Key(position, ndim) : kNoKey;
+      return;
+    }
+    for (int corner = 0; corner < 1 << kDims; ++corner) {
+      int64_t moved[1 + kDims] = {cell[0]};
+      for (int a = 0; a < kDims; ++a) {
+        moved[1 + a] = cell[1 + a] + CornersArgs::StepOf(corner, a, kDims);
+      }
+      keys[corner] = KeyOf(moved, kDims);
     }
   }
 
@@ -54,11 +86,17 @@ class SiteKeys {
   template <int kRun>
   void Find(const uint64_t* wanted, int searches, int64_t* rows) const {
     uint64_t least[kSearchesAtOnce];
-    int64_t at[kSearchesAtOnce] = {};
+    int64_t at[kSearchesAtOnce];
+    int64_t longest = 0;
     for (int s = 0; s < searches; ++s) {
       least[s] = std::min(wanted[s * kRun], wanted[s * kRun + kRun - 1]);
+      const int64_t bucket = BucketOf(least[s]);
+      at[s] = bucket_starts_[bucket];
+      longest = Max(longest, bucket_starts_[bucket + 1] - at[s]);
     }
-    for (int64_t left = count_; left > 0; left /= 2) {
+    // All search ranges of one length, each of which holds its bucket.
+    for (int s = 0; s < searches; ++s) at[s] = Min(at[s], count_ - longest);
+    for (int64_t left = longest; left > 0; left /= 2) {
       for (int s = 0; s < searches; ++s) {
         // A mask, because a branch would be mispredicted half the time.
         at[s] += (left + 1) / 2 & -int64_t{keys_[at[s] + left / 2] < least[s]};
@@ -72,9 +110,16 @@ class SiteKeys {
   }
 
  private:
+  int64_t BucketOf(uint64_t key) const {
+    return std::min<uint64_t>(key >> bucket_shift_, buckets_ - 1);
+  }
+
   const int64_t count_;
   const KeySpace space_;
   uint64_t* const keys_;
+  const int bucket_shift_;
+  const int64_t buckets_;
+  uint32_t* const bucket_starts_;  // The first row of each bucket, and then the number of rows.
 };
 
 template <int kDims>
@@ -88,7 +133,7 @@ void FindCorners(const SiteKeys& keys, const CornersArgs args, int64_t begin, in
     for (int p = 0; p < points; ++p) {
       int64_t cell[1 + kDims];
       args.Locate(first + p, kDims, cell, fractions[p]);
-      keys.KeysFrom<2>(cell, kDims, wanted + p * kCorners);
+      keys.CornerKeys<kDims>(cell, wanted + p * kCorners);
     }
     keys.Find<2>(wanted, points * kCorners / 2, args.rows + first * kCorners);
     for (int p = 0; p < points; ++p) args.Weigh(first + p, kDims, fractions[p]);
@@ -106,7 +151,7 @@ void Lookup(Device& device, const LookupArgs& args) {
       const int count = Min(kSearchesAtOnce, end - first);
       uint64_t wanted[kSearchesAtOnce];
       for (int i = 0; i < count; ++i) {
-        keys.KeysFrom<1>(args.positions + (first + i) * (1 + ndim), ndim, wanted + i);
+        wanted[i] = keys.KeyOf(args.positions + (first + i) * (1 + ndim), ndim);
       }
       keys.Find<1>(wanted, count, args.rows + first);
     }
