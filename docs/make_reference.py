@@ -38,6 +38,8 @@ HEADINGS = {
     "augment": "Training",
     "losses": "Training",
     "metrics": "Training",
+    "io": "Files and tiles",
+    "tiles": "Files and tiles",
     "portable": "Export",
     "porting": "Porting",
     "plumbing": "Utilities",

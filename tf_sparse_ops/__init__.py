@@ -1,6 +1,6 @@
 """Sparse convolution for TensorFlow and Keras. Importing registers every op and gradient."""
 
-from tf_sparse_ops import augment, box_forms, layers, losses, metrics, models
+from tf_sparse_ops import augment, box_forms, io, layers, losses, metrics, models
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps
 from tf_sparse_ops.ops.boxes.nms import nms
@@ -29,6 +29,8 @@ from tf_sparse_ops.ops.points.lookup import lookup
 from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
+from tf_sparse_ops.tiles.predict import predict_tiled
+from tf_sparse_ops.tiles.receptive_field import receptive_field
 
 __version__ = "0.2.0"
 
@@ -56,6 +58,7 @@ __all__ = [
     "from_sparse_tensor",
     "global_pool",
     "interpolate",
+    "io",
     "layers",
     "library_path",
     "limit_table_cache",
@@ -69,8 +72,10 @@ __all__ = [
     "nms",
     "permutohedral_conv",
     "points_in_boxes",
+    "predict_tiled",
     "prune",
     "random_starts",
+    "receptive_field",
     "rotated_overlaps",
     "submanifold_conv",
     "to_dense",

@@ -195,6 +195,12 @@ def _published(name):
     if name == "spvcnn":
         inputs = [points, keras.Input((None, 4), name="features")]
         return keras.Model(inputs, tso.models.SPVCNN(CLASSES, 0.25, width=1 / 16)(inputs))
+    if name == "segmenter":
+        inputs = [points, keras.Input((None, 4), name="features")]
+        fields = [(field, 0.1, 2.0) for field in ("red", "green", "blue", "nir")]
+        return keras.Model(
+            inputs, tso.models.Segmenter([2, 5, 6], 0.25, fields, channels=(4, 4))(inputs)
+        )
     sizes = [3, 1], [4, 8], [2, 1], [1], [4], [1]
     bodies = {
         "minkunet": lambda x: tso.models.MinkUNet(4, width=1 / 16)(x),
@@ -206,14 +212,14 @@ def _published(name):
 
 PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer"]
 FUNCTIONAL = [*BODIES, "from coords", "padded", "attention"]
-RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED]
+RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED, "segmenter"]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
 
 def make_model(name):
     if name == "detector":
         return detector()
-    if name in PUBLISHED:
+    if name in (*PUBLISHED, "segmenter"):
         return _published(name)
     if name == "attention":
         return _between_points_and_sites()

@@ -9,6 +9,7 @@ from tests.helpers import ROOT, run_forked
 def test_imports_point_one_way():
     order = [
         "box_forms",
+        "io",
         "ops",
         "portable",
         "layers",
@@ -17,6 +18,8 @@ def test_imports_point_one_way():
         "losses",
         "models",
         "porting",
+        "tiles",
+        "survey",
         "catalogue",
         "command",
     ]

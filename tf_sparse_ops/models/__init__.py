@@ -7,6 +7,7 @@ from tf_sparse_ops.models.published.spvcnn import SPVCNN
 from tf_sparse_ops.models.published.voxel_backbone import VoxelBackbone8x
 from tf_sparse_ops.models.resnet import ResNet
 from tf_sparse_ops.models.second import SecondBackbone
+from tf_sparse_ops.models.segmenter import Segmenter
 from tf_sparse_ops.models.unet import UNet
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "PointTransformerV3",
     "ResNet",
     "SecondBackbone",
+    "Segmenter",
     "UNet",
     "VoxelBackbone8x",
 ]

@@ -23,6 +23,8 @@ WITHOUT_TRAFFIC = {
     "library_path",
     "limit_table_cache",
     "load_state_dict",
+    "predict_tiled",  # It takes and returns NumPy arrays.
+    "receptive_field",
 }
 
 

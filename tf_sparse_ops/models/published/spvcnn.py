@@ -11,11 +11,10 @@ from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.models.blocks import linear_block
 from tf_sparse_ops.models.network import Levels, checked_pair, checked_point_shapes, level_specs
+from tf_sparse_ops.models.point_rows import PointRows
 from tf_sparse_ops.models.published.mink_parts import MinkNetwork
-from tf_sparse_ops.ops.grids.grid import SparseGrid, new_grid, sites_of, with_features
+from tf_sparse_ops.ops.grids.grid import SparseGrid, sites_of, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_share
-from tf_sparse_ops.ops.plumbing.placement import on_host
-from tf_sparse_ops.ops.plumbing.tensors import no_channels
 from tf_sparse_ops.ops.points.cloud import as_positions
 from tf_sparse_ops.ops.points.features import reduce_points
 from tf_sparse_ops.ops.points.interpolate import find_corners
@@ -24,26 +23,19 @@ from tf_sparse_ops.ops.points.lookup import rows_of
 _TORCHSPARSE_EPSILON = 1e-8  # It adds this to the sum that it divides a point's weights by.
 
 
-class _Points:
-    """The points that are not padding, and the ways between them and each level's voxels.
+class _Points(PointRows):
+    """The points, and the ways between them and each level's voxels.
 
-    Their features are held as a grid on one axis, with a site for each point. Layers on grids then
-    apply to them, and batch norm sees no padding. A `stride` is the side of a level's voxel, in
-    those of the finest level.
+    A `stride` is the side of a level's voxel, in those of the finest level.
     """
 
     def __init__(
         self, points: tf.Tensor, voxels: SparseGrid, site: tf.Tensor, voxel_size: Any
     ) -> None:
+        super().__init__(voxels, site)
         self._voxel_size = voxel_size
-        kept = tf.where(site >= 0)  # Each point's sample, and its index there.
-        self._samples = kept[:, 0]
-        self._positions = tf.gather_nd(as_positions(points), kept)
-        self._cells = tf.gather(voxels["coords"], tf.gather_nd(site, kept))
-        with on_host():
-            shape = tf.stack([voxels["shape"][0], -1])
-        self._grid = new_grid(no_channels(kept, tf.float32), kept, shape)
-        self._padded_shape = tf.shape(site, tf.int64)
+        self._positions = self.take(as_positions(points))
+        self._cells = tf.gather(voxels["coords"], self.take(site))
 
     def from_voxels(self, voxels: SparseGrid, stride: int) -> SparseGrid:
         """Interpolates between the voxels around each point."""
@@ -51,27 +43,18 @@ class _Points:
             sites_of(voxels),
             self._positions,
             np.multiply(self._voxel_size, stride),
-            samples=self._samples,
+            samples=self.samples(),
             anchor="corner",
             normalize=True,
             epsilon=_TORCHSPARSE_EPSILON,
         )
-        return with_features(self._grid, corners.blend(voxels["features"]))
+        return self.grid(corners.blend(voxels["features"]))
 
     def to_voxels(self, points: SparseGrid, target: SparseGrid, stride: int) -> SparseGrid:
         """Takes the mean of the points in each of the target's voxels."""
         site = rows_of(sites_of(target), self._cells // [1, stride, stride, stride])
         means = reduce_points(points["features"], site, target["coords"], "mean")
         return with_features(target, means)
-
-    def padded(self, points: SparseGrid) -> tf.Tensor:
-        """`[B, P, C]`, with zeros for padding."""
-        kept, features = points["coords"], points["features"]
-        with on_host():
-            shape = tf.concat([self._padded_shape, [features.shape[1]]], 0)
-        return tf.ensure_shape(
-            tf.scatter_nd(kept, features, shape), [None, None, features.shape[1]]
-        )
 
 
 @serializable

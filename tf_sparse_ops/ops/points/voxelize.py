@@ -4,6 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.arrays.concat import concat
 from tf_sparse_ops.ops.grids.grid import (
     GridLike,
     SparseGrid,
@@ -166,7 +167,9 @@ def _sites_on_target(
     with on_host():
         batch = shape[0]
     rows = rows_of(wanted, guarded_batch(coords, batch, wanted, "target"))
-    return wanted, tf.gather(tf.pad(rows + 1, [[1, 0]]), site + 1) - 1
+    # A GPU has no `tf.pad` for int64.
+    after_none = concat([tf.constant([-1], tf.int64), rows], 0)
+    return wanted, tf.gather(after_none, site + 1)
 
 
 def _merged(

@@ -1,0 +1,39 @@
+"""Lets layers on grids work on single points."""
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.grids.grid import SparseGrid, new_grid, with_features
+from tf_sparse_ops.ops.plumbing.placement import on_host
+from tf_sparse_ops.ops.plumbing.tensors import no_channels
+
+
+class PointRows:
+    """The points of a padded batch that have a voxel, as a grid with a site for each.
+
+    The grid has one axis, the point's index in its sample. Batch norm on it sees no padding.
+    """
+
+    def __init__(self, voxels: SparseGrid, site: tf.Tensor) -> None:
+        self._kept = tf.where(site >= 0)
+        with on_host():
+            shape = tf.stack([voxels["shape"][0], -1])
+        self._grid = new_grid(no_channels(self._kept, tf.float32), self._kept, shape)
+        self._padded_shape = tf.shape(site, tf.int64)
+
+    def samples(self) -> tf.Tensor:
+        return self._kept[:, 0]
+
+    def take(self, padded: tf.Tensor) -> tf.Tensor:
+        """From `[B, P, ...]` to a row for each point."""
+        return tf.gather_nd(padded, self._kept)
+
+    def grid(self, features: tf.Tensor) -> SparseGrid:
+        return with_features(self._grid, features)
+
+    def padded(self, points: SparseGrid) -> tf.Tensor:
+        """`[B, P, C]`, with zeros for padding."""
+        features = points["features"]
+        with on_host():
+            shape = tf.concat([self._padded_shape, [features.shape[1]]], 0)
+        padded = tf.scatter_nd(self._kept, features, shape)
+        return tf.ensure_shape(padded, [None, None, features.shape[1]])

@@ -1,0 +1,137 @@
+"""The model that `tso train` makes: from a survey's points and fields to class scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_sparse_ops import layers
+from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
+from tf_sparse_ops.models.blocks import Norm, Stack, linear_block
+from tf_sparse_ops.models.network import Network, checked_pair, checked_point_shapes
+from tf_sparse_ops.models.point_rows import PointRows
+from tf_sparse_ops.models.unet import UNet
+from tf_sparse_ops.ops.grids.pool import max_pool
+from tf_sparse_ops.ops.plumbing.checks import Sizes
+from tf_sparse_ops.ops.points.cloud import as_positions
+from tf_sparse_ops.ops.points.features import to_points
+from tf_sparse_ops.ops.points.voxelize import voxelize
+
+# Saved weights depend on these. They count voxels.
+_COLUMN_SIDES = (1, 3, 9)  # A point's height is measured over 3 x 3 columns of each side.
+_HEIGHT_SCALES = (1.0, 8.0)
+_HEAD_CHANNELS = 32
+
+
+@serializable
+class Segmenter(Network):
+    """From `[points, features]`, `[B, P, 3]` and `[B, P, F]`, to logits `[B, P, classes]`.
+
+    It is a U-Net for scans whose z is up. Each point also gets its height above the lowest points
+    around it, and a last few layers work on single points, so that one voxel can hold both ground
+    and grass. Padding is NaN, and gets zeros. An export takes float64 points.
+
+    Args:
+        classes: The class that each logit stands for, such as `[2, 5, 6]`.
+        voxel_size: A number, or x, y and z.
+        fields: For each feature, its name in a file, and its mean and standard deviation. The model
+            takes the values as they are in the file. One that is not finite counts as the mean.
+        channels: As in `UNet`.
+        blocks: As in `UNet`.
+        momentum: Of batch norm's moving statistics.
+
+    >>> model = tso.models.Segmenter([2, 5, 6], 0.4, [("intensity", 900, 300)])
+    >>> model([keras.Input((None, 3), dtype="float64"), keras.Input((None, 1))]).shape
+    (None, None, 3)
+    """
+
+    settings = ("classes", "voxel_size", "fields", "channels", "blocks", "momentum")
+
+    def __init__(
+        self,
+        classes: Sequence[int],
+        voxel_size: Any,
+        fields: Sequence[tuple[str, float, float]] = (),
+        *,
+        channels: Sequence[int] = (16, 32, 48, 64),
+        blocks: Sizes = 1,
+        momentum: float = 0.98,
+        **kwargs: Any,
+    ) -> None:
+        # Keras would round the points to the compute dtype.
+        super().__init__(**{**kwargs, "autocast": False})
+        self.classes = tuple(int(code) for code in classes)
+        self.fields = tuple((name, float(mean), float(spread)) for name, mean, spread in fields)
+        if not self.classes or not all(spread > 0 for _, _, spread in self.fields):
+            raise ValueError(
+                "`classes` must not be empty, and each field's deviation must be above 0, but they "
+                f"are {classes} and {fields}."
+            )
+        shared, norm = self.shared_settings(), Norm(momentum, synchronized=False)
+        self.voxelize = layers.Voxelize(voxel_size, offsets=True, name="voxelize", **shared)
+        self.unet = UNet(channels, blocks=blocks, momentum=momentum, name="unet", **shared)
+        hidden = [linear_block(_HEAD_CHANNELS, norm, "relu", **shared) for _ in range(2)]
+        self.head = Stack(
+            [*hidden, layers.Linear(len(self.classes), **shared)], name="head", **shared
+        )
+        self.voxel_size, self.momentum = self.voxelize.voxel_size, momentum
+        self.channels, self.blocks = self.unet.channels, self.unet.blocks
+
+    @property
+    def field_names(self) -> list[str]:
+        return [name for name, _, _ in self.fields]
+
+    def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        points, features = checked_pair(inputs, self.name)
+        points = tf.cast(as_positions(points), tf.float64)
+        own = [self._standardized(features), self._heights(points)]
+        own = tf.concat([tf.cast(part, self.variable_dtype) for part in own], -1)
+        voxels, site = self.voxelize(points, own)
+        rows = PointRows(voxels, site)
+        context = to_points(self.unet(voxels, training=training), rows.take(site))
+        both = tf.concat([context, tf.cast(rows.take(own), context.dtype)], 1)
+        return rows.padded(self.head(rows.grid(both), training=training))
+
+    def _standardized(self, features: tf.Tensor) -> tf.Tensor:
+        means, spreads = np.reshape([field[1:] for field in self.fields], (-1, 2)).T
+        values = (tf.cast(features, self.variable_dtype) - means) * (1 / spreads)
+        return tf.where(tf.math.is_finite(values), values, 0)
+
+    def _heights(self, points: tf.Tensor) -> tf.Tensor:
+        """Each is squeezed into [0, 1), once for small heights and once for large ones."""
+        sizes, depth = np.broadcast_to(self.voxel_size, 3), -points[..., 2:]
+        has_height, heights = tf.math.is_finite(depth[..., 0]), []
+        for side in _COLUMN_SIDES:
+            columns, site = voxelize(
+                points[..., :2], depth, side * sizes[:2], mask=has_height, reduce="max"
+            )
+            deepest = max_pool(columns, 3, strides=1, padding="same", target=columns)
+            heights.append(tf.cast(to_points(deepest, site) - depth, self.variable_dtype))
+        # A logarithm's last bit could depend on a point's place in the tensor. A quotient's cannot.
+        above = tf.concat(heights, -1)
+        return tf.concat([above / (above + scale * sizes[2]) for scale in _HEIGHT_SCALES], -1)
+
+    def build_layers(self, input_shape: Sequence[Shape]) -> None:
+        points, features = checked_point_shapes(input_shape, self.name)
+        if features[-1] != len(self.fields):
+            raise ValueError(
+                f"{self.name} takes the features {self.field_names}, but got shape {features}."
+            )
+        own = len(self.fields) + len(_COLUMN_SIDES) * len(_HEIGHT_SCALES)
+        self.voxelize.build(points, (None, None, own))
+        self.unet(grid_spec(grid_shapes(own + 3, 4), self.compute_dtype))
+        self.head(grid_spec(grid_shapes(self.channels[0] + own, 2), self.compute_dtype))
+
+    def export_signature(self) -> list[tf.TensorSpec]:
+        return [
+            tf.TensorSpec([None, None, 3], tf.float64, "points"),
+            tf.TensorSpec([None, None, len(self.fields)], self.variable_dtype, "features"),
+        ]
+
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
+        return (*input_shape[0][:2], len(self.classes))
+
+    def compute_output_spec(self, inputs: Any, *args: Any, **kwargs: Any) -> keras.KerasTensor:
+        return self.output_spec(self.compute_output_shape([part.shape for part in inputs]))

@@ -1,0 +1,1 @@
+"""The work behind `tso train` and `tso predict`: files of any size in, classes out."""
