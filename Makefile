@@ -31,7 +31,10 @@ build-tests: build
 	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_simulated tf_sparse_ops_sanitized
 
 demo: build
-	$(BIN)/python examples/segment.py
+	rm -rf out/demo
+	$(BIN)/python examples/scenes.py out/demo
+	$(BIN)/tso train out/demo/train --test out/demo/test --out out/demo/model.keras --steps 300
+	$(BIN)/tso predict out/demo/model.keras out/demo/test --out out/demo/classified
 
 PYTEST = -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
 ON_SIMULATED_GPU = tests/deploy/test_portable_export.py tests/layers tests/gpu/simulated tests/ops

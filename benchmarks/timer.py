@@ -106,6 +106,10 @@ class Timer:
         """What the case's function returns, such as a profile."""
         return self._call(case, _result, case)
 
+    def result_in_new_process(self, case: Case) -> Any:
+        with _new_process(case.threads) as process:
+            return process.submit(_result, case).result()
+
     def megabytes(self, case: Case) -> float:
         """How far a new process, with its model and data ready, grows during its first calls."""
         if case.library in self._absent:

@@ -30,6 +30,10 @@ def available_scans(count: int | None = None) -> list[str]:
     return list(VOXEL_SIZES)[:count]
 
 
+def data_folder() -> Path:
+    return Path(os.environ["TFSO_REFERENCE_DATA"])
+
+
 def random(*shape: int) -> np.ndarray:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
@@ -44,7 +48,7 @@ def points(scan: str) -> np.ndarray:
         distances = np.linalg.norm(whole - whole[len(whole) // 2], axis=1)
         order = distances if scan == SMALL_CLOUDS[0] else random(len(whole))
         return whole[np.argsort(order)[:1000]]
-    return np.load(Path(os.environ["TFSO_REFERENCE_DATA"]) / "scans" / f"{scan}.npy")[:, :3].copy()
+    return np.load(data_folder() / "scans" / f"{scan}.npy")[:, :3].copy()
 
 
 def labels(scan: str) -> np.ndarray:

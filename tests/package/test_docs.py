@@ -92,6 +92,7 @@ def test_relative_links_resolve(page):
         "docs/guide.md",
         "docs/keras.md",
         "docs/porting.md",
+        "docs/survey.md",
         "docs/deployment.md",
         *slow_cases("docs/detection.md"),
     ],

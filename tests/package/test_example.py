@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 
+import tf_sparse_ops as tso
 from tests.helpers import data_path, needs_data, run_forked
 
 
@@ -43,3 +44,9 @@ def test_it_matches_sparseconvnet_on_real_terrain(tmp_path):
     )
     assert list(errors) == ["samp23.npy", "samp54.npy"]
     assert np.mean(list(errors.values())) <= 7
+
+
+def test_the_demos_scenes_are_classified_survey_files(tmp_path):
+    run_forked("examples/scenes.py", tmp_path)
+    assert [len(list(tmp_path.glob(f"{part}/*.laz"))) for part in ("train", "test")] == [8, 2]
+    assert set(tso.io.read(tmp_path / "test/scene8.laz")["classification"]) == {2, 5, 6}

@@ -40,8 +40,8 @@ def rewrite(source: Path, header: laspy.LasHeader, chunks: Iterable[Any], path: 
         counts, old_starts = _chunk_table(old, header, compression)
         new.write(front)
         compressor = lazrs.LasZipCompressor(new, compression)
-        for chunk in _regrouped(chunks, counts):
-            compressor.compress_chunks([chunk])
+        for records in _regrouped(chunks, counts):
+            compressor.compress_chunks([records])
         compressor.done()
         shift = new.seek(0, 2) - header.start_of_first_evlr
         _, new_starts = _chunk_table(new, header, compression)

@@ -26,7 +26,7 @@ def _open(path: Path) -> tuple[pypcd4.MetaData, np.ndarray]:
     if _TEXT_HEADER.search(content):
         content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
     try:
-        file = pypcd4.PointCloud.from_fileobj(io.BytesIO(content))
+        file = pypcd4.PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(content)))
     except Exception as error:
         raise ValueError(f"it is cut short, or is no PCD file of version 0.7 ({error}).") from error
     records = np.atleast_1d(file.pc_data)

@@ -65,7 +65,7 @@ def take_census(spills: Sequence[Spill]) -> Census:
             f"Training needs two classes or more, but the files have {sorted(counts)}."
         )
 
-    sizes, means, variances = np.moveaxis(moments, 1, 0)
+    sizes, means, variances = np.stack(moments, 1)
     shares = sizes / np.maximum(sizes.sum(0), 1)
     mean = (shares * means).sum(0)
     deviation = np.sqrt((shares * (variances + (means - mean) ** 2)).sum(0))

@@ -9,7 +9,7 @@ A tile takes the files in the order of their names, so the result does not depen
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ class LoadedModel:
         self.classes = np.array(classes, np.uint8 if max(classes) < 256 else np.int32)
         no_points = np.zeros(0, Columns(self.model.field_names).record_type())
         self.scorer = TileScorer(self.model, [no_points["points"], no_points["features"]])
+        self.halo = with_rounding(self.scorer.traced.reach())
 
 
 # A worker keeps the model between its jobs. Each run has its own copy of the file.
@@ -60,7 +61,7 @@ def classify(
     model_path: Path,
     sources: Sequence[Path],
     columns: Columns,
-    receivers: dict[Path, Callable[[Spill, np.ndarray], Any]],
+    receivers: Mapping[Path, Callable[[Spill, np.ndarray], Any]],
     work: Path,
     settings: Settings,
 ) -> Iterator[tuple[Path, Any]]:
@@ -68,7 +69,7 @@ def classify(
 
     The other `sources` only give context. A point that is not finite gets class 0.
     """
-    halo = with_rounding(load_model(model_path).scorer.traced.reach())
+    halo = load_model(model_path).halo
     step = max(settings.tile_points // _SAMPLES_IN_A_TILE, 1)
     is_alone = {source: settings.separate or is_sweep(source) for source in sources}
     needed = [source for source in sources if source in receivers or not is_alone[source]]

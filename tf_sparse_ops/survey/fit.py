@@ -86,7 +86,7 @@ def _progress_interval() -> float:
 
 def _step_function(model: Segmenter, optimizer: Any, counts: np.ndarray) -> Callable[..., Any]:
     weights = np.minimum(np.sqrt(counts.max() / counts), _LARGEST_CLASS_WEIGHT)
-    weights = np.float32([0, *weights])  # The first is for points with no label.
+    weights = np.array([0, *weights], np.float32)  # The first is for points with no label.
     lovasz = LovaszSoftmax(from_logits=True, ignore_class=UNLABELLED)
 
     @tf.function(input_signature=[*model.export_signature(), tf.TensorSpec([None, None], tf.int64)])

@@ -36,9 +36,10 @@ def work_folder(parent: Path) -> Iterator[Path]:
         with contextlib.suppress(OSError), lock.open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # It fails while that run lives.
             shutil.rmtree(lock.parent)
-    options = {"prefix": _WORK_PREFIX, "dir": parent.absolute()}
     with (
-        tempfile.TemporaryDirectory(**options, ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(
+            prefix=_WORK_PREFIX, dir=parent.absolute(), ignore_cleanup_errors=True
+        ) as folder,
         Path(folder, "lock").open("w") as file,
     ):
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -76,19 +76,18 @@ def print_scores(comparisons: Sequence[Comparison], is_las: bool) -> None:
 def draw(comparisons: Mapping[Path, Comparison], is_las: bool, path: Path) -> None:
     """The first few files from above, as they are classified and as predicted."""
     from matplotlib import colormaps
-    from matplotlib.colors import to_rgba_array
+    from matplotlib.colors import to_rgba
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
     files = sorted(comparisons.items())[:_PICTURE_FILES]
     codes = np.unique(np.concatenate([comparison.shown[:, 2:] for _, comparison in files]))
     codes = codes[codes != UNLABELLED].astype(int)
-    colours = colormaps["tab10" if len(codes) <= 10 else "tab20"](np.arange(len(codes)) % 20)
-    if is_las:
-        colours = [
-            _LAS_CLASSES.get(code, ("", colormaps["cool"](code * 37 % 256)))[1] for code in codes
-        ]
-    colours = to_rgba_array(colours)
+    palette = colormaps["tab10" if len(codes) <= 10 else "tab20"]
+    colours = palette(np.arange(len(codes)) % palette.N)
+    for index, code in enumerate(codes if is_las else ()):
+        unusual = colormaps["cool"](code * 37 % 256)  # No standard class has a colour like these.
+        colours[index] = to_rgba(_LAS_CLASSES[code][1] if code in _LAS_CLASSES else unusual)
 
     figure = Figure(figsize=(12, 5 * len(files)), layout="constrained")
     for panels, (source, comparison) in zip(

@@ -108,7 +108,7 @@ def concatenate(node: Node) -> list[Known]:
     if node.op.type == "ConcatV2":  # Ours also joins the rows of grids, for `add` and `append`.
         _require_channel_axes(node.op.outputs[0], axis)
     if node.inputs[0] is None and len(parts) == 2 and parts[1].link is not None:
-        return parts[1:]  # `voxelize` puts a -1 in front of row numbers.
+        return [parts[1]]  # `voxelize` puts a -1 in front of row numbers.
     return [combined(parts) if axis % rank == rank - 1 else joined(parts)]
 
 

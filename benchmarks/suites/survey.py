@@ -1,0 +1,28 @@
+"""`tso predict` on 50 million points, against a cloud that is small enough to need no tiles."""
+
+import tempfile
+
+from benchmarks import workloads
+from benchmarks.timer import Case, Timer, print_header, print_row
+
+# Files along each side of a square. Each has 5 x 5 copies of a 50 m tile: 2.1 million points.
+SIDES = {"untiled": 1, "tiled": 5}
+
+
+def run(timer: Timer) -> None:
+    if not workloads.available_scans(1):
+        return
+    print_header("Survey files", ["run", "million points", "s", "s a million", "peak MB", "ratio"])
+    with tempfile.TemporaryDirectory() as folder:
+        for side in SIDES.values():
+            timer.result(Case("our_survey", "prepare", (folder, side)))
+        # The short run is timed on both sides of the long one.
+        runs = [
+            timer.result_in_new_process(Case("our_survey", "predict", (folder, SIDES[name])))
+            for name in ("untiled", "untiled", "tiled", "untiled")
+        ]
+    tiled = runs.pop(2)
+    untiled = sorted(runs)[1]
+    for name, (seconds, millions, megabytes) in zip(SIDES, (untiled, tiled), strict=True):
+        rate = seconds / millions
+        print_row([name, millions, seconds, rate, megabytes, rate / (untiled[0] / untiled[1])])
