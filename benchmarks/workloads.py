@@ -104,12 +104,16 @@ def conv_flops(sites: np.ndarray, inputs: int, outputs: int, size: int = 3) -> i
     return 2 * sum(len(rows) for rows, _ in neighbour_pairs(sites, size)) * inputs * outputs
 
 
-def unet_flops(scan: str) -> int:
+def unet_flops(scan: str, residual: bool = False) -> int:
     """Of the convolutions and the head in one forward pass."""
     sites, inputs = voxels(scan), UNET_INPUTS
     total = 2 * len(sites) * UNET_CHANNELS[0] * UNET_CLASSES
     for width, coarser in itertools.zip_longest(UNET_CHANNELS, UNET_CHANNELS[1:]):
         total += conv_flops(sites, inputs, width) + conv_flops(sites, width, width)
+        if residual:  # Each block has a second convolution, and a shortcut if its width changes.
+            total += (4 if coarser else 2) * conv_flops(sites, width, width)
+            shortcut_inputs = (inputs if inputs != width else 0) + (2 * width if coarser else 0)
+            total += 2 * len(sites) * shortcut_inputs * width
         if coarser:
             # The decoder's two convolutions. The first also reads the skip connection.
             total += conv_flops(sites, 2 * width, width) + conv_flops(sites, width, width)

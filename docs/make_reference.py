@@ -41,6 +41,7 @@ HEADINGS = {
     "io": "Files and tiles",
     "tiles": "Files and tiles",
     "portable": "Export",
+    "quantization": "Export",
     "porting": "Porting",
     "plumbing": "Utilities",
 }

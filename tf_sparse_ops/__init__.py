@@ -21,6 +21,7 @@ from tf_sparse_ops.ops.grids.sparse_conv import (
     permutohedral_conv,
     submanifold_conv,
 )
+from tf_sparse_ops.ops.plumbing.buffer_pool import clear_buffer_pool, limit_buffer_pool
 from tf_sparse_ops.ops.plumbing.cache import clear_table_cache, limit_table_cache
 from tf_sparse_ops.ops.plumbing.library import build_info, library_path
 from tf_sparse_ops.ops.points.features import to_points
@@ -29,6 +30,7 @@ from tf_sparse_ops.ops.points.lookup import lookup
 from tf_sparse_ops.ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.portable.export import export_portable
 from tf_sparse_ops.porting.state_dict import load_state_dict
+from tf_sparse_ops.quantization.quantize import quantize
 from tf_sparse_ops.tiles.predict import predict_tiled
 from tf_sparse_ops.tiles.receptive_field import receptive_field
 
@@ -46,6 +48,7 @@ __all__ = [
     "broadcast",
     "build_info",
     "build_pyramid",
+    "clear_buffer_pool",
     "clear_table_cache",
     "coarsen",
     "concat",
@@ -61,6 +64,7 @@ __all__ = [
     "io",
     "layers",
     "library_path",
+    "limit_buffer_pool",
     "limit_table_cache",
     "load_state_dict",
     "lookup",
@@ -74,6 +78,7 @@ __all__ = [
     "points_in_boxes",
     "predict_tiled",
     "prune",
+    "quantize",
     "random_starts",
     "receptive_field",
     "rotated_overlaps",

@@ -61,10 +61,10 @@ def batch_norm(rows, channels):
     return lambda: step(grid, upstream)
 
 
-def unet_model(voxel_size, channels=workloads.UNET_CHANNELS):
+def unet_model(voxel_size, channels=workloads.UNET_CHANNELS, residual=False):
     points, features = keras.Input((None, 3)), keras.Input((None, workloads.UNET_INPUTS))
     grid, site = tso.layers.Voxelize(voxel_size)(points, features)
-    grid = tso.models.UNet(channels)(grid)
+    grid = tso.models.UNet(channels, residual=residual)(grid)
     grid = tso.layers.Pointwise(keras.layers.Dense(workloads.UNET_CLASSES))(grid)
     return keras.Model([points, features], tso.layers.ToPoints()(grid, site))
 
@@ -97,8 +97,14 @@ def tiled(scan, count):
     return lambda: step(inputs).numpy()
 
 
-def unet(scan, training):
-    model = unet_model(voxel_size(scan))
+def int8_unet(scan):
+    inputs = unet_inputs(workloads.points(scan))
+    step = tf.function(tso.quantize(unet_model(voxel_size(scan)), [inputs]))
+    return lambda: step(inputs).numpy()
+
+
+def unet(scan, training, residual=False):
+    model = unet_model(voxel_size(scan), residual=residual)
     optimizer = keras.optimizers.SGD(1e-3)
 
     def train(inputs, labels):

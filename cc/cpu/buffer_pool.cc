@@ -1,11 +1,14 @@
 #include "cc/cpu/buffer_pool.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "cc/core/integers.h"
@@ -15,9 +18,9 @@ namespace {
 
 // Reuse would hide stale pointers from AddressSanitizer, and slack would hide overruns.
 #ifdef __SANITIZE_ADDRESS__
-constexpr size_t kMaxIdleBytes = 0;
+constexpr bool kReuses = false;
 #else
-constexpr size_t kMaxIdleBytes = 512 << 20;
+constexpr bool kReuses = true;
 #endif
 constexpr size_t kHugePage = 2 << 20;
 
@@ -61,10 +64,25 @@ class Pool {
     std::lock_guard lock(mutex_);
     const size_t bytes = live_.extract(data).mapped();
     live_bytes_ -= bytes;
-    if (bytes > kMaxIdleBytes / 2) return std::free(data);
+    if (!kReuses || bytes > limit_) return std::free(data);
     idle_.push_back({data, bytes});
     idle_bytes_ += bytes;
-    Shed(kMaxIdleBytes);
+    Shed(limit_);
+  }
+
+  size_t Limit(size_t most_idle_bytes) {
+    std::lock_guard lock(mutex_);
+    Shed(most_idle_bytes);
+    return std::exchange(limit_, most_idle_bytes);
+  }
+
+  size_t Clear() {
+    std::lock_guard lock(mutex_);
+    const size_t freed = idle_bytes_;
+    Shed(0);
+    peak_bytes_ = live_bytes_;
+    malloc_trim(0);  // The C library keeps some of the smaller blocks for itself.
+    return freed;
   }
 
  private:
@@ -72,7 +90,7 @@ class Pool {
   // sixteenth, so that a slightly larger cloud can reuse it.
   static Block Fresh(size_t bytes) {
     if (bytes > INT64_MAX / 2) return {};
-    if (kMaxIdleBytes > 0) bytes = RoundUp(bytes, Max(1, (int64_t{1} << BitWidth(bytes)) / 32));
+    if (kReuses) bytes = RoundUp(bytes, Max(1, (int64_t{1} << BitWidth(bytes)) / 32));
     const bool huge = bytes >= kHugePage;
     void* data;
     if (posix_memalign(&data, huge ? kHugePage : 64, bytes) != 0) return {};
@@ -93,6 +111,7 @@ class Pool {
   std::mutex mutex_;
   std::vector<Block> idle_;
   std::unordered_map<void*, size_t> live_;
+  size_t limit_ = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
   size_t idle_bytes_ = 0;
   size_t live_bytes_ = 0;
   size_t peak_bytes_ = 0;
@@ -108,5 +127,7 @@ Pool& ThePool() {
 
 void* TakeBuffer(size_t bytes) { return ThePool().Take(bytes); }
 void ReturnBuffer(void* buffer) { ThePool().Return(buffer); }
+size_t LimitIdleBuffers(size_t bytes) { return ThePool().Limit(bytes); }
+size_t FreeIdleBuffers() { return ThePool().Clear(); }
 
 }  // namespace tfso::cpu

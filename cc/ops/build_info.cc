@@ -16,12 +16,12 @@ constexpr char kCuda[] = R"("cuda": null, "cuda_architectures": [])";
 extern "C" __attribute__((visibility("default"))) const char* TfSparseOpsBuildInfo() {
   static const std::string info = [] {
     std::string supported;
-    for (tfso::cpu::Isa isa : tfso::cpu::SupportedIsas()) {
-      supported += tfso::Message(supported.empty() ? "\"" : ", \"", NameOf(isa), "\"");
+    for (const tfso::cpu::InstructionSet& set : tfso::cpu::SupportedSets()) {
+      supported += tfso::Message(supported.empty() ? "\"" : ", \"", set.name, "\"");
     }
     std::string chosen = "null";
     try {
-      chosen = tfso::Message("\"", NameOf(tfso::cpu::ChosenIsa()), "\"");
+      chosen = tfso::Message("\"", tfso::cpu::ChosenSet().name, "\"");
     } catch (const tfso::InvalidArgument&) {
       // The list of supported sets is what the user needs to mend TFSO_CPU_ISA.
     }

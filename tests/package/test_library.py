@@ -18,6 +18,7 @@ def test_imports_point_one_way():
         "losses",
         "models",
         "porting",
+        "quantization",
         "tiles",
         "survey",
         "catalogue",

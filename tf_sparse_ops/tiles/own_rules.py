@@ -107,7 +107,7 @@ def _reverse_rulebook(node: Node) -> list[Known]:
 
 
 def _convolution(node: Node) -> list[Known]:
-    has_residual = node.op.type.endswith("BatchNorm") and node.op.get_attr("has_residual")
+    has_residual = node.op.type != "SparseOps>SparseConv" and node.op.get_attr("has_residual")
     residual = node.inputs[-1:] if has_residual else []
     weights = [node.inputs[1], *node.inputs[4 : len(node.inputs) - len(residual)]]
     if any(known is not None for known in weights):
@@ -176,6 +176,7 @@ RULES: dict[str, Callable[[Node], Sequence[Known]]] = {
     "PatchAttention": _looks_at_a_whole_sample,
     "Pool": _gather,
     "Prune": _prune,
+    "QuantizedSparseConv": _convolution,
     "ReducePoints": lambda node: [scattered(node.rows(0), node.rows(1))],
     "ReverseRulebook": _reverse_rulebook,
     "Rulebook": _rulebook,

@@ -49,6 +49,8 @@ struct SparseConvArgs {
   const Normalization* then = nullptr;  // An inference batch norm to apply. Its `x` is the output.
   // Shaped like the output, or null. It needs `then`, and is added before that one's activation.
   const void* residual = nullptr;
+  // If false, a CPU rounds every product, and so gives the same bits with any instruction set.
+  bool fused_multiply_add = true;
 };
 
 // With the reversed table and the adjoint layout, this is also the gradient to the features.

@@ -1,20 +1,14 @@
-// A thread owns a block of output rows, and adds one tap after another into it. Every output is
-// therefore summed in the same order, however the rows are cut into blocks.
 #include "cc/core/grids/sparse_conv.h"
-#include "cc/cpu/device.h"
-#include "cc/cpu/grids/conv_plan.h"
-#include "cc/cpu/precision.h"
-#include "cc/cpu/simd/batch_norm.h"
+
+#include "cc/cpu/grids/bfloat16_conv.h"
+#include "cc/cpu/grids/conv_blocks.h"
+#include "cc/cpu/simd/isa.h"
 
 namespace tfso::cpu {
 namespace {
 
-// Large blocks fill the tiles and reuse each tap's weights, but every thread should get several.
-int64_t BlockRows(int64_t rows, int64_t row_bytes, int threads) {
-  const int64_t fitting = Clamp(kBlockBytes / row_bytes, 384, 2048);
-  const int64_t blocks = RoundUp(Max(CeilDiv(rows, fitting), 4 * threads), threads);
-  return RoundUp(Max(CeilDiv(rows, blocks), 96), 16);
-}
+// With no more output rows than this, packing the weights would take longer than it saves.
+constexpr int64_t kMostRowsUnpacked = 1024;
 
 template <class Real>
 const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPlan& plan) {
@@ -35,76 +29,34 @@ const Real* PackKernel(Device& device, const SparseConvArgs& args, const ConvPla
   return packed;
 }
 
-// Batch norm's vectors, laid out as a padded output row is.
-template <class Real>
-ColumnTerms<Real> TermsOf(Device& device, const Normalization& norm, const ConvPlan& plan) {
-  Real* factors = device.Scratch<Real>(norm.channels);
-  for (int64_t c = 0; c < norm.channels; ++c) {
-    factors[c] = FactorOf(norm, c, static_cast<const Real*>(norm.variance)[c]);
-  }
-  const auto padded = [&](const void* vector) {
-    return Padded<Real>(device, DTypeOf<Real>(), vector, plan.groups, plan.columns, plan.width);
-  };
-  return {padded(norm.mean), padded(factors), padded(norm.offset), Real(norm.negative_slope)};
-}
-
 template <class Real>
 void Convolve(Device& device, const SparseConvArgs& args) {
   const ConvLoops<Real>& simd = ConvLoops<Real>::Get();
-  const Table& table = args.table;
   const ConvPlan plan(args.layout, simd.lanes);
-  const int64_t stride = plan.output_stride;
-  const Real* features = Padded<Real>(device, args.dtype, args.features, table.inputs,
+  const ConvBlocks<Real> blocks(device, args, plan, plan.input_stride * sizeof(Real));
+  const Real* features = Padded<Real>(device, args.dtype, args.features, args.table.inputs,
                                       args.layout.inputs(), plan.input_stride);
-  const Real* bias =
-      args.bias ? Padded<Real>(device, args.dtype, args.bias, plan.groups, plan.columns, plan.width)
-                : nullptr;
-  const Real* packed = PackKernel<Real>(device, args, plan);
-  const ColumnTerms<Real> terms =
-      args.then ? TermsOf<Real>(device, *args.then, plan) : ColumnTerms<Real>{};
-  const Real* residual = args.residual
-                             ? Padded<Real>(device, args.dtype, args.residual,
-                                            table.outputs * plan.groups, plan.columns, plan.width)
-                             : nullptr;
+  const bool fits_the_tile =
+      args.dtype == DTypeOf<Real>() && plan.column_step == 1 && plan.width == plan.columns;
+  const Real* packed = fits_the_tile && args.table.outputs <= kMostRowsUnpacked
+                           ? nullptr
+                           : PackKernel<Real>(device, args, plan);
+  const auto weights_of = [&](int64_t tap, int64_t group) -> Rows<const Real> {
+    if (packed) return {packed + (tap * plan.groups + group) * plan.matrix_size(), kPacked};
+    return {static_cast<const Real*>(args.kernel) + args.layout.Start(tap, group), plan.depth_step};
+  };
 
-  const int64_t block_rows =
-      BlockRows(table.outputs, (stride + plan.input_stride) * sizeof(Real), device.threads());
-  const int64_t blocks = CeilDiv(table.outputs, block_rows);
-  const PairLists<Real> lists(device, table, device.Workers(blocks), block_rows);
-  Real* buffers = device.Scratch<Real>(device.Workers(blocks) * block_rows, stride);
-
-  device.ParallelFor(blocks, [&](int64_t block, int worker) {
-    const int64_t first = block * block_rows;
-    const int64_t rows = Min(block_rows, table.outputs - first);
-    const bool padded = plan.width != plan.columns;
-    Real* sums = buffers + worker * block_rows * stride;
-    if (!padded) sums = Destination(args.dtype, args.output, first * stride, sums);
-    if (bias) {
-      for (int64_t row = 0; row < rows; ++row) std::copy_n(bias, stride, sums + row * stride);
-    } else {
-      std::fill_n(sums, rows * stride, Real{0});
+  const auto accumulate = args.fused_multiply_add ? simd.accumulate : simd.accumulate_unfused;
+  const Real* bias = args.bias ? blocks.PaddedRows(args.dtype, args.bias) : nullptr;
+  blocks.Run(bias, [&](int64_t tap, Pairs pairs, Real* sums) {
+    if (plan.depthwise) {
+      simd.accumulate_depthwise(pairs, features, weights_of(tap, 0).data, plan.width,
+                                args.fused_multiply_add, sums);
+      return;
     }
-
-    lists.ForTaps(worker, 0, table.taps, first, rows, [&](int64_t tap, Pairs pairs) {
-      for (int64_t group = 0; group < plan.groups; ++group) {
-        const Real* matrix = packed + (tap * plan.groups + group) * plan.matrix_size();
-        if (plan.depthwise) {
-          simd.accumulate_depthwise(pairs, features, matrix, plan.width, sums);
-        } else {
-          simd.accumulate(pairs, {features + group * plan.depth, plan.input_stride}, matrix,
-                          plan.depth, plan.width, {sums + group * plan.width, stride});
-        }
-      }
-    });
-
-    if (args.then) {
-      const Real* added = residual ? residual + first * stride : nullptr;
-      BatchNormLoops<Real>::Get().normalize(sums, rows, stride, terms, added, sums);
-    }
-    if (!padded) return Write(args.dtype, sums, rows * stride, args.output, first * stride);
-    for (int64_t part = 0; part < rows * plan.groups; ++part) {
-      Write(args.dtype, sums + part * plan.width, plan.columns, args.output,
-            (first * plan.groups + part) * plan.columns);
+    for (int64_t group = 0; group < plan.groups; ++group) {
+      accumulate(pairs, {features + group * plan.depth, plan.input_stride}, weights_of(tap, group),
+                 plan.depth, plan.width, {sums + group * plan.width, plan.output_stride});
     }
   });
 }
@@ -113,6 +65,10 @@ void Convolve(Device& device, const SparseConvArgs& args) {
 
 void SparseConv(Device& device, const SparseConvArgs& args) {
   if (args.table.outputs == 0) return;
+  if (ChosenSet().multiplies_bfloat16 && SuitsBfloat16Products(args)) {
+    ConvolveBfloat16(device, args, *Bfloat16Loops::OfAvx512());
+    return;
+  }
   WithReal(args.dtype, [&](auto real) { Convolve<decltype(real)>(device, args); });
 }
 

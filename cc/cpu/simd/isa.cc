@@ -1,43 +1,55 @@
+#include "cc/cpu/simd/isa.h"
+
 #include <cstdlib>
 #include <string>
 
-#include "cc/core/choices.h"
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#elif defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include "cc/core/errors.h"
-#include "cc/cpu/simd/isa.h"
 
 namespace tfso::cpu {
 
-const char* NameOf(Isa isa) {
-  switch (isa) {
-    case Isa::kBaseline:
-      return "baseline";
-    case Isa::kAvx2:
-      return "avx2";
-    case Isa::kAvx512:
-      return "avx512";
+std::vector<InstructionSet> SupportedSets() {
+  std::vector<InstructionSet> sets{{"baseline", Isa::kBaseline, Int8Isa::kBaseline}};
+#ifdef __aarch64__
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) {
+    sets.push_back({"neon_dot", Isa::kBaseline, Int8Isa::kNeonDot});
   }
-  RefuseUnknown("instruction set", int(isa));
-}
-
-std::vector<Isa> SupportedIsas() {
-  std::vector<Isa> sets{Isa::kBaseline};
-#ifdef __x86_64__
+#elif defined(__x86_64__)
   // Every processor with these two also has F16C.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(Isa::kAvx2);
-  if (__builtin_cpu_supports("avx512f")) sets.push_back(Isa::kAvx512);
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
+  sets.push_back({"avx2", Isa::kAvx2, Int8Isa::kAvx2});
+  // Clang's __builtin_cpu_supports does not know AVX-VNNI before version 18.
+  unsigned features = 0;
+  unsigned unused;
+  __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+  if (features & bit_AVXVNNI) sets.push_back({"avx_vnni", Isa::kAvx2, Int8Isa::kAvxVnni});
+
+  if (!__builtin_cpu_supports("avx512f")) return sets;
+  const bool has_bytes = __builtin_cpu_supports("avx512bw");
+  sets.push_back({"avx512", Isa::kAvx512, has_bytes ? Int8Isa::kAvx512 : Int8Isa::kAvx2});
+  if (!has_bytes || !__builtin_cpu_supports("avx512vnni")) return sets;
+  sets.push_back({"avx512_vnni", Isa::kAvx512, Int8Isa::kAvx512Vnni});
+  if (__builtin_cpu_supports("avx512bf16")) {
+    sets.push_back({"avx512_bf16", Isa::kAvx512, Int8Isa::kAvx512Vnni, true});
+  }
 #endif
   return sets;
 }
 
-Isa ChosenIsa() {
-  static const Isa chosen = [] {
-    const std::vector<Isa> sets = SupportedIsas();
+const InstructionSet& ChosenSet() {
+  static const InstructionSet chosen = [] {
+    const std::vector<InstructionSet> sets = SupportedSets();
     const char* wanted = std::getenv("TFSO_CPU_ISA");
     if (!wanted || !*wanted) return sets.back();
     std::vector<std::string> names;
-    for (Isa isa : sets) {
-      names.push_back(NameOf(isa));
-      if (names.back() == wanted) return isa;
+    for (const InstructionSet& set : sets) {
+      names.push_back(set.name);
+      if (names.back() == wanted) return set;
     }
     Refuse("TFSO_CPU_ISA must be one of ", Tuple(names.data(), names.size()),
            " on this machine, but is ", wanted, ".");

@@ -1,4 +1,4 @@
-// Which instruction set the inner loops run with.
+// Which instructions the inner loops run with.
 #pragma once
 
 #include <cstdint>
@@ -6,16 +6,26 @@
 
 namespace tfso::cpu {
 
+// The vectors that float loops use.
 enum class Isa { kBaseline, kAvx2, kAvx512 };
 
-const char* NameOf(Isa isa);
+// How bytes are multiplied. These are separate features, which wider vectors do not imply.
+enum class Int8Isa { kBaseline, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kNeonDot };
 
-// The sets that this machine can run, from the baseline up.
-std::vector<Isa> SupportedIsas();
+struct InstructionSet {
+  const char* name;
+  Isa floats;
+  Int8Isa int8;
+  bool multiplies_bfloat16 = false;
+};
+
+// The sets that this machine can run, from the slowest to the fastest.
+std::vector<InstructionSet> SupportedSets();
 
 // The last of those, or the one that the environment variable TFSO_CPU_ISA names. Throws
 // InvalidArgument if it names another.
-Isa ChosenIsa();
+const InstructionSet& ChosenSet();
+inline Isa ChosenIsa() { return ChosenSet().floats; }
 
 // Whether it is quicker to overwrite cache lines without fetching them, as streaming stores and a
 // long memcpy do.

@@ -42,9 +42,10 @@ void Pack(const Real* matrix, int64_t depth_step, int64_t column_step, int64_t d
 }
 
 // The sums start at zero and are added at the end, so that no arithmetic waits for the output rows.
-template <int kRows, int kVectors, class Real>
+template <int kRows, int kVectors, bool kFused = true, class Real>
 TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_rows, int64_t column,
-                                const Real* panel, int64_t depth) {
+                                Rows<const Real> weight_rows, int64_t depth) {
+  const Real* panel = weight_rows.data;
   using V = Vector<Real>;
   V sums[kRows][kVectors];
   const Real* in[kRows];
@@ -64,10 +65,10 @@ TFSO_INLINE void AccumulateTile(const Real* const* in_rows, Real* const* out_row
     TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
       const V value = Splat<V>(in[r][k]);
       TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = MulAdd(value, weights[v], sums[r][v]);
+        sums[r][v] = kFused ? MulAdd(value, weights[v], sums[r][v]) : value * weights[v] + sums[r][v];
       }
     }
-    panel += kVectors * kLanes<Real>;
+    panel += weight_rows.stride;
     ++k;
   } while (k < depth);
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -86,8 +87,8 @@ static_assert(2 * kConvBatch <= kPairLookahead);
 // While it works, this prefetches a share of the input rows of the next batch.
 template <int kVectors, class Real>
 __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* const* out,
-                                               int64_t rows, int64_t column, const Real* panel,
-                                               int64_t depth, const Real* const* next, Span ahead) {
+                                               int64_t rows, int64_t column, Rows<const Real> panel,
+ int64_t depth, const Real* const* next, Span ahead) {
   constexpr int kRows = TileRows(kVectors);
   for (; rows >= kRows; rows -= kRows) {
     PrefetchRows<kFirstLevel>(next, kRows, ahead);
@@ -101,8 +102,15 @@ __attribute__((noinline)) void AccumulatePanel(const Real* const* in, Real* cons
       rows, [&](auto left) { AccumulateTile<left, kVectors>(in, out, column, panel, depth); });
 }
 
+// The panel of so many vectors that starts at `column`.
 template <class Real>
-void Accumulate(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t depth, int64_t width,
+TFSO_INLINE Rows<const Real> PanelOf(Rows<const Real> weights, int64_t depth, int64_t column, int vectors) {
+  if (weights.stride == kPacked) return {weights.data + column * depth, vectors * kLanes<Real>};
+  return {weights.data + column, weights.stride};
+}
+
+template <class Real>
+void Accumulate(Pairs pairs, Rows<const Real> in, Rows<const Real> weights, int64_t depth, int64_t width,
                 Rows<Real> out) {
   // Each panel prefetches `share` columns of the next batch's input rows.
   const int64_t panels = Max(1, width / (PanelVectors(kMaxPanelVectors * 2) * kLanes<Real>));
@@ -121,7 +129,7 @@ void Accumulate(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t de
       const int vectors = PanelVectors((width - column) / kLanes<Real>);
       ahead = {ahead.end, Min(depth, ahead.end + share)};
       WithCount<kMaxPanelVectors>(vectors, [&](auto count) {
-        AccumulatePanel<count>(in_rows, out_rows, rows, column, packed + column * depth, depth,
+        AccumulatePanel<count>(in_rows, out_rows, rows, column, PanelOf(weights, depth, column, count), depth,
                                next_rows, ahead);
       });
       column += vectors * kLanes<Real>;
@@ -130,18 +138,46 @@ void Accumulate(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t de
 }
 
 template <class Real>
-void AccumulateDepthwise(Pairs pairs, const Real* in, const Real* weights, int64_t width,
-                         Real* out) {
-  using V = Vector<Real>;
-  for (int64_t p = 0; p < pairs.count; ++p) {
-    const Real* from = in + pairs.inputs[p] * width;
-    Real* to = out + pairs.outputs[p] * width;
-    for (int64_t c = 0; c < width; c += kLanes<Real>) {
-      Store(MulAdd(Load<V>(from + c), Load<V>(weights + c), Load<V>(to + c)), to + c);
+void AccumulateUnfused(Pairs pairs, Rows<const Real> in, Rows<const Real> weights, int64_t depth,
+                       int64_t width, Rows<Real> out) {
+  constexpr int kRows = 4;
+  for (int64_t first = 0; first < pairs.count; first += kRows) {
+    const Real* in_rows[kRows];
+    Real* out_rows[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      in_rows[r] = in.data + pairs.inputs[first + r] * in.stride;
+      out_rows[r] = out.data + pairs.outputs[first + r] * out.stride;
+    }
+    for (int64_t column = 0; column < width;) {
+      const int vectors = PanelVectors((width - column) / kLanes<Real>);
+      Rows<const Real> panel = PanelOf(weights, depth, column, vectors);
+      for (int v = 0; v < vectors; ++v) {
+        WithCount<kRows>(Min(kRows, pairs.count - first), [&](auto rows) {
+          AccumulateTile<rows, 1, false>(in_rows, out_rows, column, panel, depth);
+        });
+        column += kLanes<Real>;
+        panel.data += kLanes<Real>;
+      }
     }
   }
 }
 
 template <class Real>
-constexpr ConvLoops<Real> kLoops = {kLanes<Real>, Compact, Pack<Real>, Accumulate<Real>,
+void AccumulateDepthwise(Pairs pairs, const Real* in, const Real* weights, int64_t width,
+bool fused, Real* out) {
+  using V = Vector<Real>;
+  for (int64_t p = 0; p < pairs.count; ++p) {
+    const Real* from = in + pairs.inputs[p] * width;
+    Real* to = out + pairs.outputs[p] * width;
+    for (int64_t c = 0; c < width; c += kLanes<Real>) {
+      const V value = Load<V>(from + c);
+      const V weight = Load<V>(weights + c);
+      const V sum = Load<V>(to + c);
+      Store(fused ? MulAdd(value, weight, sum) : value * weight + sum, to + c);
+    }
+  }
+}
+
+template <class Real>
+constexpr ConvLoops<Real> kLoops = {kLanes<Real>, Compact, Pack<Real>, Accumulate<Real>, AccumulateUnfused<Real>,
                                     AccumulateDepthwise<Real>};

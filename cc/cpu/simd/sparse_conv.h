@@ -17,6 +17,8 @@ struct Pairs {
 // This many valid entries follow a list of pairs, for prefetching.
 constexpr int kPairLookahead = 48;
 
+constexpr int64_t kPacked = 0;
+
 template <class Real>
 struct ConvLoops {
   // The loops for the chosen instruction set.
@@ -31,12 +33,15 @@ struct ConvLoops {
   // Lays a [depth, columns] matrix out for `accumulate`, zero-padded to [depth, width].
   void (*pack)(const Real* matrix, int64_t depth_step, int64_t column_step, int64_t depth,
                int64_t columns, Real* packed);
-  // out[o] += in[i] @ packed. Each sum runs over depth in order, whatever pairs are beside it.
-  void (*accumulate)(Pairs pairs, Rows<const Real> in, const Real* packed, int64_t depth,
+  // out[o] += in[i] @ weights. Each sum runs over depth in order, whatever pairs are beside it.
+  // The weights are `depth` plain rows, or with the stride kPacked they are from `pack`.
+  void (*accumulate)(Pairs pairs, Rows<const Real> in, Rows<const Real> weights, int64_t depth,
                      int64_t width, Rows<Real> out);
+  // The same, but slower. It rounds every product, and so gives the same bits on every processor.
+  decltype(accumulate) accumulate_unfused;
   // out[o] += in[i] * weights. Rows are `width` apart.
   void (*accumulate_depthwise)(Pairs pairs, const Real* in, const Real* weights, int64_t width,
-                               Real* out);
+                               bool fused, Real* out);
 };
 
 }  // namespace tfso::cpu

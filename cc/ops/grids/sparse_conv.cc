@@ -35,13 +35,15 @@ TFSO_REGISTER_CONV_OP("SparseOps>SparseConv")
     .Input("bias: has_bias * T")
     .Output("output: T")
     .Attr("has_bias: int >= 0 = 0")
+    .Attr("fused_multiply_add: bool = true")
     .SetShapeFn(InferSparseConv)
     .Doc(R"(output[o] = bias + the sum over taps t of features[table[t][o]] @ kernel[t].
 
 kernel: [*size, Cin / groups, Cout], from which the groups follow.
 transposed: The kernel is [*size, Cout / groups, Cin].
 groups: The groups of a transposed kernel.
-symmetric: The table with its taps in reverse order is its own reverse.)");
+symmetric: The table with its taps in reverse order is its own reverse.
+fused_multiply_add: If false, every CPU gives the same bits, more slowly. A GPU ignores it.)");
 
 TFSO_REGISTER_CONV_OP("SparseOps>SparseConvBatchNorm")
     .Input("scale: U")
@@ -56,6 +58,7 @@ TFSO_REGISTER_CONV_OP("SparseOps>SparseConvBatchNorm")
     .Attr("U: {float, double}")
     .Attr("has_bias: int >= 0 = 0")
     .Attr("has_residual: int >= 0 = 0")
+    .Attr("fused_multiply_add: bool = true")
     .SetShapeFn(InferSparseConv)
     .Doc(R"(SparseConv, and then BatchNorm at inference on each block while it is in the cache.
 
@@ -130,8 +133,11 @@ class ConvolutionOp : public Kernel<Device> {
 
 template <class Device, bool kNormalizes>
 class ForwardOp : public ConvolutionOp<Device> {
-  using ConvolutionOp<Device>::ConvolutionOp;
+ public:
+  explicit ForwardOp(OpKernelConstruction* c)
+      : ConvolutionOp<Device>(c), fused_multiply_add_(Attr<bool>(c, "fused_multiply_add")) {}
 
+ private:
   void Run(OpKernelContext* context, Device& device) const override {
     const Tensor& features = context->input(0);
     const KernelLayout layout = this->ReadLayout(context);
@@ -146,8 +152,10 @@ class ForwardOp : public ConvolutionOp<Device> {
     SparseConv(device, {FeatureType(features), table, ReadOrder<Device>(context->input(3), table),
                         layout, features.data(), context->input(1).data(),
                         bias ? bias->data() : nullptr, output.data(), kNormalizes ? &norm : nullptr,
-                        residual ? residual->data() : nullptr});
+                        residual ? residual->data() : nullptr, fused_multiply_add_});
   }
+
+  const bool fused_multiply_add_;
 };
 
 template <class Device>

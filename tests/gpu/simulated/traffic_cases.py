@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tf_sparse_ops.catalogue.domains import arrays, attention, boxes, grids, points
+from tf_sparse_ops.catalogue.domains import arrays, attention, boxes, grids, int8, points
 from tf_sparse_ops.ops.grids.extent import bounded_to
 from tf_sparse_ops.ops.grids.group_norm import group_norm
 
@@ -25,6 +25,9 @@ WITHOUT_TRAFFIC = {
     "load_state_dict",
     "predict_tiled",  # It takes and returns NumPy arrays.
     "receptive_field",
+    "quantize",
+    "limit_buffer_pool",
+    "clear_buffer_pool",
 }
 
 
@@ -138,6 +141,7 @@ CASES = [
     Case(points.offsets_of_the_first_points, 2),
     Case(points.mode_of_each_voxel, 2),
     Case(points.onto_a_target, 2),
+    Case(int8.int8_conv, 0),
     Case(points.look_up, 0),
     Case(points.interpolate_within_bounds, 0),
     Case(interpolate_ragged, 0),

@@ -3,16 +3,17 @@
 from typing import Any
 
 import keras
+import numpy as np
 
 from tf_sparse_ops.layers.base import (
-    GridLayer,
     GridShapes,
     known_channels,
     require_built_channels,
     serializable,
 )
+from tf_sparse_ops.layers.grids.int8_weights import Int8Weights
 from tf_sparse_ops.ops.grids.convolve import conv_operands, convolve
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
+from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
 from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.grids.sparse_conv import permutohedral_conv
 from tf_sparse_ops.ops.plumbing.checks import (
@@ -37,7 +38,7 @@ _RESOLVED = {
 }
 
 
-class ConvBase(GridLayer):
+class ConvBase(Int8Weights):
     """The weights and arguments that all convolution layers share."""
 
     settings: tuple[str, ...] = (
@@ -109,6 +110,7 @@ class ConvBase(GridLayer):
         columns = input_shape["coords"][-1]
         if columns is None:
             raise ValueError(f"{self.name} needs `coords` with a known number of columns.")
+        self._ndim = columns - 1
         self.kernel = self.add_weight(
             name="kernel",
             shape=(*self._kernel_size(columns - 1), *self._kernel_channels(channels)),
@@ -136,8 +138,12 @@ class ConvBase(GridLayer):
     def convolve(self, grid: GridLike, **arguments: Any) -> SparseGrid:
         """All of the call but the activation. `arguments` are options, such as `target`."""
         require_built_channels(grid["features"].shape[-1], self)
-        checked, kernel = conv_operands(grid, self.kernel)
-        window = self._window(kernel.shape.rank - 2)
+        kernel = self.int8_kernel()
+        if kernel is None:
+            checked, kernel = conv_operands(grid, self.kernel)
+        else:
+            checked = as_grid(grid, check_rules=False)
+        window = self._window(self._ndim)
         return convolve(
             checked,
             kernel,
@@ -145,8 +151,13 @@ class ConvBase(GridLayer):
             window,
             submanifold=self.is_submanifold,
             groups=self.groups if window.transposed else 1,
+            fused_multiply_add=not self.is_of_int8_model,
             **arguments,
         )
+
+    def matrices(self) -> np.ndarray:
+        matrices = np.reshape(self.kernel.numpy(), (-1, *self.kernel.shape[-2:]))
+        return matrices.swapaxes(1, 2) if self._window(self._ndim).transposed else matrices
 
     def _activated(self, grid: SparseGrid) -> SparseGrid:
         return with_features(grid, self.activation(grid["features"]))

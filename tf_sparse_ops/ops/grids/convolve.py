@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.grids.batch_norm import NormSettings
 from tf_sparse_ops.ops.grids.find_table import find_table
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, on_sites
+from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
 from tf_sparse_ops.ops.grids.random_strides import Starts
 from tf_sparse_ops.ops.grids.table import Table, reverse
 from tf_sparse_ops.ops.plumbing.geometry import Window
@@ -41,7 +42,7 @@ def conv_operands(grid: GridLike, kernel: TensorLike) -> tuple[SparseGrid, tf.Te
 
 def convolve(
     grid: SparseGrid,
-    kernel: tf.Tensor,
+    kernel: tf.Tensor | Int8Kernel,
     bias: TensorLike | None,
     window: Window,
     *,
@@ -51,6 +52,7 @@ def convolve(
     groups: int = 1,
     norm: NormSettings | None = None,
     residual: tf.Tensor | None = None,
+    fused_multiply_add: bool = True,
 ) -> SparseGrid:
     """What all convolutions share. Most arguments are those of `conv_transpose`.
 
@@ -60,14 +62,18 @@ def convolve(
         norm: A batch norm to apply with its given statistics. It runs in the same op, on each block
             of rows while that is still in the processor's cache.
         residual: Features on the output's sites, to add between `norm` and its activation.
+        fused_multiply_add: If false, every CPU gives the same bits, more slowly.
     """
     features = grid["features"]
     table, output_sites = find_table(grid, window, grid if submanifold else target, starts)
+    if isinstance(kernel, Int8Kernel):
+        return on_sites(output_sites, kernel.convolve(features, table, bias, norm, residual))
     biases = [] if bias is None else [as_floats(bias, "bias", features.dtype)]
     attrs = {
         "transposed": window.transposed,
         "groups": groups,
         "symmetric": submanifold and window.is_centered(),
+        "fused_multiply_add": fused_multiply_add,
     }
     if norm is None:
         output = raw_ops.sparse_ops_sparse_conv(features, kernel, *table, biases, **attrs)

@@ -66,6 +66,7 @@ def sparse_ops_sparse_conv(
     transposed: bool,
     groups: int = 1,
     symmetric: bool = False,
+    fused_multiply_add: bool = True,
 ) -> tf.Tensor:
     real, taps = real_of(features.dtype), table.shape[0]
     x, narrow, wide = tf.cast(features, real), _size(kernel, -2), _size(kernel, -1)
@@ -109,6 +110,7 @@ def sparse_ops_sparse_conv_batch_norm(
     transposed: bool,
     groups: int,
     symmetric: bool,
+    fused_multiply_add: bool = True,
     **norm: Any,
 ) -> tf.Tensor:
     convolved = sparse_ops_sparse_conv(

@@ -1,0 +1,120 @@
+#include "cc/cpu/grids/quantized_conv.h"
+
+#include <atomic>
+#include <cmath>
+
+#include "cc/cpu/grids/conv_blocks.h"
+
+namespace tfso::cpu {
+namespace {
+
+struct Levels {
+  const uint32_t* words;  // [table.inputs, groups]
+  bool has_nan;
+};
+
+Levels Quantize(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd) {
+  float* zeros = device.Scratch<float>(args.inputs);
+  for (int64_t c = 0; c < args.inputs; ++c) zeros[c] = Max(args.zero_point[c], 0);
+  uint32_t* words = device.Scratch<uint32_t>(args.table.inputs, args.groups());
+  std::atomic<bool> has_nan{false};
+  const int64_t grain = StreamGrain(args.inputs * sizeof(float));
+  device.ParallelRanges(args.table.inputs, grain, [&](int64_t begin, int64_t end) {
+    uint8_t* levels = reinterpret_cast<uint8_t*>(words + begin * args.groups());
+    if (simd.quantize(args.features + begin * args.inputs, end - begin, args.inputs,
+                      args.input_scale, zeros, {levels, args.groups() * kInt8Group})) {
+      has_nan = true;
+    }
+  });
+  return {words, has_nan};
+}
+
+// [taps, groups, width] words. The kernel is stored in the tile's layout, so only a width that is
+// not whole vectors needs a copy.
+const uint32_t* WeightWords(Device& device, const QuantizedConvArgs& args, int64_t width) {
+  if (width == args.outputs) return reinterpret_cast<const uint32_t*>(args.kernel);
+  const int64_t rows = args.table.taps * args.groups();
+  uint32_t* padded = device.Scratch<uint32_t>(rows, width);
+  std::fill_n(padded, rows * width, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    std::memcpy(padded + row * width, args.kernel + row * args.outputs * kInt8Group,
+                args.outputs * kInt8Group);
+  }
+  return padded;
+}
+
+// [taps, width]: minus what each tap makes of a row of zero points. Null if they are all zero.
+const int32_t* ZeroPointTerms(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd,
+                              const uint32_t* weights, int64_t width) {
+  if (*std::max_element(args.zero_point, args.zero_point + args.inputs) <= 0) return nullptr;
+  const int64_t depth = args.groups();
+  std::vector<uint32_t> row(depth);
+  for (int64_t c = 0; c < args.inputs; ++c) {
+    row[c / kInt8Group] |= uint32_t(Max(args.zero_point[c], 0)) << 8 * (c % kInt8Group);
+  }
+  const int64_t size = args.table.taps * width;
+  int32_t* terms = device.Scratch<int32_t>(size);
+  std::fill_n(terms, size, 0);
+  const uint32_t first_row[1 + kPairLookahead] = {};
+  for (int64_t tap = 0; tap < args.table.taps; ++tap) {
+    simd.accumulate({first_row, first_row, 1}, {row.data(), 0},
+                    {weights + tap * depth * width, depth, width}, nullptr,
+                    {terms + tap * width, 0});
+  }
+  for (int64_t i = 0; i < size; ++i) terms[i] = -terms[i];
+  return terms;
+}
+
+// No level stands for NaN, so the outputs that read one are found afterwards.
+void SpreadNan(Device& device, const QuantizedConvArgs& args) {
+  const Table& table = args.table;
+  bool* is_nan = device.Scratch<bool>(table.inputs);
+  for (int64_t row = 0; row < table.inputs; ++row) {
+    is_nan[row] = false;
+    for (int64_t c = 0; c < args.inputs; ++c) {
+      is_nan[row] |= std::isnan(args.features[row * args.inputs + c] * args.input_scale[c]);
+    }
+  }
+  for (int64_t i = 0; i < table.taps * table.outputs; ++i) {
+    if (table.entries[i] >= table.inputs || !is_nan[table.entries[i]]) continue;
+    std::fill_n(args.output + i % table.outputs * args.outputs, args.outputs, NAN);
+  }
+}
+
+}  // namespace
+
+void QuantizedConv(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd) {
+  if (args.table.outputs == 0) return;
+  SparseConvArgs of_output{};
+  of_output.dtype = DType::kFloat32;
+  of_output.table = args.table;
+  of_output.output = args.output;
+  of_output.then = args.then;
+  of_output.residual = args.residual;
+  const ConvPlan plan({args.table.taps, 1, args.inputs, args.outputs, false, false}, simd.lanes);
+  const int64_t depth = args.groups();
+  const int64_t width = plan.width;
+  const ConvBlocks<float> blocks(device, of_output, plan, depth * sizeof(uint32_t));
+
+  const Levels levels = Quantize(device, args, simd);
+  const uint32_t* weights = WeightWords(device, args, width);
+  const int32_t* terms = ZeroPointTerms(device, args, simd, weights, width);
+  const float* scale = blocks.PaddedRows(DType::kFloat32, args.output_scale);
+  const float* bias = args.bias ? blocks.PaddedRows(DType::kFloat32, args.bias) : nullptr;
+  // The integer sums lie in the block's floats until it is finished. Zero is the same in both.
+  blocks.Run(
+      nullptr,
+      [&](int64_t tap, Pairs pairs, float* sums) {
+        simd.accumulate(pairs, {levels.words, depth}, {weights + tap * depth * width, depth, width},
+                        terms ? terms + tap * width : nullptr,
+                        {reinterpret_cast<int32_t*>(sums), width});
+      },
+      [&](float* sums, int64_t rows) { simd.dequantize(sums, rows, width, scale, bias); });
+  if (levels.has_nan) SpreadNan(device, args);
+}
+
+void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
+  QuantizedConv(device, args, Int8Loops::For(ChosenSet().int8));
+}
+
+}  // namespace tfso::cpu

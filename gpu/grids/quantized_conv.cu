@@ -1,0 +1,33 @@
+// Rounds the inputs to their levels as the CPU does, and convolves those in float32.
+#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/sparse_conv.h"
+#include "gpu/launch.cuh"
+
+namespace tfso::gpu {
+
+void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
+  if (args.table.outputs == 0) return;
+  const QuantizedConvArgs a = args;
+  float* levels = device.Scratch<float>(a.table.inputs, a.inputs);
+  ForEach(device, a.table.inputs * a.inputs, [=] __device__(int64_t i) {
+    const int64_t channel = Division(i, a.inputs).remainder;
+    const float zero = a.zero_point[channel] < 0 ? 0 : a.zero_point[channel];
+    const float level = a.features[i] * a.input_scale[channel] + zero;
+    const float clamped = level < 0 ? 0 : level > kTopLevel ? kTopLevel : level;  // NaN stays.
+    levels[i] = clamped + kRounder - kRounder - zero;
+  });
+
+  const KernelLayout layout{a.table.taps, 1, a.inputs, a.outputs, false, false};
+  float* kernel = device.Scratch<float>(layout.taps, layout.tap_size());
+  ForEach(device, layout.taps * layout.tap_size(), [=] __device__(int64_t i) {
+    const Division row(i, a.outputs);
+    const Division tap(row.quotient, a.inputs);
+    const int64_t group = tap.quotient * a.groups() + tap.remainder / kInt8Group;
+    const int64_t at = (group * a.outputs + row.remainder) * kInt8Group + tap.remainder % kInt8Group;
+    kernel[i] = a.kernel[at] * a.output_scale[row.remainder];
+  });
+  SparseConv(device, {DType::kFloat32, a.table, a.order, layout, levels, kernel, a.bias, a.output,
+                      a.then, a.residual});
+}
+
+}  // namespace tfso::gpu

@@ -1,0 +1,43 @@
+"""Rounds the inputs to their levels as the op does, and convolves those in float32."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_sparse_ops.ops.grids.int8_kernel import TOP_LEVEL
+from tf_sparse_ops.portable.grids.batch_norm import sparse_ops_batch_norm
+from tf_sparse_ops.portable.grids.sparse_conv import sparse_ops_sparse_conv
+
+
+def sparse_ops_quantized_sparse_conv(
+    *,
+    features: tf.Tensor,
+    kernel: tf.Tensor,
+    table: tf.Tensor,
+    order: tf.Tensor,
+    input_scale: tf.Tensor,
+    zero_point: tf.Tensor,
+    output_scale: tf.Tensor,
+    norm: Sequence[tf.Tensor],
+    epsilon: tf.Tensor,
+    negative_slope: tf.Tensor,
+    bias: Sequence[tf.Tensor],
+    residual: Sequence[tf.Tensor],
+) -> tf.Tensor:
+    zero = tf.cast(zero_point, tf.float32)
+    levels = tf.round(tf.clip_by_value(features * input_scale + zero, 0, TOP_LEVEL)) - zero
+    taps, _, outputs, _ = kernel.shape
+    matrices = tf.reshape(
+        tf.transpose(tf.cast(kernel, tf.float32), [0, 1, 3, 2]), [taps, -1, outputs]
+    )
+    matrices = matrices[:, : input_scale.shape[0]]
+    # Sums of whole numbers are exact up to 2^24, so the scale comes last.
+    output = sparse_ops_sparse_conv(levels, matrices, table, order, [], transposed=False)
+    output *= output_scale
+    for vector in bias:
+        output += vector
+    if norm:
+        output, _, _ = sparse_ops_batch_norm(
+            output, *norm, epsilon, negative_slope, training=False, residual=residual
+        )
+    return tf.stop_gradient(output)

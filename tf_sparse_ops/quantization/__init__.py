@@ -1,0 +1,1 @@
+"""Turns a trained model into one whose convolutions multiply int8."""
