@@ -36,7 +36,7 @@ class Pool {
     // Takes the smallest block that fits. Among equals the newest is likeliest to be in a cache.
     auto best = idle_.end();
     for (auto block = idle_.begin(); block != idle_.end(); ++block) {
-      const bool fits = block->bytes >= bytes && block->bytes - bytes <= bytes / 2;
+      const bool fits = block->bytes >= bytes && block->bytes - bytes <= bytes;
       if (fits && (best == idle_.end() || block->bytes <= best->bytes)) best = block;
     }
     Block block;
@@ -55,8 +55,9 @@ class Pool {
     live_.emplace(block.data, block.bytes);
     live_bytes_ += block.bytes;
     peak_bytes_ = std::max(peak_bytes_, live_bytes_);
-    // Idle blocks of the wrong sizes must not raise the process's peak by much.
-    Shed(peak_bytes_ + peak_bytes_ / 4 - live_bytes_);
+    // One pass of a network needs blocks of many sizes, which add up to nearly twice its peak.
+    // More than that are of sizes that nothing asks for any longer.
+    Shed(2 * peak_bytes_ - live_bytes_);
     return block.data;
   }
 

@@ -14,7 +14,7 @@ void* TakeBuffer(size_t bytes);
 void ReturnBuffer(void* buffer);
 
 // Returns the limit before this call, which at first is a quarter of the machine's memory. Within
-// it, idle and live buffers together stay under 1.25 times the most that were ever live at once.
+// it, idle and live buffers together stay under twice the most that were ever live at once.
 size_t LimitIdleBuffers(size_t bytes);
 
 // Returns how many bytes that freed.

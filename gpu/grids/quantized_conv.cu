@@ -23,7 +23,8 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
     const Division row(i, a.outputs);
     const Division tap(row.quotient, a.inputs);
     const int64_t group = tap.quotient * a.groups() + tap.remainder / kInt8Group;
-    const int64_t at = (group * a.outputs + row.remainder) * kInt8Group + tap.remainder % kInt8Group;
+    const int64_t at =
+        (group * a.outputs + row.remainder) * kInt8Group + tap.remainder % kInt8Group;
     kernel[i] = a.kernel[at] * a.output_scale[row.remainder];
   });
   SparseConv(device, {DType::kFloat32, a.table, a.order, layout, levels, kernel, a.bias, a.output,

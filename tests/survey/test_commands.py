@@ -263,3 +263,21 @@ def test_the_defaults_on_a_real_survey(tmp_path, capsys):
     ious = re.findall(r"class [1-6] .*IoU (\S+)", capsys.readouterr().out)
     assert len(ious) == 6
     assert np.mean(np.float64(ious)) >= 0.62
+
+    # In int8, it loses at most half a point.
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    calibration = []
+    for cloud in map(tso.io.read, sorted(data_path("survey/train").iterdir())):
+        features = np.stack([cloud[name] for name in model.field_names], 1)
+        calibration.append([cloud["points"][None], features[None]])
+    tso.quantize(model, calibration).save(tmp_path / "int8.keras")
+    assert tso_command("predict", tmp_path / "int8.keras", files[2], "--out", tmp_path / "out") == 0
+    truth, found = (
+        tso.io.read(next(folder.iterdir()))["classification"]
+        for folder in (files[2], tmp_path / "out")
+    )
+    in_int8 = [
+        np.sum((truth == c) & (found == c)) / np.sum((truth == c) | (found == c))
+        for c in range(1, 7)
+    ]
+    assert np.mean(in_int8) >= np.mean(np.float64(ious)) - 0.005

@@ -96,12 +96,22 @@ def _calibrate(
             convolutions = _convolutions_of(copy)
             for conv in convolutions:
                 vars(conv)["convolve"] = functools.partial(watched, conv)
-        copy(inputs, training=False)
+        _require_same_outputs(copy(inputs, training=False), model(inputs, training=False))
     if convolutions is None:
         raise ValueError("`calibration` must yield at least one input, but is empty.")
     for conv in convolutions:
         del vars(conv)["convolve"]
     return finders
+
+
+def _require_same_outputs(of_copy: Any, of_model: Any) -> None:
+    for pair in zip(*map(tf.nest.flatten, (of_copy, of_model)), strict=True):
+        copied, own = (np.asarray(getattr(x, "flat_values", x), np.float64) for x in pair)
+        if copied.shape != own.shape or not np.allclose(copied, own, 1e-3, 1e-3, equal_nan=True):
+            raise ValueError(
+                "A copy of the model, made from its config and weights, gives other outputs. See "
+                "that `get_config` keeps every setting, and that inference is not random."
+            )
 
 
 def _worth_rounding(in_order: Iterable[ConvBase]) -> list[ConvBase]:

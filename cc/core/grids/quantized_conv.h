@@ -2,10 +2,11 @@
 // and int8 weights are summed exactly:
 //
 //   level = round(clamp(x * input_scale + zero_point, 0, 127))
-//   output[o] = output_scale * sum over taps t of (level[table[t][o]] - zero_point) @ kernel[t] + bias
+//   output[o] = output_scale * sum over taps t of (level[table[t][o]] - zero_point) @ kernel[t] +
+//   bias
 //
-// With input_scale 10 and zero_point 0, the inputs 0.52 and 20 become 5 and 127. The weights 2 and 1
-// and output_scale 0.1 then give 13.7.
+// With input_scale 10 and zero_point 0, the inputs 0.52 and 20 become 5 and 127. The weights 2 and
+// 1 and output_scale 0.1 then give 13.7.
 //
 // Levels have 7 bits because AVX2 adds two products in 16 bits, which 8-bit ones could overflow.
 #pragma once

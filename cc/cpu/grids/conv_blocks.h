@@ -37,19 +37,16 @@ class ConvBlocks {
     const int64_t blocks = CeilDiv(table.outputs, block_rows_);
     const PairLists<Real> lists(device_, table, device_.Workers(blocks), block_rows_);
     const bool is_in_place = args_.dtype == DTypeOf<Real>() && plan_.width == plan_.columns;
-    Real* buffers =
-        is_in_place ? nullptr : device_.Scratch<Real>(device_.Workers(blocks) * block_rows_, stride_);
+    Real* buffers = is_in_place
+                        ? nullptr
+                        : device_.Scratch<Real>(device_.Workers(blocks) * block_rows_, stride_);
 
     device_.ParallelFor(blocks, [&](int64_t block, int worker) {
       const int64_t first = block * block_rows_;
       const int64_t rows = Min(block_rows_, table.outputs - first);
       Real* sums = is_in_place ? static_cast<Real*>(args_.output) + first * stride_
                                : buffers + worker * block_rows_ * stride_;
-      if (start) {
-        for (int64_t row = 0; row < rows; ++row) std::copy_n(start, stride_, sums + row * stride_);
-      } else {
-        std::fill_n(sums, rows * stride_, Real{0});
-      }
+      Start(start, sums, rows);
       lists.ForTaps(worker, 0, table.taps, first, rows,
                     [&](int64_t tap, Pairs pairs) { add_tap(tap, pairs, sums); });
       finish(sums, rows);
@@ -62,7 +59,43 @@ class ConvBlocks {
     Run(start, add_tap, [](Real*, int64_t) {});
   }
 
+  // For a small output that is summed in place. Threads share its columns instead of its rows, so
+  // that each reads only a part of the weights, and has all of a tap's pairs to fill its tiles.
+  // It calls `add_tap(tap, pairs, sums, first_column, columns)`.
+  template <class AddTap>
+  void RunByColumns(const Real* start, AddTap&& add_tap) const {
+    const Table& table = args_.table;
+    Real* sums = static_cast<Real*>(args_.output);
+    const int64_t columns = RoundUp(CeilDiv(stride_, device_.threads()), kColumnStep);
+    const int64_t parts = CeilDiv(stride_, columns);
+    const PairLists<Real> lists(device_, table, device_.Workers(parts), table.outputs);
+    Start(start, sums, table.outputs);
+    device_.ParallelFor(parts, [&](int64_t part, int worker) {
+      const int64_t first = part * columns;
+      lists.ForTaps(worker, 0, table.taps, 0, table.outputs, [&](int64_t tap, Pairs pairs) {
+        add_tap(tap, pairs, sums, first, Min(columns, stride_ - first));
+      });
+    });
+    NormalizeAndStore(sums, 0, table.outputs);
+  }
+
+  // Whether that would keep as many threads at work as `Run` does.
+  bool HasColumnsForItsThreads() const {
+    return stride_ / kColumnStep >= device_.Workers(CeilDiv(args_.table.outputs, block_rows_));
+  }
+
  private:
+  // A cache line, so that threads share none. It is whole vectors in every instruction set.
+  static constexpr int64_t kColumnStep = 64 / sizeof(Real);
+
+  void Start(const Real* start, Real* sums, int64_t rows) const {
+    if (start) {
+      for (int64_t row = 0; row < rows; ++row) std::copy_n(start, stride_, sums + row * stride_);
+    } else {
+      std::fill_n(sums, rows * stride_, Real{0});
+    }
+  }
+
   // Large blocks fill the tiles and reuse each tap's weights, but every thread should get several.
   int64_t BlockRows(int64_t rows, int64_t row_bytes) const {
     const int threads = device_.threads();

@@ -48,6 +48,15 @@ void Convolve(Device& device, const SparseConvArgs& args) {
 
   const auto accumulate = args.fused_multiply_add ? simd.accumulate : simd.accumulate_unfused;
   const Real* bias = args.bias ? blocks.PaddedRows(args.dtype, args.bias) : nullptr;
+  if (!packed && args.layout.groups == 1 && blocks.HasColumnsForItsThreads()) {
+    blocks.RunByColumns(
+        bias, [&](int64_t tap, Pairs pairs, Real* sums, int64_t first, int64_t columns) {
+          const Rows<const Real> weights = weights_of(tap, 0);
+          accumulate(pairs, {features, plan.input_stride}, {weights.data + first, weights.stride},
+                     plan.depth, columns, {sums + first, plan.output_stride});
+        });
+    return;
+  }
   blocks.Run(bias, [&](int64_t tap, Pairs pairs, Real* sums) {
     if (plan.depthwise) {
       simd.accumulate_depthwise(pairs, features, weights_of(tap, 0).data, plan.width,

@@ -17,8 +17,8 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
     __builtin_prefetch(out + r * width, 1);
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = V{};
   }
-  int64_t p = 0;
-  do {
+  if (count < 1) __builtin_unreachable();
+  TFSO_UNROLL_BY_4 for (int64_t p = 0; p < count; ++p) {
     const Real* in = in_rows[p] + channel;
     // Hides where `in` came from. Otherwise the compiler keeps an offset for each channel in a
     // register of its own, and runs out of them.
@@ -36,8 +36,7 @@ TFSO_INLINE void CorrelateTile(const Real* const* in_rows, int64_t channel,
       }
     }
     panel += kVectors * kLanes<Real>;
-    ++p;
-  } while (p < count);
+  }
   TFSO_UNROLL for (int r = 0; r < kRows; ++r) {
     TFSO_UNROLL for (int v = 0; v < kVectors; ++v) {
       Real* to = out + r * width + v * kLanes<Real>;

@@ -5,6 +5,7 @@
 #define TFSO_INLINE inline __attribute__((always_inline))
 #define TFSO_PRAGMA(text) _Pragma(#text)
 #define TFSO_UNROLL TFSO_PRAGMA(GCC unroll 32)
+#define TFSO_UNROLL_BY_4 TFSO_PRAGMA(GCC unroll 4)
 #ifdef __clang__
 #define TFSO_INDEPENDENT TFSO_PRAGMA(clang loop vectorize(assume_safety))
 #define TFSO_BEGIN_TARGET(features) \

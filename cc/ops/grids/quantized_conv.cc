@@ -77,12 +77,12 @@ class QuantizedConvOp : public Kernel<Device> {
     const Normalization norm = norm_vectors_
                                    ? ReadNormalization(context, output, kFirstNormInput, false)
                                    : Normalization{};
-    QuantizedConv(device, {table, ReadOrder<Device>(context->input(3), table), inputs, outputs,
-                           Data<float>(features), Data<int8_t>(kernel),
-                           Data<float>(context->input(4)), Data<int8_t>(context->input(5)),
-                           Data<float>(context->input(6)), bias ? Data<float>(*bias) : nullptr,
-                           Data<float>(output), norm_vectors_ ? &norm : nullptr,
-                           residual ? Data<float>(*residual) : nullptr});
+    QuantizedConv(
+        device,
+        {table, ReadOrder<Device>(context->input(3), table), inputs, outputs, Data<float>(features),
+         Data<int8_t>(kernel), Data<float>(context->input(4)), Data<int8_t>(context->input(5)),
+         Data<float>(context->input(6)), bias ? Data<float>(*bias) : nullptr, Data<float>(output),
+         norm_vectors_ ? &norm : nullptr, residual ? Data<float>(*residual) : nullptr});
   }
 
   const int64_t norm_vectors_;

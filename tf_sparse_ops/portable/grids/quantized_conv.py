@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.grids.batch_norm import NormSettings
 from tf_sparse_ops.ops.grids.int8_kernel import TOP_LEVEL
 from tf_sparse_ops.portable.grids.batch_norm import sparse_ops_batch_norm
 from tf_sparse_ops.portable.grids.sparse_conv import sparse_ops_sparse_conv
@@ -37,7 +38,6 @@ def sparse_ops_quantized_sparse_conv(
     for vector in bias:
         output += vector
     if norm:
-        output, _, _ = sparse_ops_batch_norm(
-            output, *norm, epsilon, negative_slope, training=False, residual=residual
-        )
+        settings = NormSettings._make([*norm, epsilon, negative_slope])._asdict()
+        output, _, _ = sparse_ops_batch_norm(output, **settings, training=False, residual=residual)
     return tf.stop_gradient(output)
