@@ -34,7 +34,7 @@ from tf_sparse_ops.quantization.quantize import quantize
 from tf_sparse_ops.tiles.predict import predict_tiled
 from tf_sparse_ops.tiles.receptive_field import receptive_field
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "SparseGrid",

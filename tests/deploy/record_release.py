@@ -78,7 +78,8 @@ def _record_layers(folder):
     # Weights that differ from their initial values show whether loading restores them.
     rng = np.random.default_rng(0)
     for weight in model.weights:
-        weight.assign_add(rng.uniform(0.01, 0.1, weight.shape))
+        if weight.dtype != "int8" and not weight.name.endswith("_scale"):  # Those are not initial.
+            weight.assign_add(rng.uniform(0.01, 0.1, weight.shape))
     keras.saving.save_model(model, folder / "model.keras")
     inputs, _ = make_batch("unet", 2, 30)
     _save_arrays(folder / "model.npz", inputs, dict(zip(RECORDED, model(inputs), strict=True)))

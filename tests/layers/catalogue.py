@@ -104,7 +104,7 @@ def _rotated_boxes(x):
 def _attention(x):
     y = L.PatchAttention(2, 8, curve="hilbert", depth=6, shuffle=True, seed=1)(L.Linear(4)(x))
     above = L.ToPoints()(y, L.Lookup()(y, y["coords"] + np.array([0, 0, 0, 1])))
-    is_odd = L.CurveCodes("z-trans")(y)[:, None] % 2 == 1
+    is_odd = keras.ops.equal(L.CurveCodes("z-trans")(y)[:, None] % 2, 1)
     return L.Concat()([x, {**y, "features": keras.ops.where(is_odd, above, y["features"])}])
 
 
@@ -171,7 +171,8 @@ def detector():
     found = tso.models.Detector(CLASSES, 0.25, (0, 6), score_threshold=0, **sizes)(
         [points, features]
     )
-    return keras.Model([points, features], found["boxes"])
+    # The boxes are float64, but only as exact as the float32 network that made them.
+    return keras.Model([points, features], keras.ops.cast(found["boxes"], "float32"))
 
 
 def _between_points_and_sites():
@@ -212,7 +213,7 @@ def _published(name):
 
 PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer"]
 FUNCTIONAL = [*BODIES, "from coords", "padded", "attention"]
-RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED, "segmenter"]
+RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED, "segmenter", "int8"]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
 
@@ -221,6 +222,13 @@ def make_model(name):
         return detector()
     if name in (*PUBLISHED, "segmenter"):
         return _published(name)
+    if name == "int8":
+        wide = _functional(
+            lambda x: _down_and_up(_down_and_up(x)),
+            L.Voxelize(0.5),
+            keras.Input((None, 3), dtype="float64"),
+        )
+        return tso.quantize(wide, [make_batch(name, 2, 300)[0]])
     if name == "attention":
         return _between_points_and_sites()
     if name == "subclassed":

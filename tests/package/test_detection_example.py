@@ -1,12 +1,15 @@
 import csv
+import importlib
 import re
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import tf_sparse_ops as tso
 from examples import kitti
-from tests.helpers import assert_equal, data_path, needs_data, run_forked
+from tests.helpers import ROOT, assert_equal, data_path, needs_data, run_forked
 
 CAR = "Car 0.00 0 0.1 1 2 3 4 1.5 2.0 4.0 3.0 1.75 20.0 -1.5707963"
 CALIBRATION = "R0_rect: 1 0 0 0 1 0 0 0 1\nTr_velo_to_cam: 0 -1 0 0 0 0 -1 0 1 0 0 0\n\n"
@@ -69,10 +72,23 @@ def test_kitti_boxes_are_the_recorded_ones(part):
 
 
 @pytest.mark.slow
-def test_it_learns_its_own_streets_and_serves(tmp_path):
+def test_it_learns_its_own_streets_and_serves(tmp_path, monkeypatch):
     printed = run_forked("examples/detect.py", "--out", tmp_path)
     assert float(re.search(r"^Car +(\S+)", printed, re.MULTILINE)[1]) > 0.7
     assert (tmp_path / "detections.png").read_bytes().startswith(b"\x89PNG")
     loaded = tf.saved_model.load(tmp_path / "saved_model")
     found = loaded.serve([np.zeros((2, 5, 3), np.float32), np.zeros((2, 5, 1), np.float32)])
     assert found["boxes"].shape == (2, 200, 7)
+
+    # In int8, it loses at most 0.02 of its precision.
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    streets = [importlib.import_module("streets").make_street(seed) for seed in range(25, 50)]
+    inputs = [[street["points"][None], street["features"][None]] for street in streets]
+    model, precisions = keras.saving.load_model(tmp_path / "detector.keras", compile=False), []
+    for detector in (model, tso.quantize(model, inputs[:5])):
+        metric = tso.metrics.AveragePrecision(model.classes, 0.5)
+        for street, pair in zip(streets[5:], inputs[5:], strict=True):
+            labels = {name: street[name][None] for name in ("boxes", "classes", "ignored")}
+            metric.update_state(labels, detector(pair))
+        precisions.append(float(metric.per_class()[0]))
+    assert precisions[1] >= precisions[0] - 0.02 > 0.6

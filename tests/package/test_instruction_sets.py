@@ -26,7 +26,9 @@ def test_the_widest_set_is_the_default():
 @pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), WIDEST_SET])
 def test_the_op_tests_pass_on_each_set(isa):
     # This process runs the op tests on the set in use, so that one need only be chosen by name.
-    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in VECTORISED]
+    # An extension, such as avx512_vnni, has the float loops of the set that it extends.
+    names = ["grids/test_quantized_conv.py", *(() if "_" in isa else VECTORISED)]
+    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in names]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     assert " passed" in run_forked("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
 

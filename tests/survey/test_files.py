@@ -111,6 +111,8 @@ def test_text_as_editors_leave_it(name, text, tmp_path):
         text,
         text.replace("\n", "\r\n"),
         text.rstrip(),
+        text.replace("\n", " \n"),
+        text.replace("1.0\n", "1.0\ncomment Forêt\r\n").replace("A comment", "Forêt"),
         text + "\n\n",
         text.replace("4 5 6 8", " 4\t5  6e0 8 "),
     ):
@@ -119,6 +121,13 @@ def test_text_as_editors_leave_it(name, text, tmp_path):
     path.write_text(text.removesuffix("4 5 6 8\n"))
     with pytest.raises(ValueError, match=name):
         tso.io.read(path)
+
+
+def test_a_binary_ply_with_an_untidy_header(tmp_path):
+    path = tmp_path / "a.ply"
+    tso.io.write(path, small_cloud())
+    path.write_bytes(path.read_bytes().replace(b"1.0\n", "1.0 \ncomment Forêt\n".encode(), 1))
+    assert_same_fields(tso.io.read(path), small_cloud())
 
 
 def test_unknown_missing_and_misnamed_files(tmp_path):

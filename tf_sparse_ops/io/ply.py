@@ -1,7 +1,8 @@
 """PLY files, through plyfile. The points are the element `vertex`."""
 
-import io
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,15 +17,29 @@ from tf_sparse_ops.io.records import (
     to_records,
 )
 
-# Some programs put a space after the first word, which plyfile refuses.
-_PADDED_START = re.compile(rb"\Aply[ \t]+")
+_HEADER = re.compile(rb"\Aply.*?^end_header[ \t\r]*\n", re.DOTALL | re.MULTILINE)
+_LONGEST_HEADER = 1 << 20
+
+
+def _parse(path: Path) -> plyfile.PlyData:
+    """plyfile refuses spaces at the ends of a header's lines, and accents in its comments."""
+    with path.open("rb") as file:
+        found = _HEADER.match(file.read(_LONGEST_HEADER))
+        header = found[0] if found else b""
+        lines = header.decode("ascii", "backslashreplace").splitlines()
+        tidy = "".join(f"{line.rstrip()}\n" for line in lines).encode()
+        if header in (tidy, tidy.replace(b"\n", b"\r\n")):
+            return plyfile.PlyData.read(str(path), mmap="r")
+        with tempfile.TemporaryFile() as copy:
+            copy.write(tidy)
+            file.seek(len(header))
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            return plyfile.PlyData.read(copy, mmap="r")
 
 
 def _open(path: Path) -> plyfile.PlyData:
-    with path.open("rb") as file:
-        is_padded = _PADDED_START.match(file.read(4))
-    source = io.BytesIO(_PADDED_START.sub(b"ply", path.read_bytes())) if is_padded else str(path)
-    ply = plyfile.PlyData.read(source, mmap="r")
+    ply = _parse(path)
     if "vertex" not in ply:
         raise ValueError(f"it has no element `vertex`, only {[part.name for part in ply]}.")
     return ply

@@ -48,8 +48,8 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
     chosen = _worth_rounding({conv: found for conv, found in finders.items() if found.has_values})
     if not chosen:
         raise ValueError(
-            f"Nothing can be quantized. That takes a convolution of {_FEWEST_CHANNELS} or more input "
-            "channels, in one group and not in float64, that `calibration` gives some points."
+            f"Nothing can be quantized. That takes a convolution of {_FEWEST_CHANNELS} or more "
+            "input channels, in one group and not in float64, that `calibration` gives some points."
         )
     for conv in _convolutions_of(copy):
         conv.is_of_int8_model = True
@@ -80,7 +80,7 @@ def _copy_of(model: keras.Model) -> keras.Model:
 def _calibrate(
     copy: keras.Model, model: keras.Model, calibration: Iterable[Any]
 ) -> dict[ConvBase, RangeFinder]:
-    """Gives `copy` the model's weights. The result is in the order in which the layers first ran."""
+    """Gives `copy` the model's weights. The result is in the order in which layers first ran."""
     finders: dict[ConvBase, RangeFinder] = {}
 
     def watched(conv: ConvBase, grid: Any, **arguments: Any) -> Any:
@@ -95,12 +95,12 @@ def _calibrate(
             copy.set_weights(model.get_weights())
             convolutions = _convolutions_of(copy)
             for conv in convolutions:
-                vars(conv)["convolve"] = functools.partial(watched, conv)
+                conv.convolve = functools.partial(watched, conv)  # type: ignore[method-assign]
         _require_same_outputs(copy(inputs, training=False), model(inputs, training=False))
     if convolutions is None:
         raise ValueError("`calibration` must yield at least one input, but is empty.")
     for conv in convolutions:
-        del vars(conv)["convolve"]
+        del conv.convolve
     return finders
 
 

@@ -18,12 +18,16 @@ import numpy as np
 
 from tf_sparse_ops.io.files import replacing
 from tf_sparse_ops.models.segmenter import Segmenter
+from tf_sparse_ops.ops.plumbing.buffer_pool import limit_buffer_pool
 from tf_sparse_ops.survey.jobs import Job, Runner, run_here
 from tf_sparse_ops.survey.spill import Columns, Spill, joined_records, spill_file
 from tf_sparse_ops.tiles.plan import Box, cut_to_count, plan_tiles
 from tf_sparse_ops.tiles.predict import TileScorer, with_rounding
 
 TILE_POINTS = 2_500_000
+_POOL_BYTES = (
+    512 << 20
+)  # Tiles differ in size, so a larger pool would mostly hold the wrong buffers.
 _SAMPLES_IN_A_TILE = 2000  # So many estimate its count within a few percent.
 
 
@@ -114,6 +118,7 @@ def _classify_tile(
     model_path: Path, spills: Sequence[Spill], core: Box, halo: np.ndarray, tile: int
 ) -> None:
     loaded = load_model(model_path)
+    limit_buffer_pool(_POOL_BYTES)
     rows, parts = zip(*(spill.within(core.grown(halo)) for spill in spills), strict=True)
     records = joined_records(parts)
     del parts

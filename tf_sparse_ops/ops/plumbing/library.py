@@ -102,9 +102,10 @@ def build_info() -> dict[str, Any]:
 
     Returns:
         `tensorflow`, the version built against; `cpu_isas`, the instruction sets that this machine
-        has kernels for; `cpu_isa`, the one in use; `cuda`, the version that the GPU kernels were
-        built with, or `None`; `cuda_architectures`, their compute capabilities; and `gpu_problem`,
-        which is `None` until an op has met a GPU that cannot run them, and then says why.
+        has kernels for, fastest last; `cpu_isa`, the one in use; `cuda`, the version that the GPU
+        kernels were built with, or `None`; `cuda_architectures`, their compute capabilities; and
+        `gpu_problem`, which is `None` until an op has met a GPU that cannot run them, and then says
+        why.
 
     >>> "baseline" in tso.build_info()["cpu_isas"]
     True
