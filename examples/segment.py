@@ -66,7 +66,7 @@ def random_crops(clouds: list[Cloud], voxel_size: list[float], seed: int) -> tf.
     }
     scenes = tf.data.Dataset.from_generator(lambda: clouds, output_signature=signature).cache()
     steps = [
-        tso.augment.Crop(6000, shape="cylinder", center=True),
+        tso.augment.Crop(12_000, shape="cylinder", center=True),
         tso.augment.Turn(),
         tso.augment.Flip(),
     ]
@@ -77,7 +77,7 @@ def random_crops(clouds: list[Cloud], voxel_size: list[float], seed: int) -> tf.
         lambda c: (c["points"] + tf.random.uniform([3], dtype=tf.float64) * coarsest, c["labels"])
     )
     padding = np.float64(np.nan), np.int64(UNLABELLED)
-    return crops.padded_batch(3, padding_values=padding).prefetch(2)
+    return crops.padded_batch(2, padding_values=padding).prefetch(2)
 
 
 def draw(clouds: dict[str, Cloud], path: Path) -> None:

@@ -5,7 +5,8 @@
 
 namespace tfso::ops {
 
-// The inputs from `first` on are scale, offset, mean, variance, epsilon and negative_slope.
+// The inputs from `first` on are scale, offset, mean and variance. The op must also have inputs
+// named epsilon and negative_slope.
 inline Normalization ReadNormalization(OpKernelContext* context, const Tensor& features, int first,
                                        bool training) {
   RequireRank(features, "features", 2, "[sites, channels]");
@@ -17,7 +18,12 @@ inline Normalization ReadNormalization(OpKernelContext* context, const Tensor& f
     RequireShape(tensor, name, {features.dim_size(1)}, "the channels of `features`");
     return tensor.data();
   };
-  const double epsilon = Scalar<double>(context->input(first + 4), "epsilon");
+  const auto number = [&](const char* name) {
+    const Tensor* tensor;
+    ThrowIfError(context->input(name, &tensor));
+    return Scalar<double>(*tensor, name);
+  };
+  const double epsilon = number("epsilon");
   TFSO_REQUIRE(epsilon >= 0, "`epsilon` must be at least 0, but is ", epsilon, ".");
   return {FeatureType(features),
           features.dim_size(0),
@@ -28,7 +34,7 @@ inline Normalization ReadNormalization(OpKernelContext* context, const Tensor& f
           vector(2, "mean"),
           vector(3, "variance"),
           epsilon,
-          Scalar<double>(context->input(first + 5), "negative_slope"),
+          number("negative_slope"),
           training};
 }
 

@@ -13,9 +13,10 @@ REGISTER_OP("SparseOps>QuantizedSparseConv")
     .Input("input_scale: float")
     .Input("zero_point: int8")
     .Input("output_scale: float")
-    .Input("norm: norm_vectors * float")
+    // These two precede the lists. After an empty one, eager calls would pass them through a GPU.
     .Input("epsilon: float64")
     .Input("negative_slope: float64")
+    .Input("norm: norm_vectors * float")
     .Input("bias: has_bias * T")
     .Input("residual: has_residual * T")
     .Output("output: T")
@@ -45,7 +46,7 @@ class QuantizedConvOp : public Kernel<Device> {
       : Kernel<Device>(c), norm_vectors_(Attr<int64_t>(c, "norm_vectors")) {}
 
  private:
-  static constexpr int kFirstNormInput = 7;
+  static constexpr int kFirstNormInput = 9;
 
   void Run(OpKernelContext* context, Device& device) const override {
     const Tensor& features = context->input(0);
