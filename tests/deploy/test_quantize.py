@@ -141,10 +141,15 @@ def test_both_exports(small, export, error, tmp_path):
 def test_a_float_network_takes_int8_weights(small, tmp_path):
     small.save_weights(tmp_path / "small.weights.h5")
     model = unet()
-    for _ in range(2):
-        model.load_weights(tmp_path / "small.weights.h5")
+    model.load_weights(tmp_path / "small.weights.h5")
     assert len(model.weights) == len(small.weights)
-    assert_equal(model(inputs_of(50)), small(inputs_of(50)))
+    traced = tf.function(model)
+    assert_equal(traced(inputs_of(50)), small(inputs_of(50)))
+
+    other = quantized(built(unet))
+    other.save_weights(tmp_path / "other.weights.h5")
+    model.load_weights(tmp_path / "other.weights.h5")
+    assert_equal(traced(inputs_of(50)), other(inputs_of(50)))
 
 
 SCORE = """

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal
@@ -113,6 +114,12 @@ def test_stock_layers_on_single_points(rng):
     assert_close(tso.predict_tiled(model, *cloud.values(), tile_size=2), expected)
 
 
+def with_every_other_point():
+    points = keras.Input((None, 3))
+    is_even = keras.layers.Lambda(lambda p: (tf.range(tf.shape(p)[1]) % 2 == 0)[None], (None,))
+    return keras.Model(points, L.ToPoints()(*L.Voxelize(0.5)(points, mask=is_even(points))))
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -133,6 +140,8 @@ def test_stock_layers_on_single_points(rng):
             ),
             "number of points",
         ),
+        (lambda: on_points(lambda x: x, before=lambda p: p + np.zeros((1, 9, 3))), "fixes its"),
+        (with_every_other_point, "number of points"),
         (lambda: make_model("dense and back"), "not known to keep"),
     ],
 )

@@ -59,5 +59,7 @@ def _likely_radius(spill: Spill) -> float:
     is_used = ~np.isnan(spill.lows[:, 0])
     if not is_used.any():
         return 1.0
-    extent = spill.highs[is_used, :2].max(0) - spill.lows[is_used, :2].min(0)
+    # The outermost blocks are left out, since one stray point would widen the extent without end.
+    low = np.quantile(spill.lows[is_used, :2], 0.02, 0, method="nearest")
+    extent = np.quantile(spill.highs[is_used, :2], 0.98, 0, method="nearest") - low
     return 0.6 * np.sqrt(extent.prod() * CROP_POINTS / spill.size) or 1.0

@@ -31,7 +31,8 @@ def _in_voxels(node: Node, bounds_index: int) -> Frame:
 
 def _sites_at(cells: Frame, node: Node) -> list[Known]:
     """The outputs `coords`, `shape` and `site`."""
-    points = combined(known for known in node.inputs if isinstance(known, Rows))
+    masks = node.inputs[-1:] if node.op.get_attr("has_mask") else []
+    points = combined([node.inputs[0], *masks])
     site = replace(points, link=cells.link_to(cells))
     return [replace(scattered(points, site), frame=cells.anchored()), Sizes(), site]
 

@@ -117,6 +117,9 @@ class TracedModel:
         takes_dense = kind in stock_rules.ELEMENTWISE or kind.endswith(">FromDense")
         if rule is None or (is_dense and not takes_dense):
             raise Unbounded("is not known to keep distant points apart")
+        sizes_are_fixed = any(tensor.shape.is_fully_defined() for tensor in node.op.outputs)
+        if rules is stock_rules.RULES and sizes_are_fixed and not is_dense:
+            raise Unbounded("looks at a whole sample, or fixes its number of points")
         return rule(node)
 
     def _constant(self, op: tf.Operation, inputs: list[Known], index: int) -> np.ndarray:

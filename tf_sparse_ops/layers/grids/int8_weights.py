@@ -38,9 +38,10 @@ class Int8Weights(GridLayer):
         self._replace_kernel(Int8Kernel.of(matrices, low, high))
 
     def _replace_kernel(self, values: Int8Kernel) -> None:
+        # A function that is already traced keeps the old kernel, which must not seem to work.
+        self.kernel.assign(np.full(self.kernel.shape, np.nan))
         # Keras has no public way to change a built layer's weights. Its own `Dense` does this too.
-        for weight in self.int8_kernel() or [self.kernel]:
-            self._untrack_variable(weight)
+        self._untrack_variable(self.kernel)
         self._tracker.unlock()
         for name, value in values._asdict().items():
             weight = self.add_weight(
@@ -74,7 +75,7 @@ class Int8Weights(GridLayer):
             super().load_own_variables(store)
             return
         self.is_of_int8_model = True
-        if "zero_point" in names:
+        if "zero_point" in names and self.int8_kernel() is None:
             self._replace_kernel(Int8Kernel(*(np.asarray(store[n]) for n in Int8Kernel._fields)))
         for name, weight in self._named_weights().items():
             weight.assign(store[name])
