@@ -1,7 +1,10 @@
 """This package on rotated boxes. Calls are eager and in float64, as the peers' are."""
 
+import importlib
 import os
+import sys
 
+import keras
 import tensorflow as tf
 
 import tf_sparse_ops as tso
@@ -25,3 +28,13 @@ def detector(folder):
     loaded, sweep = tf.saved_model.load(os.fspath(folder)), workloads.whole_sweep()[None]
     inputs = [tf.constant(sweep[..., :3]), tf.constant(sweep[..., 3:])]
     return lambda: loaded.serve(inputs)["boxes"].numpy()
+
+
+def print_int8_precision(path, example):
+    """Of the example's saved model, calibrated on its training frames."""
+    sys.path.append(os.fspath(example.parent))
+    detect = importlib.import_module(example.stem)
+    training, testing = (detect.read_folder(workloads.kitti_path(x)) for x in ("train", "val"))
+    model = keras.saving.load_model(path, compile=False)
+    detect.print_precision(tso.quantize(model, map(detect.inputs_of, training)), testing)
+    sys.stdout.flush()

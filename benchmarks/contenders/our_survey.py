@@ -1,4 +1,4 @@
-"""The work of `tso predict`, from LAZ files to LAZ files."""
+"""The work of `tso train` and `tso predict`, from LAZ files to LAZ files."""
 
 import contextlib
 import io
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import keras
 import numpy as np
 
 import tf_sparse_ops as tso
@@ -17,6 +18,7 @@ from tf_sparse_ops.command.main import main
 from tf_sparse_ops.survey import classify
 
 TILE_METRES, COPIES = 50, 5
+SCORED_CLASSES = range(1, 7)
 
 
 def _run(*arguments: object) -> None:
@@ -24,12 +26,40 @@ def _run(*arguments: object) -> None:
         assert main([str(argument) for argument in arguments]) == 0
 
 
+def _tiles(part: str) -> list[Path]:
+    return sorted((workloads.data_folder() / "survey" / part).glob("*.laz"))
+
+
+def train(folder: str) -> float:
+    """Saves the model that the defaults give, and returns the seconds that this took."""
+    start = time.perf_counter()
+    _run("train", *_tiles("train"), "--out", Path(folder, "float32.keras"))
+    return time.perf_counter() - start
+
+
+def quantize(folder: str) -> None:
+    model, inputs = keras.saving.load_model(Path(folder, "float32.keras")), []
+    for cloud in map(tso.io.read, _tiles("train")):
+        features = np.stack([cloud[name] for name in model.field_names], 1)
+        inputs.append([cloud["points"][None], features[None]])
+    tso.quantize(model, inputs).save(Path(folder, "int8.keras"))
+
+
+def ious(folder: str, model: str) -> list[float]:
+    """Of each scored class, on the test tile."""
+    [source], out = _tiles("test"), Path(folder, model)
+    _run("predict", out.with_suffix(".keras"), source, "--out", out)
+    truth, found = (tso.io.read(path)["classification"] for path in (source, out / source.name))
+    return [
+        np.sum((truth == c) & (found == c)) / np.sum((truth == c) | (found == c))
+        for c in SCORED_CLASSES
+    ]
+
+
 def prepare(folder: str, side: int) -> None:
-    """Writes `side` x `side` files that adjoin, and a briefly trained model."""
-    survey, files = workloads.data_folder() / "survey", Path(folder, str(side))
+    """Writes `side` x `side` files that adjoin."""
+    [source], files = _tiles("test"), Path(folder, str(side))
     files.mkdir()
-    _run("train", survey / "train", "--out", files.with_suffix(".keras"), "--steps", 20)
-    [source] = (survey / "test").glob("*.laz")
     tile = tso.io.read(source)
     cloud = {name: np.concatenate([values] * COPIES**2) for name, values in tile.items()}
     places = np.array([(x, y, 0) for x, y in itertools.product(range(COPIES), repeat=2)])
@@ -53,7 +83,7 @@ def predict(folder: str, side: int) -> tuple[float, float, float]:
         mock.patch.object(classify.LoadedModel, "__init__", timed_load),
     ):
         start = time.perf_counter()
-        _run("predict", files.with_suffix(".keras"), files, "--out", out)
+        _run("predict", Path(folder, "float32.keras"), files, "--out", out)
         seconds = time.perf_counter() - start - sum(loading)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
         count = sum(len(tso.io.read(path)["points"]) for path in Path(out).iterdir())

@@ -26,6 +26,9 @@ def run(timer: Timer) -> None:
         )
         print(f"\n### The detector, after {time.perf_counter() - start:.0f} s\n")
         print(printed[printed.index("AP at IoU") : printed.index("Drew")])
+        print("In int8:", flush=True)
+        model = Path(folder) / "detector.keras"
+        timer.result(Case("our_detection", "print_int8_precision", (model, EXAMPLE)))
         print_times(timer, Path(folder) / "saved_model")
 
 

@@ -6,7 +6,8 @@ from benchmarks.timer import Case, Timer, print_header, print_row
 
 def run(timer: Timer) -> None:
     scans = workloads.available_scans()
-    print_header("Exported U-Net", ["cloud", "native, ms", "portable, ms", "ratio", "spconv, ms"])
+    columns = ["cloud", "native, ms", "portable, ms", "ratio", "spconv, ms", "speed-up"]
+    print_header("Exported U-Net", columns)
     if not scans:  # The small clouds are cut from a scan, so they are missing too.
         return
     for scan in [*scans, *workloads.SMALL_CLOUDS]:
@@ -16,4 +17,4 @@ def run(timer: Timer) -> None:
             "spconv": Case("spconv", "unet", (scan, False)),
         }
         native, portable, peer = timer.milliseconds(**cases).values()
-        print_row([scan, native, portable, portable / native, peer])
+        print_row([scan, native, portable, portable / native, peer, peer / native])

@@ -1,5 +1,6 @@
-"""`tso predict` on 50 million points, against a cloud that is small enough to need no tiles."""
+"""The accuracy of `tso train`, and `tso predict` on 50 million points against an untiled cloud."""
 
+import statistics
 import tempfile
 
 from benchmarks import workloads
@@ -12,15 +13,31 @@ SIDES = {"untiled": 1, "tiled": 5}
 def run(timer: Timer) -> None:
     if not workloads.available_scans(1):
         return
-    print_header("Survey files", ["run", "million points", "s", "s a million", "peak MB", "ratio"])
     with tempfile.TemporaryDirectory() as folder:
-        for side in SIDES.values():
-            timer.result(Case("our_survey", "prepare", (folder, side)))
-        # The short run is timed on both sides of the long one.
-        runs = [
-            timer.result_in_new_process(Case("our_survey", "predict", (folder, SIDES[name])))
-            for name in ("untiled", "untiled", "tiled", "untiled")
-        ]
+        print_accuracy(timer, folder)
+        print_times(timer, folder)
+
+
+def print_accuracy(timer: Timer, folder: str) -> None:
+    """Leaves the trained model in `folder`."""
+    seconds = timer.result_in_new_process(Case("our_survey", "train", (folder,)))
+    timer.result(Case("our_survey", "quantize", (folder,)))
+    columns = ["model", *(f"class {label}" for label in range(1, 7)), "mean"]
+    print_header(f"IoU on a survey, after {seconds:.0f} s of training", columns)
+    for model in ("float32", "int8"):
+        ious = timer.result(Case("our_survey", "ious", (folder, model)))
+        print_row([model, *(f"{iou:.3f}" for iou in (*ious, statistics.mean(ious)))])
+
+
+def print_times(timer: Timer, folder: str) -> None:
+    print_header("Survey files", ["run", "million points", "s", "s a million", "peak MB", "ratio"])
+    for side in SIDES.values():
+        timer.result(Case("our_survey", "prepare", (folder, side)))
+    # The short run is timed on both sides of the long one.
+    runs = [
+        timer.result_in_new_process(Case("our_survey", "predict", (folder, SIDES[name])))
+        for name in ("untiled", "untiled", "tiled", "untiled")
+    ]
     tiled = runs.pop(2)
     untiled = sorted(runs)[1]
     for name, (seconds, millions, megabytes) in zip(SIDES, (untiled, tiled), strict=True):
