@@ -2,6 +2,7 @@
 // current one.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "cc/ops/tensors.h"
@@ -38,14 +39,31 @@ class GpuDevice final : public gpu::Device {
         context_->forward_input_to_output_with_shape(reusable, index, shape, &output)) {
       return *output;
     }
+    const int type_bytes = tensorflow::DataTypeSize(context_->expected_output_dtype(index));
+    RefuseIfItCanNeverFit(double(shape.num_elements()) * type_bytes);
     ThrowIfError(context_->allocate_output(index, shape, &output));
     return *output;
   }
 
  private:
+  // TensorFlow's allocator would first wait ten seconds for other ops to free memory. Asking for
+  // its limit takes a lock, so ordinary sizes skip that.
+  void RefuseIfItCanNeverFit(double bytes) const {
+    constexpr double kGigabyte = 1e9;
+    if (bytes < kGigabyte) return;
+    const auto stats = context_->device()->GetAllocator({})->GetStats();
+    const int64_t limit = stats ? stats->bytes_limit.value_or(0) : 0;
+    if (limit == 0 || bytes <= limit) return;
+    const auto gigabytes = [](double count) { return std::round(count / kGigabyte * 100) / 100; };
+    throw absl::ResourceExhaustedError(Message("Out of memory: a tensor needs ", gigabytes(bytes),
+                                               " GB, and TensorFlow has ", gigabytes(limit),
+                                               " GB on this GPU."));
+  }
+
   // The tensors are released when the op returns, while its kernels may still be queued. That is
   // safe, because whatever gets their memory next runs later on the same stream.
   void* Allocate(int64_t bytes) override {
+    RefuseIfItCanNeverFit(bytes);
     Tensor& tensor = scratch_.emplace_back();
     ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, MakeShape({bytes}), &tensor));
     return tensor.data();
