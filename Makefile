@@ -55,10 +55,11 @@ test-dist: dist
 	tests/wheel/check.sh dist/tf_sparse_ops-*.whl
 
 # `python -m build` makes the sdist, and the wheel from that. With the build folder where `make build`
-# has it, ccache already holds the objects. TensorFlow's libraries come from TensorFlow's own wheel.
+# has it, and the compiler under the name that CMake gives it there, ccache already holds the
+# objects. TensorFlow's libraries come from TensorFlow's own wheel.
 dist: venv
 	rm -rf out/dist dist/tf_sparse_ops-*
-	$(BIN)/python -m build --no-isolation --outdir out/dist \
+	CXX="$${CXX:-c++}" $(BIN)/python -m build --no-isolation --outdir out/dist \
 	  --config-setting=build-dir=build --config-setting=cmake.define.TFSO_WERROR=$(WERROR)
 	$(BIN)/auditwheel repair --exclude 'libtensorflow*' --wheel-dir dist out/dist/*.whl
 	cp out/dist/*.tar.gz dist
