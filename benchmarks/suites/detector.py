@@ -25,8 +25,7 @@ def run(timer: Timer) -> None:
             [sys.executable, EXAMPLE, *data, "--out", folder], text=True
         )
         print(f"\n### The detector, after {time.perf_counter() - start:.0f} s\n")
-        print(printed[printed.index("AP at IoU") : printed.index("Drew")])
-        print("In int8:", flush=True)
+        print(printed[printed.index("AP at IoU") : printed.index("Drew")], flush=True)
         model = Path(folder) / "detector.keras"
         timer.result(Case("our_detection", "print_int8_precision", (model, EXAMPLE)))
         print_times(timer, Path(folder) / "saved_model")
