@@ -28,7 +28,7 @@ def main() -> None:
         panel.set(title=f"U-Net {step}", xlabel="ms on 2 CPU threads")
         panel.margins(x=0.12)
         panel.spines[["top", "right"]].set_visible(False)
-    panels[1].legend(frameon=False, loc="lower right")
+    panels[1].legend(frameon=False, loc="center right")
     figure.savefig(DOCS / "unet.png", dpi=100)
 
 
