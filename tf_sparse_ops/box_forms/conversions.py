@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+_KITTI_STEP = 0.01  # In radians: KITTI writes its rotations with two decimals.
+
 
 def from_kitti(
     labels: ArrayLike, rectification: ArrayLike, lidar_to_camera: ArrayLike
 ) -> np.ndarray:
     """From KITTI's labels, which are in a camera's frame, to boxes in the LiDAR's.
+
+    The calibration turns the headings too. Where it would turn none by as much as 0.01, the last
+    digit of a label, yaw is exactly `-rotation - pi / 2`. That holds for KITTI's own cars, so their
+    boxes are OpenPCDet's.
 
     Args:
         labels: `[N, 7]`, the 9th to 15th fields of each line: height, width, length, the x, y and z
@@ -27,18 +33,46 @@ def from_kitti(
         lidar_to_camera, "lidar_to_camera", 4
     )
     x, y, z, _ = np.linalg.solve(to_camera, [*bottom, np.ones_like(height)])
-    return _boxes(x, y, z + height / 2, length, width, height, -rotation - np.pi / 2)
+    yaw = _yaws(rotation, np.linalg.inv(to_camera[:3, :3])) if len(rotation) else rotation
+    return _boxes(x, y, z + height / 2, length, width, height, yaw)
+
+
+def _yaws(rotations: np.ndarray, to_lidar: np.ndarray) -> np.ndarray:
+    """Of boxes that are turned about a camera's y axis, and at 0 head along its x axis."""
+    down = to_lidar[:, 1]
+    if abs(down[2]) < np.hypot(down[0], down[1]):
+        raise ValueError(
+            "The labels stand along the camera's y axis, which the calibration tilts more than 45 "
+            "degrees from the LiDAR's z axis. Our boxes stand along z, so give `lidar_to_camera` "
+            "for points whose z is up."
+        )
+
+    def calibrated(angles: np.ndarray) -> np.ndarray:
+        x, y, _ = to_lidar @ [np.cos(angles), np.zeros_like(angles), -np.sin(angles)]
+        return np.arctan2(y, x)
+
+    # The rig decides, and not the labels at hand, so that a box's yaw never depends on the others.
+    every = np.radians(np.arange(360))
+    turns = np.angle(np.exp(1j * (calibrated(every) + every + np.pi / 2)))
+    return -rotations - np.pi / 2 if np.abs(turns).max() < _KITTI_STEP else calibrated(rotations)
 
 
 def from_mmdetection3d(boxes: ArrayLike, *, before_1_0: bool = False) -> np.ndarray:
     """From the tensor of mmdetection3d's `LiDARInstance3DBoxes`, whose z is that of the bottom.
 
+    SECOND's own code has the sizes and the yaw of `before_1_0`, but its z is the centre. Subtract
+    half the height from its boxes first, as the second example does.
+
     Args:
         boxes: `[N, 7]`, or `[N, 9]` with a velocity, which is left out.
         before_1_0: They are from a version before 1.0, which gives the width before the length, and
-            measures yaw clockwise from -y. SECOND's own code does the same.
+            measures yaw clockwise from -y.
 
     >>> tso.box_forms.from_mmdetection3d([[20, -3, -1.75, 4, 2, 1.5, 0]]).tolist()
+    [[20.0, -3.0, -1.0, 4.0, 2.0, 1.5, 0.0]]
+    >>> second = np.array([[20, -3, -1, 2, 4, 1.5, -np.pi / 2]])
+    >>> second[:, 2] -= second[:, 5] / 2
+    >>> tso.box_forms.from_mmdetection3d(second, before_1_0=True).tolist()
     [[20.0, -3.0, -1.0, 4.0, 2.0, 1.5, 0.0]]
     """
     x, y, bottom, dx, dy, dz, yaw = _rows(boxes, "boxes", 7, 9).T[:7]
