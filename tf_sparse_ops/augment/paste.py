@@ -1,19 +1,28 @@
 """Pastes labelled objects into other scenes, as the sensor would have seen them there."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.augment.moves import turned, wrapped
-from tf_sparse_ops.augment.scenes import Scene, as_scene, split_seed, uniform
+from tf_sparse_ops.augment.draws import split_seed, uniform
+from tf_sparse_ops.augment.entries import (
+    Entries,
+    Kind,
+    checked_entries,
+    checked_rows,
+    kinds_of,
+    unknown_entry,
+)
+from tf_sparse_ops.augment.geometry import sensor_of, shifted, wrapped
+from tf_sparse_ops.augment.objects import as_labelled_scene, carried, cut_out, with_clearance
+from tf_sparse_ops.augment.scenes import Scene
 from tf_sparse_ops.ops.boxes.labels import footprints_of
 from tf_sparse_ops.ops.boxes.nms import nms
 from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
 from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 from tf_sparse_ops.ops.plumbing.checks import checked_int
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_integers
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 from tf_sparse_ops.ops.points.features import to_points
 from tf_sparse_ops.ops.points.voxelize import voxelize
 
@@ -22,17 +31,10 @@ _GROUND_CELL = 1.0
 _FLATNESS = 0.25  # A cell whose points span no more height than this may be ground.
 _GROUND_STEP = 0.8  # It must also be this near the height of the object's own ground.
 _DISTANCES = (0.8, 2.5)  # As a share of the object's own distance from the sensor.
-_CLEARANCE = 0.2  # Around a box, for points that its label just missed.
 _BEAM = 0.007  # In radians. Points closer together in direction lie on one ray.
 _SURFACE_DEPTH = 1.5  # How far one object's own points on such a ray may be apart.
 _STRETCH = 0.1  # Of each size, either way.
 _TWIST = 0.3  # Of the yaw, either way.
-
-
-class _Objects(NamedTuple):
-    boxes: tf.Tensor  # [N, 7]
-    classes: tf.Tensor  # [N]
-    rows: tf.RaggedTensor  # [N, points, 3 + C]: positions in the box's own frame, and features.
 
 
 class Paste:
@@ -40,16 +42,17 @@ class Paste:
 
     An object is put on flat ground, and shows the sensor about the same side as before. It may be
     mirrored, and is stretched a little. Farther away it loses points. It hides what is behind it,
-    and is hidden by what is in front. Lengths must be in metres, and the sensor at the origin.
+    and is hidden by what is in front. Lengths must be in metres.
 
     A scene needs `points`, `features`, `boxes` and `classes`. The result also has `ignored`, which
-    is true for a box that was so before, or is left with too few points. Any other entry is left as
-    it is, so one with a row for each point or box would no longer fit.
+    is true for a box that was so before, or is left with too few points. An object brings its own
+    rows of every other entry of the points or the boxes, such as `labels` and `velocity`.
 
     Args:
         scenes: To take the objects from, as a list or a finite dataset. Ignored boxes are left out.
         count: How many objects to try in each scene. Those that would touch another are dropped.
         min_points: The fewest points that make an object.
+        entries: What the scene's [other entries](detection.md#other-entries) are.
 
     >>> ground = np.indices((20, 20, 1)).reshape(3, -1).T - [0, 10, 2.0]
     >>> car = np.random.default_rng(0).uniform([9, -1, -2], [13, 1, -0.5], (500, 3))
@@ -59,101 +62,116 @@ class Paste:
     True
     """
 
-    def __init__(self, scenes: Iterable[Scene], count: int = 15, *, min_points: int = 5) -> None:
+    def __init__(
+        self,
+        scenes: Iterable[Scene],
+        count: int = 15,
+        *,
+        min_points: int = 5,
+        entries: Entries | None = None,
+    ) -> None:
         self.count = checked_int(count, "count")
         self.min_points = checked_int(min_points, "min_points")
-        self._objects = _cut_out(scenes, self.min_points)
+        self._stated = checked_entries(entries)
+        self._objects = cut_out(scenes, self._stated, self.min_points)
 
     def __call__(self, scene: Scene, seed: TensorLike) -> Scene:
-        scene = _as_labelled_scene(scene)
-        points, boxes = (tf.cast(scene[name], tf.float64) for name in ("points", "boxes"))
-        choice_seed, place_seed, point_seed = split_seed(seed, 3)
-        available = len(self._objects.classes)
-        chosen = tf.random.stateless_uniform([self.count], choice_seed, 0, available, tf.int64)
-        placed, is_mirrored, has_place = _place(
-            tf.gather(self._objects.boxes, chosen), points, place_seed
-        )
-        fitting = _those_that_fit(placed, has_place, boxes)
-        chosen, placed, is_mirrored = (tf.gather(x, fitting) for x in (chosen, placed, is_mirrored))
-        objects = _Objects(*(tf.gather(part, chosen) for part in self._objects))
-        new_points, new_features = _points_of(objects, placed, is_mirrored, point_seed)
+        scene = as_labelled_scene(scene)
+        all_kinds = kinds_of(scene, self._stated)
+        kinds, sensor = self._kinds_to_extend(scene, all_kinds), sensor_of(scene, all_kinds)
+        points = tf.cast(scene["points"], tf.float64) - sensor
+        boxes = tf.cast(scene["boxes"], tf.float64) - tf.pad(sensor, [[0, 4]])
+        new = self._new_rows(points, boxes, kinds, seed)
 
         # The scene's own points inside a new box would belong to something else.
-        is_outside = points_in_boxes(points, _with_clearance(placed)) < 0
-        is_new = tf.concat([tf.zeros_like(is_outside), tf.ones_like(new_points[:, 0], tf.bool)], 0)
-        points = tf.concat([points, new_points], 0)
-        is_left = _is_visible(
-            points, is_new, tf.pad(is_outside, [[0, tf.shape(new_points)[0]]]) | is_new
+        is_outside = points_in_boxes(points, with_clearance(new["boxes"])) < 0
+        added = tf.ones_like(new["points"][:, 0], tf.bool)
+        is_new = tf.concat([tf.zeros_like(is_outside), added], 0)
+        points = tf.concat([points, new["points"]], 0)
+        is_left = _is_visible(points, is_new, tf.concat([is_outside, added], 0))
+        is_thin = _has_fewer(
+            self.min_points, tf.boolean_mask(points, is_left), tf.concat([boxes, new["boxes"]], 0)
         )
-        points = tf.boolean_mask(points, is_left)
 
-        def extended(name: str, more: tf.Tensor) -> tf.Tensor:
-            return tf.concat([scene[name], tf.cast(more, scene[name].dtype)], 0)
+        pasted = dict(scene)
+        for name, more in shifted(new, kinds, sensor).items():
+            rows = _extended(checked_rows(scene, name, kinds[name].owner), more, name)
+            pasted[name] = tf.boolean_mask(rows, is_left) if kinds[name].owner == "point" else rows
+        pasted["ignored"] |= is_thin & (pasted["classes"] >= 0)
+        return pasted
 
-        classes = extended("classes", objects.classes)
-        is_thin = _count_points(points, tf.concat([boxes, placed], 0)) < self.min_points
-        return {
-            **scene,
-            "points": tf.cast(points, scene["points"].dtype),
-            "features": tf.boolean_mask(extended("features", new_features), is_left),
-            "boxes": extended("boxes", placed),
-            "classes": classes,
-            "ignored": extended("ignored", tf.zeros_like(chosen)) | (is_thin & (classes >= 0)),
+    def _kinds_to_extend(self, scene: Scene, kinds: Mapping[str, Kind]) -> dict[str, Kind]:
+        """Those of the entries that a pasted object adds rows to."""
+        for name in scene:
+            if name not in kinds:
+                raise unknown_entry(name, f"`Paste` does not know whose rows `{name}` has.")
+            if kinds[name].owner != "scene" and name not in self._objects.kinds:
+                raise ValueError(
+                    f"The scene has `{name}`, so each pasted object needs it too. Give it to all "
+                    "the `scenes` that `Paste` takes its objects from."
+                )
+        return {name: kind for name, kind in kinds.items() if kind.owner != "scene"}
+
+    def _new_rows(
+        self, points: tf.Tensor, boxes: tf.Tensor, kinds: Mapping[str, Kind], seed: TensorLike
+    ) -> dict[str, tf.Tensor]:
+        """Each entry's rows for the objects that find a place. The sensor is at the origin."""
+        entries, splits = self._objects.entries, self._objects.point_splits
+        choice_seed, place_seed, point_seed = split_seed(seed, 3)
+        available = len(entries["boxes"])
+        chosen = tf.random.stateless_uniform([self.count], choice_seed, 0, available, tf.int64)
+        old = tf.gather(entries["boxes"], chosen)
+        new, is_mirrored, has_place = _place(old, points, place_seed)
+        fitting = _those_that_fit(new, has_place, boxes)
+        chosen, old, new, is_mirrored = (
+            tf.gather(each, fitting) for each in (chosen, old, new, is_mirrored)
+        )
+
+        their_points = tf.ragged.range(tf.gather(splits, chosen), tf.gather(splits, chosen + 1))
+        owners = their_points.value_rowids()
+        # At twice the distance, a quarter as many rays hit an object.
+        share = tf.square(_distance(old) / _distance(new))
+        is_hit = uniform(point_seed, tf.shape(owners)) < tf.gather(share, owners)
+        owners = tf.boolean_mask(owners, is_hit)
+        taken = {"box": chosen, "point": tf.boolean_mask(their_points.values, is_hit)}
+        moves = {"box": [old, new, is_mirrored]}
+        moves["point"] = [tf.gather(each, owners) for each in moves["box"]]
+        rows = {
+            name: carried(
+                tf.gather(entries[name], taken[kind.owner]), name, kind, *moves[kind.owner]
+            )
+            for name, kind in kinds.items()
         }
+        return rows | {"boxes": new}
 
 
-def _as_labelled_scene(scene: Scene) -> Scene:
-    scene = as_scene(scene)
-    missing = sorted({"features", "boxes", "classes"} - set(scene))
-    if missing:
-        raise ValueError(f"Pasting needs a scene with {missing} too.")
-    scene["features"] = as_floats(scene["features"], "features")
-    if not scene["features"].shape.is_compatible_with([scene["points"].shape[0], None]):
+def _extended(rows: tf.Tensor, more: tf.Tensor, name: str) -> tf.Tensor:
+    if rows.shape.rank == 1 and rows.shape[0] == 0:  # An empty list has no width and no dtype.
+        return more if more.shape.rank > 1 or rows.dtype.is_floating else tf.cast(more, rows.dtype)
+    if not rows.shape[1:].is_compatible_with(more.shape[1:]):
         raise ValueError(
-            f"`features` must have a row of channels for each point, but has shape "
-            f"{scene['features'].shape}."
+            f"`{name}` has rows of shape {rows.shape[1:]} in the scene, but of {more.shape[1:]} in "
+            "the `scenes` that `Paste` takes its objects from."
         )
-    scene["classes"] = as_integers(scene["classes"], "classes", (tf.int64, tf.int32))
-    scene["ignored"] = tf.cast(scene.get("ignored", tf.zeros_like(scene["classes"])), tf.bool)
-    return scene
+    # Whole numbers in the scene must not round a vector that has been turned.
+    dtype = more.dtype if more.dtype.is_floating and rows.dtype.is_integer else rows.dtype
+    return tf.concat([tf.cast(rows, dtype), tf.cast(more, dtype)], 0)
 
 
-def _cut_out(scenes: Iterable[Scene], min_points: int) -> _Objects:
-    boxes, classes, rows = [], [], []
-    for scene in map(_as_labelled_scene, scenes):
-        points, features, scene_boxes = (
-            scene[name].numpy().astype(np.float64) for name in ("points", "features", "boxes")
-        )
-        labels = scene["classes"].numpy()
-        roomy = _with_clearance(tf.constant(scene_boxes))
-        for index in np.flatnonzero((labels >= 0) & ~scene["ignored"].numpy()):
-            box = scene_boxes[index]
-            is_own = points_in_boxes(points, roomy[index : index + 1]).numpy() == 0
-            if is_own.sum() >= min_points:
-                local = turned(tf.constant(points[is_own] - box[:3]), -box[6])
-                rows.append(np.column_stack([local, features[is_own]]))
-                boxes.append(box)
-                classes.append(labels[index])
-    if not boxes:
-        raise ValueError(
-            f"`scenes` has no labelled object with at least {min_points} points to paste."
-        )
-    ragged = tf.RaggedTensor.from_row_lengths(np.concatenate(rows), list(map(len, rows)))
-    return _Objects(tf.constant(np.array(boxes)), tf.constant(classes, tf.int64), ragged)
-
-
-def _count_points(points: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-    """For each box. A point counts for every box that holds it, since labels may overlap."""
-    held = tf.boolean_mask(points, points_in_boxes(points, boxes) >= 0)
-    # Each box becomes a sample of its own, with a copy of the points that any box holds.
-    copies = tf.tile(held[None], [tf.shape(boxes)[0], 1, 1])
-    return tf.math.count_nonzero(points_in_boxes(copies, boxes[:, None]) == 0, 1)
-
-
-def _with_clearance(boxes: tf.Tensor) -> tf.Tensor:
-    """Wider, longer and higher, but no deeper into the ground. Padding stays empty."""
-    growth = np.array([0, 0, 0.5, 2, 2, 1, 0]) * _CLEARANCE
-    return tf.where(tf.reduce_all(boxes[:, 3:6] > 0, 1, keepdims=True), boxes + growth, boxes)
+def _has_fewer(count: int, points: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+    """For each box, whether it holds fewer points than `count`."""
+    owners = points_in_boxes(points, boxes)
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(owners), owners, tf.shape(boxes)[0])
+    # Labels may overlap, and a point went only to the first. So those that seem short count again.
+    short = tf.where(counts < count)
+    short_boxes = tf.gather_nd(boxes, short)
+    near = tf.boolean_mask(points, points_in_boxes(points, short_boxes) >= 0)
+    recounts = tf.map_fn(
+        lambda box: tf.math.count_nonzero(points_in_boxes(near, box[None]) == 0),
+        short_boxes,
+        fn_output_signature=tf.TensorSpec([], tf.int64),
+    )
+    return tf.tensor_scatter_nd_update(counts, short, recounts) < count
 
 
 def _flat_cells(points: tf.Tensor) -> tf.Tensor:
@@ -182,12 +200,20 @@ def _place(
     """New boxes on a scene's ground, whether each is mirrored, and whether it found a place."""
     cell_seed, shift_seed, size_seed, mirror_seed, twist_seed = split_seed(seed, 5)
     count, cells = tf.shape(boxes)[0], _flat_cells(points)
-    farther = _distance(cells) / _distance(boxes)[:, None]
-    step = cells[:, 2] - (boxes[:, 2:3] - boxes[:, 5:6] / 2)
-    suits = (farther > _DISTANCES[0]) & (farther < _DISTANCES[1]) & (tf.abs(step) < _GROUND_STEP)
-    ground = tf.gather(
-        cells, tf.argmax(tf.where(suits, uniform(cell_seed, tf.shape(suits)), -1), 1)
-    )
+    distances = _distance(cells)
+
+    def suitable_cell(wish: tf.Tensor) -> tf.Tensor:
+        """One at random, or the row of NaN if there is none."""
+        distance, bottom, number = tf.unstack(wish, 3)
+        suits = (distances > _DISTANCES[0] * distance) & (distances < _DISTANCES[1] * distance)
+        rows = tf.where(suits & (tf.abs(cells[:, 2] - bottom) < _GROUND_STEP))[:, 0]
+        index = tf.cast(number * tf.cast(tf.size(rows), tf.float64), tf.int32)
+        return tf.reduce_sum(rows[index : index + 1])
+
+    # One box at a time, since a table of all boxes and cells could be far larger than the scene.
+    wishes = [_distance(boxes), boxes[:, 2] - boxes[:, 5] / 2, uniform(cell_seed, [count])]
+    picked = tf.map_fn(suitable_cell, tf.stack(wishes, 1), fn_output_signature=tf.int64)
+    ground = tf.gather(cells, picked)
 
     sizes = boxes[:, 3:6] * uniform(size_seed, [count, 3], 1 - _STRETCH, 1 + _STRETCH)
     shifts = uniform(shift_seed, [count, 2], -_GROUND_CELL / 2, _GROUND_CELL / 2)
@@ -196,29 +222,14 @@ def _place(
     aspect = boxes[:, 6] - _bearing(boxes)  # The yaw as the sensor sees it.
     aspect = tf.where(is_mirrored, -aspect, aspect) + uniform(twist_seed, [count], -_TWIST, _TWIST)
     yaws = wrapped(_bearing(centres) + aspect)
-    return tf.concat([centres, sizes, yaws[:, None]], 1), is_mirrored, tf.reduce_any(suits, 1)
+    return tf.concat([centres, sizes, yaws[:, None]], 1), is_mirrored, picked > 0
 
 
 def _those_that_fit(placed: tf.Tensor, has_place: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
     """The indices of new boxes that touch neither one of the scene's nor each other."""
-    footprints = footprints_of(_with_clearance(placed))
+    footprints = footprints_of(with_clearance(placed))
     touches = tf.reduce_any(rotated_overlaps(footprints, footprints_of(boxes)) > 0, 1)
     return nms(footprints, tf.cast(has_place & ~touches, tf.float32), 0, score_threshold=0)
-
-
-def _points_of(
-    objects: _Objects, placed: tf.Tensor, is_mirrored: tf.Tensor, seed: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The points and features of objects that are moved into the `placed` boxes."""
-    rows, owner = objects.rows.values, objects.rows.value_rowids()
-    stretch = placed[:, 3:6] / objects.boxes[:, 3:6]
-    stretch = tf.where(is_mirrored[:, None], stretch * [1, -1, 1], stretch)
-    box = tf.gather(placed, owner)
-    points = box[:, :3] + turned(rows[:, :3] * tf.gather(stretch, owner), box[:, 6])
-    # At twice the distance, a quarter as many rays hit an object.
-    share = tf.square(_distance(objects.boxes) / _distance(placed))
-    is_hit = uniform(seed, tf.shape(owner)) < tf.gather(share, owner)
-    return tf.boolean_mask(points, is_hit), tf.boolean_mask(rows[:, 3:], is_hit)
 
 
 def _is_visible(points: tf.Tensor, is_new: tf.Tensor, exists: tf.Tensor) -> tf.Tensor:

@@ -6,27 +6,36 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sparse_ops.augment.scenes import Scene, as_scene, uniform
+from tf_sparse_ops.augment.draws import seed_for, uniform, with_seeds
+from tf_sparse_ops.augment.entries import (
+    POINT_VALUES,
+    Entries,
+    Kind,
+    checked_entries,
+    checked_rows,
+    kinds_of,
+    refuse_unknown_vectors,
+)
+from tf_sparse_ops.augment.geometry import sensor_of, shifted
+from tf_sparse_ops.augment.scenes import Scene, as_scene
 from tf_sparse_ops.ops.plumbing.checks import checked_choice, checked_int32, checked_share
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_tensor, guarded
-
-_BOX_ENTRIES = ("boxes", "classes", "ignored")
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike, guarded
 
 
-def _point_entries(scene: Scene, others: Collection[str]) -> dict[str, tf.Tensor]:
-    """A scene's arrays, except `others` and those of its boxes, checked to fit the points."""
-    skipped = {*others, *(_BOX_ENTRIES if "boxes" in scene else ())}
-    count, entries = tf.shape(scene["points"])[0], {}
-    for name in scene:
-        if name in skipped:
-            continue
-        values = as_tensor(scene[name], name)
-        if values.shape.rank == 0:
-            continue
-        rows = tf.shape(values)[0]
-        message = f"`{name}` must have a row for each point, or be named in `others`. The counts:"
-        entries[name] = guarded(values, rows == count, message, rows, count)
-    return entries
+def _entries_with_rows(scene: Scene, kinds: Mapping[str, Kind]) -> dict[str, tf.Tensor]:
+    """Those of the points and the boxes, checked. One of no known kind must be the points'."""
+    owners = {name: kinds.get(name, POINT_VALUES).owner for name in scene}
+    return {
+        name: checked_rows(scene, name, owner) for name, owner in owners.items() if owner != "scene"
+    }
+
+
+def _unless_it_fits_the_boxes(rows: tf.Tensor, name: str, boxes: tf.Tensor) -> tf.Tensor:
+    count = tf.shape(rows)[0]
+    message = (
+        f"`{name}` has a row for each point, and also for each box. Say whose it is in `entries`."
+    )
+    return guarded(rows, (count != tf.shape(boxes)[0]) | (count < 2), message)
 
 
 class Jitter:
@@ -35,22 +44,26 @@ class Jitter:
     Args:
         sigma: The noise's standard deviation, in the points' units.
         limit: The longest move along an axis.
+        entries: As in the other steps. The noise changes no entry but `points`.
 
     >>> moved = tso.augment.Jitter(0.005, 0.02)({"points": [[1, 2, 3]]}, seed=(0, 0))
     >>> moved["points"].numpy().round(1).tolist()
     [[1.0, 2.0, 3.0]]
     """
 
-    def __init__(self, sigma: float = 0.005, limit: float = 0.02) -> None:
+    def __init__(
+        self, sigma: float = 0.005, limit: float = 0.02, *, entries: Entries | None = None
+    ) -> None:
         if not (0 <= sigma < math.inf and limit >= 0):
             raise ValueError(
                 f"`sigma` and `limit` must be at least 0, but are {sigma} and {limit}."
             )
         self.sigma, self.limit = float(sigma), float(limit)
+        checked_entries(entries)
 
     def __call__(self, scene: Scene, seed: TensorLike) -> Scene:
         scene = as_scene(scene)
-        points = scene["points"]
+        points, seed = scene["points"], seed_for("jitter", seed)
         noise = tf.random.stateless_normal(tf.shape(points), seed, 0, self.sigma, points.dtype)
         return {**scene, "points": points + tf.clip_by_value(noise, -self.limit, self.limit)}
 
@@ -63,9 +76,10 @@ class Crop:
     Args:
         max_points: How many to keep, if the scene has more.
         shape: A `"sphere"`, or an upright `"cylinder"`, which suits scans from the air.
-        center: Moves the scene along x and y, so that the chosen point lies over the origin. `Turn`
-            and `Scale` need that for map coordinates.
-        others: Entries that do not have a row for each point. Single numbers need not be named.
+        center: Moves the scene along x and y, so that the chosen point lies over the origin.
+        entries: What the scene's [other entries](detection.md#other-entries) are. An array that is
+            not named must have a row for each point.
+        others: Short for entries that are `"scene values"`.
 
     >>> scene = {"points": [[0, 0, 0], [1, 0, 0], [2, 0, 0]], "labels": [5, 6, 7]}
     >>> len(tso.augment.Crop(2)(scene, seed=(0, 0))["labels"])
@@ -78,17 +92,19 @@ class Crop:
         *,
         shape: str = "sphere",
         center: bool = False,
+        entries: Entries | None = None,
         others: Collection[str] = (),
     ) -> None:
         self.max_points = checked_int32(max_points, "max_points")
         self.shape = checked_choice(shape, "shape", ("sphere", "cylinder"))
-        self.center, self.others = center, others
+        self.center = center
+        self._stated = checked_entries(entries, others)
 
     def __call__(self, scene: Scene, seed: TensorLike) -> Scene:
         scene = as_scene(scene)
         finite = tf.where(tf.reduce_all(tf.math.is_finite(scene["points"]), 1))[:, 0]
         points, count = tf.gather(scene["points"], finite), tf.size(finite)
-        chosen = tf.cast(uniform(seed, []) * tf.cast(count, tf.float64), tf.int32)
+        chosen = tf.cast(uniform(seed_for("crop", seed), []) * tf.cast(count, tf.float64), tf.int32)
         middle = tf.reduce_sum(points[chosen : chosen + 1], 0)  # The origin, if there is no point.
         axes = [1.0, 1.0, 1.0 if self.shape == "sphere" else 0.0]
         distances = tf.reduce_sum(tf.square(points - middle) * axes, 1)
@@ -97,33 +113,38 @@ class Crop:
         ).indices
         kept = tf.gather(finite, tf.sort(nearest))
 
-        for name, values in _point_entries(scene, self.others).items():
-            scene[name] = tf.gather(values, kept)
-        if self.center:
-            shift = middle * [1, 1, 0]
-            scene["points"] -= shift
-            if "boxes" in scene:
-                scene["boxes"] -= tf.pad(tf.cast(shift, scene["boxes"].dtype), [[0, 4]])
-        return scene
+        kinds = kinds_of(scene, self._stated)
+        for name, rows in _entries_with_rows(scene, kinds).items():
+            if name not in kinds and "boxes" in scene:
+                rows = _unless_it_fits_the_boxes(rows, name, scene["boxes"])
+            is_of_points = kinds.get(name, POINT_VALUES).owner == "point"
+            scene[name] = tf.gather(rows, kept) if is_of_points else rows
+        if not self.center:
+            return scene
+        refuse_unknown_vectors(scene, kinds)
+        return shifted(scene, kinds, tf.cast(middle, tf.float64) * [-1, -1, 0])
 
 
 def mix(
     scenes: tf.data.Dataset,
     probability: float = 0.8,
     *,
+    entries: Entries | None = None,
     others: Collection[str] = (),
     seed: int | None = None,
 ) -> tf.data.Dataset:
     """Adds to some scenes all points and boxes of the scene before them, as Mix3D does.
 
-    The two overlap, so a network cannot lean on what usually surrounds an object. Shuffle and
-    augment the scenes first. The first scene of an epoch is never mixed.
+    Their sensors are put in one place. So the two overlap, and a network cannot lean on what
+    usually surrounds an object. Shuffle and augment the scenes first. The first scene of an epoch
+    is never mixed.
 
     Args:
         scenes: Single scenes, not batches.
         probability: Of mixing a scene.
-        others: As in `Crop`. A scene keeps its own.
-        seed: With a number, every run of the program makes the same choices.
+        entries: As in `Crop`. A scene keeps those that are its own.
+        others: As in `Crop`.
+        seed: As in `randomly`.
 
     >>> arrays = {"points": np.ones((2, 1, 3)), "labels": [[5], [6]]}
     >>> scenes = tf.data.Dataset.from_tensor_slices(arrays)
@@ -131,17 +152,23 @@ def mix(
     [[5], [6, 5]]
     """
     probability = checked_share(probability, "probability")
+    stated = checked_entries(entries, others)
     scenes = scenes.map(tf.autograph.experimental.do_not_convert(lambda scene: as_scene(scene)))
+    kinds = kinds_of(scenes.element_spec, stated)
     specs = {
         name: spec
         for name, spec in scenes.element_spec.items()
-        if name not in others and spec.shape.rank != 0
+        if kinds.get(name, POINT_VALUES).owner != "scene"
     }
+    added_kinds = {name: kind for name, kind in kinds.items() if name in specs}
 
-    def add_previous(previous: Mapping[str, tf.Tensor], pair: Any) -> tuple[Any, Scene]:
-        scene, number = pair
-        own = {name: scene[name] for name in specs} | _point_entries(scene, others)
-        mixes = uniform(tf.stack([number, 0]), []) < probability
+    def add_previous(state: Any, pair: Any) -> tuple[Any, Scene]:
+        (previous, previous_sensor), (scene, scene_seed) = state, pair
+        own, sensor = _entries_with_rows(scene, kinds), sensor_of(scene, kinds)
+        if "sensor" in kinds:
+            refuse_unknown_vectors(scene, kinds)
+        previous = shifted(previous, added_kinds, sensor - previous_sensor)
+        mixes = uniform(seed_for("mix", scene_seed), []) < probability
         mixed = dict(scene)
         for name, rows in previous.items():
             added = rows[: tf.where(mixes, tf.shape(rows)[0], 0)]
@@ -149,13 +176,12 @@ def mix(
             added = tf.reshape(added, tf.concat([tf.shape(added)[:1], tf.shape(own[name])[1:]], 0))
             joined = tf.concat([own[name], added], 0)
             mixed[name] = tf.ensure_shape(joined, [None, *specs[name].shape[1:]])
-        return own, mixed
+        return (own, sensor), mixed
 
     nothing = {
         name: tf.zeros([0, *(size or 0 for size in spec.shape[1:])], spec.dtype)
         for name, spec in specs.items()
     }
-    pairs = tf.data.Dataset.zip(
-        scenes, tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
+    return with_seeds(scenes, seed).scan(
+        (nothing, tf.zeros([3], tf.float64)), tf.autograph.experimental.do_not_convert(add_previous)
     )
-    return pairs.scan(nothing, tf.autograph.experimental.do_not_convert(add_previous))
