@@ -104,7 +104,7 @@ def test_the_gradient_at_a_convolution_inside_a_block(rng, monkeypatch):
 def test_the_gradient_between_two_layers_that_are_called_by_hand(rng, own_norm):
     network, grid = NETWORKS["resnet"][0](), random_grid(rng, (8, 8), 40, 2)
     network(grid)
-    norm = L.BatchNormalization(fused=True) if own_norm else network.stem.norm
+    norm = L.BatchNormalization() if own_norm else network.stem.norm
 
     def gradient(grid):
         with tf.GradientTape() as tape:

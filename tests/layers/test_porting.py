@@ -84,7 +84,7 @@ def test_dense_layers_and_nested_modules(rng):
         "head.linear.bias": (3,),
     }
     state = {key: rng.random(shape, np.float32) for key, shape in shapes.items()}
-    tso.load_state_dict({"head": head, "bev": image}, state, "minkowskiengine")
+    tso.load_state_dict({"head": head, "bev": image}, state, "minkowskiengine", epsilon=1e-5)
     assert_equal(head.layer.kernel.numpy(), state["head.linear.weight"].T)
     assert_equal(image.layers[0].kernel[0, 1], state["bev.0.weight"][..., 0, 1].T)
     assert_equal(image.layers[1].kernel[1, 0], state["bev.1.weight"][..., 1, 0].T)
@@ -99,7 +99,7 @@ def test_our_networks_list_their_layers_in_the_order_of_their_use():
         state[f"{index}.0.weight"] = np.full(shape, index)
         for name in ("weight", "bias", "running_mean", "running_var"):
             state[f"{index}.1.{name}"] = np.full(shape[0], index)
-    tso.load_state_dict(backbone, state, "spconv")
+    tso.load_state_dict(backbone, state, "spconv", epsilon=1e-3)
     assert_equal(backbone.level_1_0.norm.beta.numpy(), [2] * 3)
     assert np.all(backbone.squash.conv.kernel.numpy() == 3)
 

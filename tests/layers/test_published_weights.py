@@ -28,10 +28,10 @@ def built(model, channels=4):
     return model
 
 
-def small_transformer(spec):
+def small_transformer(spec, depth=None):
     names = ("depths", "channels", "num_head")
     sizes = [spec[f"{side}_{name}"] for side in ("enc", "dec") for name in names]
-    return built(M.PointTransformerV3(*sizes, patch_size=16), 6)
+    return built(M.PointTransformerV3(*sizes, patch_size=16, depth=depth), 6)
 
 
 @both_recordings
@@ -77,7 +77,6 @@ def test_spvcnn(version):
 
 @only_on_the_cpu
 @both_recordings
-@pytest.mark.filterwarnings("error:.*has the extent")
 def test_voxel_backbone(version):
     arrays, spec, state = recorded_network(f"pcdet_backbone8x_{version}")
     model = built(M.VoxelBackbone8x(spec["grid_size"]))
@@ -97,12 +96,26 @@ def test_voxel_backbone(version):
 @both_recordings
 def test_point_transformer(version):
     arrays, spec, state = recorded_network(f"ptv3_{version}")
-    model = small_transformer(spec)
+    # The original took the depth from the whole batch.
+    model = small_transformer(spec, depth=int(arrays["coords"][:, 1:].max()).bit_length())
     tso.load_state_dict(model, state, "pointcept")
     grid, site = tso.from_coords(arrays["coords"], arrays["features"])
     output, levels = model(grid, return_levels=True)
     check_levels(levels, arrays, ["embedding", "enc0", "enc1", "enc2", "dec1"])
     assert_close(tso.to_points(output, site), arrays["out"], 1e-4)
+
+
+@only_on_the_cpu
+@both_recordings
+def test_point_transformers_default_depth_is_the_originals_for_the_largest_sample(version):
+    arrays, spec, state = recorded_network(f"ptv3_{version}")
+    model = small_transformer(spec)
+    tso.load_state_dict(model, state, "pointcept")
+    grid, site = tso.from_coords(arrays["coords"], arrays["features"])
+    samples = arrays["coords"][:, 0]
+    is_largest = samples == samples[arrays["coords"][:, 1:].max(1).argmax()]
+    output = tso.to_points(model(grid), site).numpy()
+    assert_close(output[is_largest], arrays["out"][is_largest], 1e-4)
 
 
 def test_a_whole_detectors_checkpoint_from_spconv_1():
@@ -132,10 +145,33 @@ def test_every_missing_and_unused_key_is_named():
         tso.load_state_dict(model, state, "spconv")
 
 
-def test_second_backbone_points_to_the_model_for_openpcdets_weights():
+@pytest.mark.parametrize("library", ["openpcdet", "spconv"])
+def test_second_backbone_at_any_depth_points_to_the_model_for_openpcdets_weights(library):
     _, spec, state = recorded_network("pcdet_backbone8x_a")
-    model = built(M.SecondBackbone(spec["grid_size"]))
-    with pytest.raises(ValueError, match="VoxelBackbone8x"):
-        tso.load_state_dict(model, state, "openpcdet")
-    with pytest.warns(UserWarning, match="VoxelBackbone8x"):
-        tso.load_state_dict(model, state, "spconv", axes="zyx")
+    backbone, grid = M.SecondBackbone(spec["grid_size"]), L.GridInput(4, 3)
+    outer = keras.Model(grid, backbone(grid))
+    checkpoint = {f"module.backbone_3d.{key}": state[key] for key in sorted(state)}
+    for layers in (backbone, outer, [outer], {"backbone_3d": outer}):
+        with pytest.raises(ValueError, match="VoxelBackbone8x"):
+            tso.load_state_dict(layers, checkpoint, library, axes="zyx", epsilon=1e-3)
+
+
+def test_minkunet_without_its_head_and_inside_a_checkpoint():
+    _, spec, state = recorded_network("spvnas_minkunet_a")
+    whole, model = (built(M.MinkUNet(n, width=spec["cr"])) for n in (spec["num_classes"], 3))
+    assert tso.load_state_dict(whole, state, "torchsparse") == ([], [])
+    head = model.classifier.get_weights()
+    body = {f"net.{key}": state[key] for key in sorted(state) if "classifier" not in key}
+    body["optimizer.state.0.exp_avg"] = np.ones(3)
+    with pytest.raises(ValueError, match=r"under \['net'\]. Pass `{'net': model}`"):
+        tso.load_state_dict(model, body, "torchsparse", strict=False)
+    with pytest.raises(ValueError, match=r"classifier.0.bias.*strict=False"):
+        tso.load_state_dict({"net": model}, body, "torchsparse")
+    with pytest.warns(UserWarning, match="classifier.0.weight"):
+        left = tso.load_state_dict({"net": model}, body, "torchsparse", strict=False)
+    assert left.missing == ["net.classifier.0.bias", "net.classifier.0.weight"]
+    assert left.unused == ["optimizer.state.0.exp_avg"]
+    for name in ("stem", "stage3", "up4"):
+        loaded, wanted = (getattr(net, name).get_weights() for net in (model, whole))
+        tf.nest.map_structure(assert_equal, loaded, wanted)
+    tf.nest.map_structure(assert_equal, model.classifier.get_weights(), head)

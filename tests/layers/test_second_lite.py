@@ -44,7 +44,8 @@ def load_network():
         "rpn.blocks.0": neck,
         "rpn.deblocks.0": up,
     }
-    tso.load_state_dict(parts | heads, dict(np.load(data_path("kitti/second_lite.npz"))), "spconv1")
+    state = np.load(data_path("kitti/second_lite.npz"))
+    tso.load_state_dict(parts | heads, state, "spconv1", epsilon=1e-3)
     return model
 
 

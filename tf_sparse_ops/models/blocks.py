@@ -19,7 +19,7 @@ class Norm(NamedTuple):
 
     momentum: float
     synchronized: bool
-    epsilon: float = 1e-3
+    epsilon: float | None = None
 
 
 class Composite(GridLayer):

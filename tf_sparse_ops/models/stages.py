@@ -5,6 +5,8 @@ from typing import Any
 
 import keras
 
+from tf_sparse_ops.layers import BatchNormalization
+from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.models.blocks import Norm
 from tf_sparse_ops.models.network import GridNetwork, Levels
 from tf_sparse_ops.ops.grids.grid import SparseGrid
@@ -22,6 +24,8 @@ class Stages(GridNetwork):
         blocks: Sizes,
         momentum: float,
         synchronized: bool,
+        *,
+        epsilon: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -36,7 +40,17 @@ class Stages(GridNetwork):
             )
         self._counts = counts
         self.momentum, self.synchronized = momentum, synchronized
-        self._norm = Norm(momentum, synchronized)
+        self._norm = Norm(momentum, synchronized, epsilon)
+
+    def arguments(self) -> dict[str, Any]:
+        # The norms are asked, since `load_state_dict` may have set theirs.
+        epsilons = {
+            layer.epsilon if layer.is_epsilon_stated else None
+            for layer in all_layers(self)
+            if isinstance(layer, BatchNormalization)
+        }
+        shared = epsilons.pop() if len(epsilons) == 1 else self._norm.epsilon
+        return {**super().arguments(), "epsilon": shared}
 
     def keep(self, name: str, kind: Any, *arguments: Any) -> None:
         """Makes a layer, and keeps it in an attribute of its own name.

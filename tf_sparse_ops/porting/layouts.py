@@ -24,6 +24,7 @@ SPARSECONVNET, SPCONV, SPCONV_1, MINKOWSKI, TORCHSPARSE, OPENPCDET, POINTCEPT = 
 Size = tuple[int, ...]
 
 _K = keras.layers
+NORMS = (_K.BatchNormalization, _K.GroupNormalization, _K.LayerNormalization)
 _DENSE_KERNELS = (_K.Dense, _K.Conv1D, _K.Conv2D, _K.Conv3D)
 _DENSE_TRANSPOSES = (_K.Conv1DTranspose, _K.Conv2DTranspose, _K.Conv3DTranspose)
 
@@ -39,7 +40,12 @@ class Source(NamedTuple):
 
 def sources_of(layer: keras.Layer, library: str, axes: Sequence[int] | None) -> list[Source]:
     """`axes` has, for each of the source's axes, its number in ours. `None` is our order."""
-    if isinstance(layer, _K.BatchNormalization | _K.GroupNormalization | _K.LayerNormalization):
+    if layer.quantization_mode or any(weight.dtype == "int8" for weight in layer.weights):
+        raise ValueError(
+            f"{layer.name} is quantized, and cannot take float weights. Load them into the float "
+            "model, and then quantize that."
+        )
+    if isinstance(layer, NORMS):
         names = {"gamma": "weight", "beta": "bias"}
         names |= {"moving_mean": "running_mean", "moving_variance": "running_var"}
         return _vectors(layer, names)
@@ -163,6 +169,11 @@ def _from_spconv_1(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
 def _from_either_spconv(layer: ConvBase, size: Size, blocks: _Blocks) -> Source:
     """OpenPCDet runs on both versions, and its released weights are from both."""
     new, old = _from_spconv(layer, size, blocks), _from_spconv_1(layer, size, blocks)
+    if new.shapes == old.shapes and blocks.taps > 1:
+        raise ValueError(
+            f"{layer.name}'s kernel has the same shape in both versions of spconv, in another "
+            'order. Give `library` as "spconv" or "spconv1", with `axes="zyx"`.'
+        )
 
     def convert(weights: np.ndarray) -> np.ndarray:
         return (new if weights.shape in new.shapes else old).convert(weights)

@@ -3,11 +3,15 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
 from tf_sparse_ops.ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
+
+KERAS_EPSILON = 1e-3  # The default of all its norms.
+_TIED_EPSILON = "epsilon"  # In a weights file, so it can never change.
 
 
 def _fused_slope(activation: Any) -> float | None:
@@ -35,8 +39,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
-        fused: Has no effect. The blocks of `tso.models` run their convolution and batch norm as
-            one op by themselves.
+        epsilon: Added to the variance. By default it is Keras's 1e-3, and `load_state_dict` asks
+            for the one that the weights were trained with.
         synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)
@@ -44,14 +48,17 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     (None, 32)
     """
 
-    def __init__(self, *, activation: Any = None, fused: bool = False, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self, *, activation: Any = None, epsilon: float | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(epsilon=KERAS_EPSILON if epsilon is None else epsilon, **kwargs)
         if self.axis not in (-1, 1):
             raise ValueError(f"`axis` must be -1, a grid's channels, but is {self.axis}.")
         if self.renorm:
             raise ValueError("`renorm=True` is not supported on grids.")
         self.activation = keras.activations.get(activation)
-        self.fused = fused
+        self.is_epsilon_stated = epsilon is not None
+        self._is_epsilon_tied = False
         self.supports_masking = False
 
     def build(self, input_shape: GridShapes) -> None:
@@ -98,6 +105,32 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
             old = tf.cast(moving, used.dtype)
             moving.assign(old + (used - old) * (1 - self.momentum))
 
+    def tie_epsilon_to_weights(self, epsilon: float) -> None:
+        """Sets it, and has it saved and loaded with the weights.
+
+        A network's constructor makes its layers anew, so this layer's config would not keep it.
+        """
+        self.epsilon = epsilon
+        self.is_epsilon_stated = self._is_epsilon_tied = True
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        if self._is_epsilon_tied:
+            store[_TIED_EPSILON] = np.array(self.epsilon, np.float64)
+
+    def load_own_variables(self, store: Any) -> None:
+        names = list(store.keys())
+        super().load_own_variables({name: store[name] for name in names if name != _TIED_EPSILON})
+        if _TIED_EPSILON in names:
+            self.tie_epsilon_to_weights(float(np.asarray(store[_TIED_EPSILON])))
+
     def get_config(self) -> dict[str, Any]:
-        activation = keras.activations.serialize(self.activation)
-        return {**super().get_config(), "activation": activation, "fused": self.fused}
+        return {**super().get_config(), "activation": keras.activations.serialize(self.activation)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "BatchNormalization":
+        # Files from 0.2.0 and 0.3.0 have `fused`, which never changed a result.
+        layer = super().from_config({key: config[key] for key in config if key != "fused"})
+        # A config has an epsilon even if nobody chose one.
+        layer.is_epsilon_stated = layer.epsilon != KERAS_EPSILON
+        return layer
