@@ -58,7 +58,7 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
             raise ValueError("`renorm=True` is not supported on grids.")
         self.activation = keras.activations.get(activation)
         self.is_epsilon_stated = epsilon is not None
-        self._is_epsilon_tied = False
+        self.is_epsilon_tied = False
         self.supports_masking = False
 
     def build(self, input_shape: GridShapes) -> None:
@@ -111,11 +111,11 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
         A network's constructor makes its layers anew, so this layer's config would not keep it.
         """
         self.epsilon = epsilon
-        self.is_epsilon_stated = self._is_epsilon_tied = True
+        self.is_epsilon_stated = self.is_epsilon_tied = True
 
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
-        if self._is_epsilon_tied:
+        if self.is_epsilon_tied:
             store[_TIED_EPSILON] = np.array(self.epsilon, np.float64)
 
     def load_own_variables(self, store: Any) -> None:
