@@ -1,7 +1,6 @@
-"""The attention layer: its curves, their depth, and their shuffling."""
+"""The attention layer: its curves, and their shuffling."""
 
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -15,15 +14,6 @@ L = tso.layers
 @pytest.fixture
 def grid(rng):
     return random_grid(rng, (8, 8, 8), 60, 4, tf.float32, 1)
-
-
-def test_only_a_fixed_depth_makes_a_sample_independent_of_its_batch(grid):
-    alone = {**grid, "shape": tf.constant([1, -1, -1, -1])}
-    batch = tso.append([alone, tso.from_coords([[0, 9, 0, 0]], [[1.0] * 4])[0]])
-    for depth, is_independent in ((5, True), (None, False)):
-        layer = L.PatchAttention(2, 8, curve="hilbert", depth=depth)
-        among_others = layer(batch)["features"][: len(grid["coords"])]
-        assert np.array_equal(among_others, layer(alone)["features"]) == is_independent
 
 
 def test_negative_positions_count_from_the_samples_lowest(grid):

@@ -44,6 +44,23 @@ def test_codes_against_the_reference(rng, curve, ndim, depth):
     assert_equal(tso.curve_codes(grid, curve, depth=depth), wanted)
 
 
+@pytest.mark.parametrize("curve", CURVES)
+@pytest.mark.parametrize("ndim", [1, 2, 3, 5])
+def test_each_sample_has_its_own_depth(rng, curve, ndim):
+    depths = {0: 3, 1: 7, 2: 0, 4: 5, 5: 1}
+    sides = [[1] + [2**depth] * ndim for depth in depths.values()]
+    coords = np.concatenate(
+        [[np.subtract(side, 1), *rng.integers(0, side, (5, 1 + ndim))] for side in sides]
+    )
+    coords[:, 0] = np.repeat(list(depths), 6)
+    grid, _ = tso.from_coords(coords, None)
+    wanted = [
+        sample * 2 ** (7 * ndim) + reference.curve_code([0, *place], curve, max(depths[sample], 1))
+        for sample, *place in grid["coords"].numpy().tolist()
+    ]
+    assert_equal(tso.curve_codes(grid, curve), wanted)
+
+
 @pytest.mark.parametrize("ndim", [2, 3, 4])
 def test_hilberts_curve_steps_to_a_neighbour_and_visits_every_cell(ndim):
     grid, _ = tso.from_coords(np.array(list(np.ndindex(1, *[8] * ndim))), None)
@@ -53,7 +70,8 @@ def test_hilberts_curve_steps_to_a_neighbour_and_visits_every_cell(ndim):
 
 
 def test_the_codes_of_nothing_and_of_the_origin():
-    assert tso.curve_codes(tso.from_coords(np.zeros((0, 4), int), None)[0], "z").shape == (0,)
+    nothing, _ = tso.from_coords(np.zeros((0, 4), int), None)
+    assert tso.curve_codes(nothing, "z").shape == tso.curve_codes(nothing, "hilbert").shape == (0,)
     assert_equal(tso.curve_codes(tso.from_coords([[0, 0], [3, 0]], None)[0], "hilbert"), [0, 3])
 
 
@@ -61,6 +79,8 @@ def test_the_codes_of_nothing_and_of_the_origin():
     ("coord", "curve", "depth", "message"),
     [
         ([0, -3, 0, 0], "z", None, "from 0 up.*-3.*`bounds`"),
+        ([0, -3, 0, 0], "hilbert", None, "from 0 up.*-3.*`bounds`"),
+        ([0, 2**21, 0, 0], "hilbert", None, "63 bits"),
         ([0, 8, 0, 0], "z", 3, "`depth` is 3.*8 needs 4"),
         ([0, 2**21, 0, 0], "z", None, "63 bits"),
         ([1, 0, 0, 0], "z", 21, "63 bits.*sample index 1"),

@@ -33,7 +33,7 @@ class CurveCodes(SparseLayer):
 
     Args:
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
-        depth: The bits of a position. By default, those of the batch's largest.
+        depth: The bits of a position. By default, those of each sample's largest.
 
     >>> tso.layers.CurveCodes("hilbert", depth=16)(tso.layers.GridInput(8, 3)).shape
     (None,)
@@ -66,7 +66,10 @@ class PatchAttention(GridLayer):
     to the sample's last `patch_size` sites, and a shorter sample is one short patch. No patch
     crosses samples. No scores are stored, so memory grows only with the sites.
 
-    Along an axis where a sample has negative positions, the curve starts at its lowest one.
+    A sample's result does not depend on its batch. Near the origin the curve starts at 0, as in
+    the original, or at the sample's lowest position along an axis where that is negative. A sample
+    that reaches 65,536 voxels from the origin, as at map coordinates, gives what it would if it
+    started at 0 on every axis. With D axes above 3, that distance is `2^(48 // D)`.
 
     The call's `curve_index`, an integer or a scalar tensor from 0 to 3, overrides the curve. It
     counts in the order below.
@@ -75,11 +78,12 @@ class PatchAttention(GridLayer):
         heads: It must divide C.
         patch_size: The sites in a patch.
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
-        depth: As in `tso.curve_codes`. Fix it, or a sample's patches may depend on its batch.
+        depth: As in `tso.curve_codes`. A sample that reaches past `2^depth` also counts from its
+            own start, and the curve goes on as far as the sample does.
         shuffle: In training, draw one of the four curves at each call.
         seed: Of the layer's Keras seed generator.
 
-    >>> attention = tso.layers.PatchAttention(4, 256, curve="hilbert", depth=16)
+    >>> attention = tso.layers.PatchAttention(4, 256, curve="hilbert")
     >>> attention(tso.layers.GridInput(64, 3))["features"].shape
     (None, 64)
     """

@@ -11,8 +11,15 @@ from tf_sparse_ops.layers.grids.attention import shuffled_curves
 from tf_sparse_ops.models.blocks import LayerList, Norm, submanifold_block
 from tf_sparse_ops.models.network import GridNetwork, Levels
 from tf_sparse_ops.models.published.transformer_parts import DecoderStage, EncoderStage, Level
-from tf_sparse_ops.ops.grids.curves import checked_depth
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
+from tf_sparse_ops.ops.grids.curves import checked_depth, far_origins, moved
+from tf_sparse_ops.ops.grids.grid import (
+    GridLike,
+    SparseGrid,
+    as_grid,
+    new_grid,
+    sites_of,
+    with_features,
+)
 from tf_sparse_ops.ops.plumbing.checks import checked_int32, checked_share, checked_sizes
 
 
@@ -22,6 +29,10 @@ class PointTransformerV3(GridNetwork):
 
     It has no head, so add a `Linear` for logits. It loads Pointcept's weights, with
     `load_state_dict(model, state, "pointcept")`.
+
+    A sample's result at inference does not depend on its batch. A sample that is far from the
+    origin, as `PatchAttention` defines it, gives what it would if it were moved there by whole
+    voxels of the coarsest level.
 
     Called with `return_levels=True`, it also returns a dict of output grids: `embedding`, `enc0`,
     which is the finest, `enc1` and so on, and likewise `dec0` and on. `encoder_layers()` lists the
@@ -35,8 +46,8 @@ class PointTransformerV3(GridNetwork):
         dec_channels: The width of each of those levels.
         dec_heads: The attention heads on each.
         patch_size: The sites that attend to each other.
-        depth: The bits of a position on the finest level. By default they are those of the batch's
-            largest, as in the original, and a sample's result may then depend on its batch.
+        depth: The bits of a position on the finest level. By default they are those of each
+            sample's largest, which is the original's rule for a batch of one.
         shuffle_orders: In training, each level takes the four curves in a random order.
         drop_path: The rate of stochastic depth in the deepest block. It rises to that from 0.
         seed: Of the Keras seed generator that shuffles the curves.
@@ -138,6 +149,30 @@ class PointTransformerV3(GridNetwork):
         return _by_name(self.enc_channels[0], self.enc_channels, self.dec_channels)
 
     def run_levels(self, grid: GridLike, training: bool | None) -> tuple[SparseGrid, Levels]:
+        # The symbolic call that builds the layers has no positions to move.
+        if keras.backend.is_keras_tensor(grid["coords"]):
+            embedded, encoded, decoded = self._run(grid, training)
+            return (decoded or encoded)[0], _by_name(embedded, encoded, decoded)
+
+        # One move serves all levels, so that their curves line up as they do near the origin.
+        given = as_grid(grid)
+        origins = far_origins(sites_of(given), self.depth, 2 ** (len(self.enc_depths) - 1))
+        near = new_grid(given["features"], *moved(sites_of(given), -origins))
+        embedded, encoded, decoded = self._run(near, training)
+        homes = [given] + [
+            new_grid(x["features"], *moved(sites_of(x), origins / 2**level))
+            for level, x in enumerate(encoded[1:], 1)
+        ]
+        [embedded], encoded, decoded = (
+            [with_features(home, x["features"]) for home, x in zip(homes, grids, strict=False)]
+            for grids in ([embedded], encoded, decoded)
+        )
+        return (decoded or encoded)[0], _by_name(embedded, encoded, decoded)
+
+    def _run(
+        self, grid: GridLike, training: bool | None
+    ) -> tuple[SparseGrid, list[SparseGrid], list[SparseGrid]]:
+        """The embedding's output, and the encoder's and the decoder's on each level."""
         # A level's encoder and decoder take the curves in the same order.
         shuffles = training and self.shuffle_orders
         curves = [shuffled_curves(self.seed_generator) if shuffles else None for _ in self.encoder]
@@ -150,7 +185,7 @@ class PointTransformerV3(GridNetwork):
         for stage, skip, order in reversed(list(zip(self.decoder, encoded, curves, strict=False))):
             x = stage(x, skip, curves=order, training=training)
             decoded.insert(0, x)
-        return x, _by_name(embedded, encoded, decoded)
+        return embedded, encoded, decoded
 
 
 def _by_name(embedded: Any, encoded: Sequence[Any], decoded: Sequence[Any]) -> dict[str, Any]:
