@@ -8,7 +8,6 @@ import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, assert_equal, grid_at, grid_signature
 
 EXTENT = (16, 8, 8)
-pytestmark = pytest.mark.filterwarnings("error:.*has the extent")
 
 
 @pytest.fixture(scope="module")
@@ -25,19 +24,11 @@ def traced(backbone):
     return tf.function(backbone, input_signature=[grid_signature(1, 3)])
 
 
-def test_a_smaller_grid_gets_the_whole_map_and_a_warning(backbone, traced, capfd):
-    fitting, smaller = (grid_at([[7, 3, 3]], extent=extent) for extent in (EXTENT, (8, 4, 4)))
-    expected = backbone(fitting)
+def test_an_unbounded_axis_gets_the_backbones_extent(backbone, traced):
+    expected = backbone(grid_at([[7, 3, 3]], extent=EXTENT))
     assert np.any(expected)
-    with pytest.warns(UserWarning, match=r"\(16, 8, 8\).*`bounds`.*\(8, 4, 4\)"):
-        assert_equal(backbone(smaller), expected)
-
-    traced(fitting)
-    assert "has the extent" not in capfd.readouterr().err
-    for _ in range(2):
-        assert_equal(traced(smaller), expected)
-    [line] = [line for line in capfd.readouterr().err.splitlines() if "has the extent" in line]
-    assert "(16, 8, 8)" in line and "[8 4 4]" in line
+    for network in (backbone, traced):
+        assert_equal(network(grid_at([[7, 3, 3]], extent=(16, -1, -1))), expected)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +37,8 @@ def test_a_smaller_grid_gets_the_whole_map_and_a_warning(backbone, traced, capfd
         ([0, 0, 0], (8, 16, 8), "8,? 16,? 8"),
         ([0, 15, 0], (8, 16, 8), "8,? 16,? 8"),
         ([0, 0, 0], (16, 8, 9), "16,? 8,? 9"),
+        ([0, 0, 0], (8, 4, 4), "8,? 4,? 4"),
+        ([0, 0, 0], (16, 8, 7), "16,? 8,? 7"),
         ([0, 8, 0], None, "0,? 8,? 0"),
         ([-1, 0, 0], None, "-1,? 0,? 0"),
     ],

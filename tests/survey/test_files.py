@@ -177,9 +177,12 @@ def test_a_copc_file_keeps_an_index_that_works(tmp_path):
             before, after = old.query(level=level), new.query(level=level)
             np.testing.assert_array_equal(after.X, before.X)
             np.testing.assert_array_equal(after.classification, before.intensity % 200)
-    with pytest.warns(UserWarning, match="plain LAZ"):
-        tso.io.write(path, {name: values[:9] for name, values in cloud.items()}, like=source)
-    assert_same_fields(tso.io.read(path), {"points": cloud["points"][:9]})
+    few = {name: values[:9] for name, values in cloud.items()}
+    with pytest.raises(ValueError, match=r"a\.copc\.laz.*plain LAZ"):
+        tso.io.write(path, few, like=source)
+    assert_same_fields(tso.io.read(path), {"points": cloud["points"]})
+    tso.io.write(tmp_path / "a.laz", few, like=source)
+    assert_same_fields(tso.io.read(tmp_path / "a.laz"), {"points": few["points"]})
 
 
 @pytest.mark.parametrize(("point_format", "largest"), [(3, 31), (6, 255)])

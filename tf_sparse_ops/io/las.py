@@ -3,7 +3,6 @@
 import copy
 import shutil
 import struct
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -95,10 +94,9 @@ def write(path: Path, cloud: Cloud, like: Path | None) -> None:
         copc.rewrite(source, header, chunks, path)
         return
     if path.name.lower().endswith(".copc.laz"):
-        warnings.warn(
-            f"{path.name} is written as plain LAZ. It can be COPC only if it is `like` a COPC file "
-            "with the same points and fields.",
-            stacklevel=3,
+        raise ValueError(
+            "A file can be COPC only if it is `like` a COPC file with the same points and fields. "
+            "To write plain LAZ, end its name in .laz without .copc."
         )
     copc.remove_index(header)
     _write_chunks(path, header, chunks, keeps_counts=is_same)

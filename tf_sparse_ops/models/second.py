@@ -32,8 +32,8 @@ class SecondBackbone(Stages):
     which is the finest, `level_1` and so on. `encoder_layers()` lists the levels' layers.
 
     Args:
-        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it. A smaller grid
-            gets a warning and an empty margin in the map. One that does not fit is an error.
+        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it. A grid of
+            another extent is an error.
         channels: The width of each level, finest first.
         blocks: An int, or one for each level.
         filters: Of the last convolution.

@@ -32,7 +32,7 @@ class VoxelBackbone8x(GridNetwork):
 
     Args:
         extent: OpenPCDet's `grid_size`: x, y and height. Voxelize with `bounds` that give it. The
-            model adds OpenPCDet's spare layer of height itself.
+            model adds OpenPCDet's spare layer of height itself. Another extent is an error.
         momentum: Of batch norm's moving statistics.
         synchronized: Batch norm's statistics are those of all replicas.
 

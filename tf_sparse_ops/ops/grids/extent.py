@@ -1,6 +1,5 @@
 """Gives a grid the extents that a network was made for."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,8 +17,8 @@ def bounded_to(
 ) -> SparseGrid:
     """The same sites and features, in `extent`.
 
-    A bounded axis that is longer is an error, and one that is shorter gets a warning. On an
-    unbounded axis, a site outside is an error.
+    A bounded axis of another length is an error, since its voxels or its bounds are not those that
+    the network was made for. On an unbounded axis, a site outside is an error.
 
     Args:
         grid: Its sites are not otherwise checked.
@@ -54,19 +53,12 @@ def _checked_extents(
     own: tf.Tensor, extent: Sequence[int], widest: list[int], subject: str
 ) -> tf.Tensor:
     """Returns `own`, the grid's extents, behind their comparison with the two limits."""
-    too_large = f"{subject}, which the grid does not fit. {_CURE} The grid's extent is "
-    smaller = f"{subject}, so part of its output will always be empty. {_CURE} The grid's is only "
+    message = f"{subject}, but the grid has another. {_CURE} The grid's extent is "
     known = tf.get_static_value(own)
-    if known is not None:
-        if any(known > widest):
-            raise ValueError(f"{too_large}{tuple(known.tolist())}.")
-        if any((known >= 0) & (known < extent)):
-            warnings.warn(f"{smaller}{tuple(known.tolist())}.", stacklevel=2)
-        return own
-    own = guarded(own, tf.reduce_all(own <= widest), too_large, own)
-    # Unlike `tf.print`, this op can print once and not at every step.
-    return tf.cond(
-        tf.reduce_any((own >= 0) & (own < list(extent))),
-        lambda: tf.raw_ops.Print(input=own, data=[own], message=f"Warning: {smaller}", first_n=1),
-        lambda: own,
-    )
+    sizes = own if known is None else known
+    fits = (sizes < 0) | ((sizes >= list(extent)) & (sizes <= widest))
+    if known is None:
+        return guarded(own, tf.reduce_all(fits), message, own)
+    if not fits.all():
+        raise ValueError(f"{message}{tuple(known.tolist())}.")
+    return own
