@@ -59,6 +59,12 @@ def _unet(x, rng, ndim):
     return tso.models.UNet([WIDTH, 5], blocks=1, residual=bool(rng.integers(2)))(x)
 
 
+def _with_stock_ops(x):
+    """Its sum, of a grid and some of that grid's sites, is on the grid's own sites."""
+    y = L.Pointwise(keras.layers.Lambda(lambda f: keras.ops.maximum(f, f[:, ::-1]), (WIDTH,)))(x)
+    return L.Add()([y, L.Prune()(x, L.SubmanifoldConv(1, 3)(y)["features"] > 0)])
+
+
 STEPS = [_submanifold, _down_and_up, _coarsened, _grown_and_pruned, _residual, _randomized, _unet]
 
 
@@ -77,6 +83,8 @@ def random_model(seed, ndim, origin, extent):
     grid = L.Linear(WIDTH)(grid)
     for step in (seed % len(STEPS), rng.integers(len(STEPS))):
         grid = STEPS[step](grid, rng, ndim)
+    if seed % 4 == 0:
+        grid = _with_stock_ops(grid)
     if seed % 3 == 0:
         anchor = ["center", "corner"][seed % 2]
         read = L.Interpolate(size, bounds=bounds, anchor=anchor, normalize=True)(grid, points)

@@ -34,7 +34,7 @@ Cutter = Callable[[np.ndarray, int], tuple[int, float] | None]
 
 
 def plan_tiles(points: np.ndarray, halo: np.ndarray, cutter: Cutter) -> Iterator[Tile]:
-    """Yields the tiles whose core has a point. The points must be finite."""
+    """Yields the tiles whose core has a point. The points must be finite where the halo is."""
     everywhere = Box(np.full(points.shape[1], -np.inf), np.full(points.shape[1], np.inf))
     pending = [Tile(everywhere, np.arange(len(points)))] if len(points) else []
     while pending:
@@ -76,7 +76,7 @@ def cut_to_count(most_points: float, halo: np.ndarray) -> Cutter:
         low, extent = _bounds_of(core, halo)
         # Halving a core that is shorter than its halo would double the work, and save little.
         worth = np.where(extent > halo, extent / np.maximum(halo, 1e-6 * extent.max() + 1e-300), 0)
-        if not worth.any():
+        if not worth.any():  # The scores are still right.
             warnings.warn(
                 "A tile is over its limit of points, and cannot be made smaller: too many lie "
                 f"within the halo of {halo.round(3).tolist()}. It may need more memory.",
@@ -91,8 +91,9 @@ def cut_to_count(most_points: float, halo: np.ndarray) -> Cutter:
 
 def _bounds_of(core: np.ndarray, halo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The low corner and the extent, which counts as 0 along an axis that cannot be cut."""
-    low, high = np.array([(column.min(), column.max()) for column in core.T], np.float64).T
-    return low, np.where(np.isfinite(halo), high - low, 0)
+    ends = np.array([(column.min(), column.max()) for column in core.T], np.float64).T
+    low, high = np.where(np.isfinite(halo), ends, 0)
+    return low, high - low
 
 
 def _above(low: float, place: float, extent: float) -> float:

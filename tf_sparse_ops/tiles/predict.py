@@ -1,14 +1,14 @@
 """Scores a large cloud tile by tile."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.tiles.plan import cut_to_count, cut_to_size, plan_tiles
+from tf_sparse_ops.tiles.plan import Cutter, cut_to_count, cut_to_size, plan_tiles
 from tf_sparse_ops.tiles.traced_model import TracedModel, call_model, declared_inputs
 
 _TILE_BYTES = 1 << 30
@@ -33,12 +33,13 @@ def predict_tiled(
 
     Args:
         model: From `points [B, P, D]`, or `[points, features]`, to scores `[B, P, C]`.
-        points: `[P, D]`. Those that are not finite get what the model gives padding.
+        points: `[P, D]`. They need not be finite.
         features: `[P, channels]`, if the model takes them.
         tile_size: A tile's side without its halo: a number, or one for each axis. By default, tiles
             follow the density, and take about 1 GB each.
-        halo: A number, or one for each axis. The default is `receptive_field(model)`, and a model
-            that has none needs this argument. With less than that, scores near a cut may change.
+        halo: A number, or one for each axis. The default is `receptive_field(model)`, which makes
+            the scores exact. A model that has none needs this argument, and then each tile is
+            scored as if it and its halo were the whole cloud.
         verbose: Shows a progress bar.
 
     Returns:
@@ -57,7 +58,7 @@ def predict_tiled(
     size = None if tile_size is None else _lengths(tile_size, "tile_size", ndim, allow_zero=False)
     scorer = TileScorer(model, arrays)
     if halo is None:
-        margin = with_rounding(scorer.traced.reach())
+        margin = with_rounding(scorer.traced.reach(points))
     else:
         margin = _lengths(halo, "halo", ndim, allow_zero=True)
     if size is None:
@@ -66,23 +67,36 @@ def predict_tiled(
     else:
         cutter = cut_to_size(size, margin)
 
-    is_finite = np.isfinite(points).all(1)
-    finite = np.flatnonzero(is_finite)
-    of_padding = scorer([array[~is_finite] for array in arrays])
-    scores = np.empty((len(points), *of_padding.shape[1:]), of_padding.dtype)
-    scores[~is_finite] = of_padding
-    progress = keras.utils.Progbar(len(finite), verbose=int(verbose), unit_name="point")
-    for tile in plan_tiles(points if is_finite.all() else points[finite], margin, cutter):
-        rows = finite[tile.rows]
-        inputs = [array[rows] for array in arrays]
-        is_own = tile.core.holds(inputs[0])
-        scores[rows[is_own]] = scorer(inputs)[is_own]
+    scores = None
+    progress = keras.utils.Progbar(len(points), verbose=int(verbose), unit_name="point")
+    for rows, is_own in _groups(points, margin, cutter):
+        found = scorer([array[rows] for array in arrays])
+        if scores is None:
+            scores = np.empty((len(points), *found.shape[1:]), found.dtype)
+        scores[rows[is_own]] = found[is_own]
         progress.add(int(is_own.sum()))
-    return scores
+    return scorer(arrays) if scores is None else scores
+
+
+def _groups(
+    points: np.ndarray, halo: np.ndarray, cutter: Cutter
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows that are scored together, and which of them keep those scores.
+
+    No group is empty, since some stock ops give a wrong shape for no points.
+    """
+    # A view from above still sees a point that has no height.
+    has_place = (np.isfinite(points) | np.isinf(halo)).all(1)
+    placed, padding = np.flatnonzero(has_place), np.flatnonzero(~has_place)
+    if len(padding):
+        yield padding, np.ones(len(padding), bool)
+    for tile in plan_tiles(points[placed] if len(padding) else points, halo, cutter):
+        rows = placed[tile.rows]
+        yield rows, tile.core.holds(points[rows])
 
 
 def with_rounding(reach: np.ndarray) -> np.ndarray:
-    """A halo that also covers rounded positions. Past 1% of a voxel, `voxelize` warns of those."""
+    """A halo that also covers positions that are rounded by up to 1% of a voxel."""
     return reach * 1.02
 
 

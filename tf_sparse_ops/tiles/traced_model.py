@@ -1,6 +1,5 @@
 """A model on points as a graph, which is read for its reach and its need of memory."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GRID_KEYS
-from tf_sparse_ops.tiles import own_rules, stock_rules
-from tf_sparse_ops.tiles.reach import Frame, Known, Node, Rows, Sizes, Unbounded, Whole, as_rows
+from tf_sparse_ops.tiles.graph_reader import GraphReader
+from tf_sparse_ops.tiles.reach import USES_A_COUNT, Frame, Known, Rows, RowSet, Sizes, Whole
+from tf_sparse_ops.tiles.time_distributed import steps_as_a_batch
 
-_OUR_PREFIX = "SparseOps>"
-_ONLY_READ_SIZES = ("Rank", "Shape", "ShapeN", "Size")
+_INPUTS = RowSet("inputs")
 
 
 def declared_inputs(model: keras.Model) -> list[tf.TensorSpec] | None:
@@ -40,7 +39,8 @@ def call_model(model: keras.Model, *tensors: tf.Tensor) -> Any:
         inputs = dict(zip(GRID_KEYS, tensors, strict=True))
     elif isinstance(model, keras.Function) and isinstance(model.input, Mapping):
         inputs = dict(zip(_keys_of(model.input), tensors, strict=True))
-    return model(inputs, training=False)
+    with steps_as_a_batch(model):
+        return model(inputs, training=False)
 
 
 class TracedModel:
@@ -52,6 +52,7 @@ class TracedModel:
 
         # Unlike a `tf.function`, this form can compute any one of its tensors.
         self._function = tf.compat.v1.wrap_function(outputs, specs)
+        self._input_count = len(specs)
         self._is_on_grid = len(specs) == len(GRID_KEYS)
         self._ndim = specs[1].shape[-1] - 1 if self._is_on_grid else specs[0].shape[-1]
 
@@ -64,22 +65,22 @@ class TracedModel:
             if tensor.shape.rank and tensor.shape[-1] and None in tensor.shape.as_list()
         )
 
-    def reach(self) -> np.ndarray:
-        """See `receptive_field`."""
-        known: dict[str, Known] = {}
-        for index, tensor in enumerate(self._function.inputs[: 3 if self._is_on_grid else None]):
-            known[tensor.name] = self._known_of_input(index, tensor)
-        for op in self._function.graph.get_operations():
-            if op.type != "Placeholder":
-                outputs = self._known_of_outputs(op, [known.get(t.name) for t in op.inputs])
-                known.update(zip([t.name for t in op.outputs], outputs, strict=True))
+    def reach(self, points: np.ndarray | None = None) -> np.ndarray:
+        """See `receptive_field`.
 
+        Args:
+            points: Those that are to be scored in tiles. The reach then covers how far float32
+                rounds their positions, and the output must have their rows, in their order.
+        """
+        cloud = None if points is None else _corners_of(points)
+        known = GraphReader(self._function, self._known_of_inputs(), cloud).known
         reach = np.zeros(self._ndim)
         for tensor in self._function.outputs:
-            result = known[tensor.name]
-            if isinstance(result, Whole):
+            result = known.get(tensor.name)
+            cause = _fault_of_output(result, must_follow_points=points is not None)
+            if cause is not None:
                 raise ValueError(
-                    f"The model has no receptive field that can be worked out: {result.cause}. "
+                    f"The model has no receptive field that can be worked out: {cause}. "
                     "Global pooling, per-sample norms and attention make every point matter. To "
                     "run it in tiles, pass `predict_tiled` an explicit `halo`. The scores may then "
                     "differ from the untiled ones."
@@ -88,44 +89,29 @@ class TracedModel:
                 reach = np.maximum(reach, np.maximum(-result.reach.low, result.reach.high))
         return reach
 
-    def _known_of_input(self, index: int, tensor: tf.Tensor) -> Known:
-        if tensor.dtype == tf.resource or tensor.shape.is_fully_defined():
-            return None  # A weight, a captured constant, or a grid's `shape`.
-        holds_positions = index == (1 if self._is_on_grid else 0)
-        return Rows(frame=Frame.of_input(self._ndim) if holds_positions else None)
+    def _known_of_inputs(self) -> dict[str, Known]:
+        frame = Frame.of_input(self._ndim)
+        known: list[Known] = [Rows(_INPUTS, 1, frame=frame), Rows(_INPUTS, 1)]
+        if self._is_on_grid:
+            known = [Rows(_INPUTS, 0), Rows(_INPUTS, 0, frame=frame, lists_sites=True), Sizes()]
+        tensors = self._function.inputs[: self._input_count]  # The weights follow them.
+        return {tensor.name: own for tensor, own in zip(tensors, known, strict=False)}
 
-    def _known_of_outputs(self, op: tf.Operation, inputs: list[Known]) -> Sequence[Known]:
-        count = len(op.outputs)
-        if op.type in _ONLY_READ_SIZES:
-            return [None if op.inputs[0].shape.is_fully_defined() else Sizes()] * count
-        wholes = [known for known in inputs if isinstance(known, Whole)]
-        if wholes or all(known is None for known in inputs):
-            return [wholes[0] if wholes else None] * count
-        try:
-            if not any(isinstance(known, Rows) for known in inputs):
-                is_filled = op.type == "Fill" and not op.outputs[0].shape.is_fully_defined()
-                return [as_rows(inputs[1]) if is_filled else Sizes()] * count
-            return self._by_rule(Node(op, inputs, functools.partial(self._constant, op, inputs)))
-        except Unbounded as error:
-            return [Whole(f"its op {op.name} {error}")] * count
 
-    def _by_rule(self, node: Node) -> Sequence[Known]:
-        kind = node.op.type
-        rules = own_rules.RULES if kind.startswith(_OUR_PREFIX) else stock_rules.RULES
-        rule = rules.get(kind.removeprefix(_OUR_PREFIX))
-        is_dense = any(isinstance(known, Rows) and known.is_dense for known in node.inputs)
-        takes_dense = kind in stock_rules.ELEMENTWISE or kind.endswith(">FromDense")
-        if rule is None or (is_dense and not takes_dense):
-            raise Unbounded("is not known to keep distant points apart")
-        sizes_are_fixed = any(tensor.shape.is_fully_defined() for tensor in node.op.outputs)
-        if rules is stock_rules.RULES and sizes_are_fixed and not is_dense:
-            raise Unbounded("looks at a whole sample, or fixes its number of points")
-        return rule(node)
+def _corners_of(points: np.ndarray) -> np.ndarray:
+    """`[2, D]`: a box that holds the origin and every finite coordinate."""
+    ends = [end(points, 0, where=np.isfinite(points), initial=0) for end in (np.min, np.max)]
+    return np.array(ends, np.float64)
 
-    def _constant(self, op: tf.Operation, inputs: list[Known], index: int) -> np.ndarray:
-        value = tf.get_static_value(op.inputs[index])
-        if value is not None:
-            return np.asarray(value)
-        if inputs[index] is not None:
-            raise Unbounded("has a setting that depends on the points")
-        return self._function.prune([], op.inputs[index])().numpy()
+
+def _fault_of_output(output: Known, *, must_follow_points: bool) -> str | None:
+    if isinstance(output, Whole):
+        return output.cause
+    if isinstance(output, Sizes) and output.counts_rows:
+        return f"its output {USES_A_COUNT}"
+    if isinstance(output, Rows) and output.numbers is not None:
+        return "its output holds row numbers, such as `site`, which differ from tile to tile"
+    follows_points = isinstance(output, Rows) and (output.of, output.axis) == (_INPUTS, 1)
+    if must_follow_points and not follows_points:
+        return "its output's rows are not the points, as those of `ToPoints` are"
+    return None
