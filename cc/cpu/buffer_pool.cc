@@ -2,16 +2,16 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "cc/core/integers.h"
+#include "cc/cpu/memory_limits.h"
 
 namespace tfso::cpu {
 namespace {
@@ -65,16 +65,22 @@ class Pool {
     std::lock_guard lock(mutex_);
     const size_t bytes = live_.extract(data).mapped();
     live_bytes_ -= bytes;
-    if (!kReuses || bytes > limit_) return std::free(data);
-    idle_.push_back({data, bytes});
-    idle_bytes_ += bytes;
-    Shed(limit_);
+    const size_t limit = MostIdleBytes(idle_bytes_ + bytes);
+    if (kReuses && bytes <= limit) {
+      idle_.push_back({data, bytes});
+      idle_bytes_ += bytes;
+    } else {
+      std::free(data);
+    }
+    Shed(limit);
   }
 
   size_t Limit(size_t most_idle_bytes) {
     std::lock_guard lock(mutex_);
+    const size_t before = MostIdleBytes(idle_bytes_);
+    given_limit_ = most_idle_bytes;
     Shed(most_idle_bytes);
-    return std::exchange(limit_, most_idle_bytes);
+    return before;
   }
 
   size_t Clear() {
@@ -99,6 +105,10 @@ class Pool {
     return {data, bytes};
   }
 
+  size_t MostIdleBytes(size_t reclaimable_bytes) {
+    return given_limit_ ? *given_limit_ : memory_limits_.Least(reclaimable_bytes) / 4;
+  }
+
   // Frees idle blocks, oldest first, until at most this many bytes are idle.
   void Shed(size_t most_idle_bytes) {
     auto block = idle_.begin();
@@ -112,7 +122,8 @@ class Pool {
   std::mutex mutex_;
   std::vector<Block> idle_;
   std::unordered_map<void*, size_t> live_;
-  size_t limit_ = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4;
+  std::optional<size_t> given_limit_;
+  MemoryLimits memory_limits_;
   size_t idle_bytes_ = 0;
   size_t live_bytes_ = 0;
   size_t peak_bytes_ = 0;

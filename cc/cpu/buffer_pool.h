@@ -13,8 +13,9 @@ constexpr size_t kLeastPooledBytes = 128 << 10;
 void* TakeBuffer(size_t bytes);
 void ReturnBuffer(void* buffer);
 
-// Returns the limit before this call, which at first is a quarter of the machine's memory. Within
-// it, idle and live buffers together stay under twice the most that were ever live at once.
+// Returns the limit before this call. Until the first call, that is a quarter of what MemoryLimits
+// allows at the time. Within it, idle and live buffers together stay under twice the most that were
+// ever live at once.
 size_t LimitIdleBuffers(size_t bytes);
 
 // Returns how many bytes that freed.
