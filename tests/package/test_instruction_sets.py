@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,13 @@ VECTORISED = (
 
 def test_the_widest_set_is_the_default():
     assert INFO["cpu_isa"] == (os.environ.get("TFSO_CPU_ISA") or INFO["cpu_isas"][-1])
+
+
+def test_bfloat16_products_are_the_default_only_on_amd():
+    processor = Path("/proc/cpuinfo").read_text()
+    assert ("avx512_bf16" in INFO["cpu_isas"]) == ("avx512_bf16" in processor)
+    is_faster = "avx512_bf16" in processor and "AuthenticAMD" in processor
+    assert (WIDEST_SET == "avx512_bf16") == is_faster
 
 
 @pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), WIDEST_SET])

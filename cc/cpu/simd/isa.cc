@@ -35,7 +35,11 @@ std::vector<InstructionSet> SupportedSets() {
   if (!has_bytes || !__builtin_cpu_supports("avx512vnni")) return sets;
   sets.push_back({"avx512_vnni", Isa::kAvx512, Int8Isa::kAvx512Vnni});
   if (__builtin_cpu_supports("avx512bf16")) {
-    sets.push_back({"avx512_bf16", Isa::kAvx512, Int8Isa::kAvx512Vnni, true});
+    // On AMD's cores the instruction makes twice as many products as float32's does. On Intel's it
+    // makes half as many, so there it is not the last set. Timing it would change the bits from run
+    // to run.
+    const auto place = __builtin_cpu_is("amd") ? sets.end() : sets.end() - 1;
+    sets.insert(place, {"avx512_bf16", Isa::kAvx512, Int8Isa::kAvx512Vnni, true});
   }
 #endif
   return sets;
