@@ -1,6 +1,7 @@
 """`tso check` passes a sound library, and names the op of each kind of fault."""
 
 import itertools
+import os
 import re
 
 import numpy as np
@@ -10,6 +11,7 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.helpers import run_forked
 from tf_sparse_ops import catalogue
+from tf_sparse_ops.command.check import driver
 from tf_sparse_ops.command.check import main as check
 from tf_sparse_ops.command.check.cases import catalogue_cases
 from tf_sparse_ops.command.check.differences import difference
@@ -157,6 +159,49 @@ def test_a_gpu_that_cannot_be_used_is_a_failure(build, remedy, capsys, monkeypat
     printed = capsys.readouterr().out
     assert has_row(printed, "CPU:0", "portable forms", "float32", "1", "0 ")
     assert remedy in printed.splitlines()[-1]
+
+
+@pytest.fixture
+def two_cards(tmp_path, monkeypatch):
+    """A stand-in for `nvidia-smi`, which it returns, and a TensorFlow that lists no card."""
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho 'GPU-aa11, NVIDIA L4'\necho 'GPU-ab22, NVIDIA L4'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
+    return tool
+
+
+@pytest.mark.usefixtures("no_gpu", "two_cards")
+@pytest.mark.parametrize(("has_cuda", "cause"), [(True, "libraries"), (False, "Uninstall it")])
+def test_a_card_that_tensorflow_does_not_list_is_a_failure(has_cuda, cause, capsys, monkeypatch):
+    monkeypatch.setattr(tf.test, "is_built_with_cuda", lambda: has_cuda)
+    assert main(["check", "--points", "20", "--ops", "Match"]) == 1
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert re.match(r"FAILED: .* 2 for this process \(NVIDIA L4\), but TensorFlow lists 0", last)
+    assert cause in last
+    assert f"tensorflow[and-cuda]=={tf.__version__.rsplit('.', 1)[0]}.*" in last
+
+
+@pytest.mark.usefixtures("two_cards")
+@pytest.mark.parametrize(
+    ("setting", "visible"),
+    [
+        ("", 0), ("-1", 0), ("2", 0), ("none", 0), ("GPU-a", 0), ("1", 1), ("0,-1,1", 1),
+        ("GPU-ab", 1), ("MIG-cc33,MIG-dd44", 1), ("1,0", 2), ("GPU-aa11,1", 2),
+    ],
+)  # fmt: skip
+def test_hidden_cards_are_not_missed(setting, visible, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", setting)
+    for listed in range(3):
+        monkeypatch.setattr(tf.config, "list_physical_devices", lambda _, n=listed: [None] * n)
+        assert (driver.why_cards_are_missing() is not None) == (listed < visible)
+
+
+def test_a_driver_that_fails_lists_no_card(two_cards):
+    two_cards.write_text("#!/bin/sh\necho 'It failed, with no driver.'\nexit 9\n")
+    assert driver.why_cards_are_missing() is None
 
 
 @pytest.mark.parametrize("arguments", [["--ops", "Nothing"], ["--points", "0"], ["--points", "x"]])

@@ -11,8 +11,8 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 
 NO_GPU = (
-    "TensorFlow sees no GPU. If this machine has one, check its driver with `nvidia-smi`, and run "
-    '`pip install "tensorflow[and-cuda]"`.'
+    "TensorFlow sees no GPU. If this machine has one, check its driver with `nvidia-smi`, and that "
+    "CUDA_VISIBLE_DEVICES does not hide it."
 )
 
 

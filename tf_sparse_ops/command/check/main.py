@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import tensorflow as tf
 
 from tf_sparse_ops import catalogue
-from tf_sparse_ops.command.check import machine, report
+from tf_sparse_ops.command.check import driver, machine, report
 from tf_sparse_ops.command.check.cases import Case, catalogue_cases
 from tf_sparse_ops.command.check.comparisons import (
     Comparison,
@@ -53,19 +53,22 @@ def run(options: argparse.Namespace) -> int:
     # This starts the devices. Some cannot be described before that.
     gpus = [device.name for device in tf.config.list_logical_devices("GPU")]
     print(machine.describe(), end="\n\n", flush=True)
-    problem = machine.why_gpus_are_unusable(gpus) if gpus else None
-    if problem:
-        print(f"The GPU cannot be used. {problem}")
+    missing = driver.why_cards_are_missing()
+    unusable = machine.why_gpus_are_unusable(gpus) if gpus else None
+    problems = [problem for problem in (missing, unusable) if problem]
+    for problem in problems:
+        print(f"A GPU cannot be used. {problem}")
+    if unusable:
         gpus = []
-    elif not gpus:
+    elif not gpus and not missing:
         print(machine.NO_GPU)
     if not gpus:
         print("Checking the CPU against the portable forms, which use only stock ops.\n")
 
     passed = check_devices(gpus, options.points, options.ops)
-    if problem:
-        print(f"FAILED: the GPU cannot be used. {problem}")
-    return 0 if passed and not problem else 1
+    for problem in problems:
+        print(f"FAILED: a GPU cannot be used. {problem}")
+    return 0 if passed and not problems else 1
 
 
 def check_devices(devices: Sequence[str], points: int, ops: Collection[str] | None = None) -> bool:
