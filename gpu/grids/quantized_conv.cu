@@ -13,8 +13,8 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
     const int64_t channel = Division(i, a.inputs).remainder;
     const float zero = a.zero_point[channel] < 0 ? 0 : a.zero_point[channel];
     const float level = a.features[i] * a.input_scale[channel] + zero;
-    const float clamped = level < 0 ? 0 : level > kTopLevel ? kTopLevel : level;  // NaN stays.
-    levels[i] = clamped + kRounder - kRounder - zero;
+    const float clamped = level < 0 ? 0 : level > kTopLevel ? kTopLevel : level;
+    levels[i] = HasLevel(a.features[i], level) ? clamped + kRounder - kRounder - zero : level;
   });
 
   const KernelLayout layout{a.table.taps, 1, a.inputs, a.outputs, false, false};
@@ -22,10 +22,8 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
   ForEach(device, layout.taps * layout.tap_size(), [=] __device__(int64_t i) {
     const Division row(i, a.outputs);
     const Division tap(row.quotient, a.inputs);
-    const int64_t group = tap.quotient * a.groups() + tap.remainder / kInt8Group;
-    const int64_t at =
-        (group * a.outputs + row.remainder) * kInt8Group + tap.remainder % kInt8Group;
-    kernel[i] = a.kernel[at] * a.output_scale[row.remainder];
+    kernel[i] =
+        a.Weight(tap.quotient, tap.remainder, row.remainder) * a.output_scale[row.remainder];
   });
   SparseConv(device, {DType::kFloat32, a.table, a.order, layout, levels, kernel, a.bias, a.output,
                       a.then, a.residual});

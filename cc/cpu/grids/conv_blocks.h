@@ -30,7 +30,7 @@ class ConvBlocks {
   }
 
   // A block's sums start as the row `start`, or as zeros if that is null. They then pass through
-  // `add_tap(tap, pairs, sums)` for each tap, and through `finish(sums, rows)`.
+  // `add_tap(tap, pairs, sums)` for each tap, and through `finish(sums, first_row, rows)`.
   template <class AddTap, class Finish>
   void Run(const Real* start, AddTap&& add_tap, Finish&& finish) const {
     const Table& table = args_.table;
@@ -49,14 +49,14 @@ class ConvBlocks {
       Start(start, sums, rows);
       lists.ForTaps(worker, 0, table.taps, first, rows,
                     [&](int64_t tap, Pairs pairs) { add_tap(tap, pairs, sums); });
-      finish(sums, rows);
+      finish(sums, first, rows);
       NormalizeAndStore(sums, first, rows);
     });
   }
 
   template <class AddTap>
   void Run(const Real* start, AddTap&& add_tap) const {
-    Run(start, add_tap, [](Real*, int64_t) {});
+    Run(start, add_tap, [](Real*, int64_t, int64_t) {});
   }
 
   // For a small output that is summed in place. Threads share its columns instead of its rows, so

@@ -10,23 +10,23 @@ namespace {
 
 struct Levels {
   const uint32_t* words;  // [table.inputs, groups]
-  bool has_nan;
+  bool are_finite;        // Before they were clamped.
 };
 
 Levels Quantize(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd) {
   float* zeros = device.Scratch<float>(args.inputs);
   for (int64_t c = 0; c < args.inputs; ++c) zeros[c] = Max(args.zero_point[c], 0);
   uint32_t* words = device.Scratch<uint32_t>(args.table.inputs, args.groups());
-  std::atomic<bool> has_nan{false};
+  std::atomic<bool> are_finite{true};
   const int64_t grain = StreamGrain(args.inputs * sizeof(float));
   device.ParallelRanges(args.table.inputs, grain, [&](int64_t begin, int64_t end) {
     uint8_t* levels = reinterpret_cast<uint8_t*>(words + begin * args.groups());
     if (simd.quantize(args.features + begin * args.inputs, end - begin, args.inputs,
                       args.input_scale, zeros, {levels, args.groups() * kInt8Group})) {
-      has_nan = true;
+      are_finite = false;
     }
   });
-  return {words, has_nan};
+  return {words, are_finite};
 }
 
 // [taps, groups, width] words. The kernel is stored in the tile's layout, so only a width that is
@@ -65,19 +65,36 @@ const int32_t* ZeroPointTerms(Device& device, const QuantizedConvArgs& args, con
   return terms;
 }
 
-// No level stands for NaN, so the outputs that read one are found afterwards.
-void SpreadNan(Device& device, const QuantizedConvArgs& args) {
-  const Table& table = args.table;
-  bool* is_nan = device.Scratch<bool>(table.inputs);
-  for (int64_t row = 0; row < table.inputs; ++row) {
-    is_nan[row] = false;
+// For each input row, whether one of its values has no level.
+const bool* RowsLackingLevels(Device& device, const QuantizedConvArgs& args) {
+  bool* is_lacking = device.Scratch<bool>(args.table.inputs);
+  for (int64_t row = 0; row < args.table.inputs; ++row) {
+    const float* features = args.features + row * args.inputs;
+    is_lacking[row] = false;
     for (int64_t c = 0; c < args.inputs; ++c) {
-      is_nan[row] |= std::isnan(args.features[row * args.inputs + c] * args.input_scale[c]);
+      is_lacking[row] |= !HasLevel(features[c], features[c] * args.input_scale[c]);
     }
   }
-  for (int64_t i = 0; i < table.taps * table.outputs; ++i) {
-    if (table.entries[i] >= table.inputs || !is_nan[table.entries[i]]) continue;
-    std::fill_n(args.output + i % table.outputs * args.outputs, args.outputs, NAN);
+  return is_lacking;
+}
+
+// Adds to one output row the products of the values that have no level. Each is infinite or NaN, so
+// it does not matter that the sums already hold some level in its place.
+void AddWithoutLevels(const QuantizedConvArgs& args, const bool* is_lacking, int64_t output_row,
+                      float* sums) {
+  const Table& table = args.table;
+  for (int64_t tap = 0; tap < table.taps; ++tap) {
+    const uint32_t row = table.entries[tap * table.outputs + output_row];
+    if (row >= table.inputs || !is_lacking[row]) continue;
+    for (int64_t c = 0; c < args.inputs; ++c) {
+      const float feature = args.features[row * args.inputs + c];
+      const float scaled = feature * args.input_scale[c];
+      if (HasLevel(feature, scaled)) continue;
+      for (int64_t o = 0; o < args.outputs; ++o) {
+        sums[o] += scaled * (args.Weight(tap, c, o) * args.output_scale[o]);
+      }
+      if (std::isnan(scaled)) return;  // Every sum is now NaN.
+    }
   }
 }
 
@@ -97,6 +114,7 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args, const Int8Loop
   const ConvBlocks<float> blocks(device, of_output, plan, depth * sizeof(uint32_t));
 
   const Levels levels = Quantize(device, args, simd);
+  const bool* is_lacking = levels.are_finite ? nullptr : RowsLackingLevels(device, args);
   const uint32_t* weights = WeightWords(device, args, width);
   const int32_t* terms = ZeroPointTerms(device, args, simd, weights, width);
   const float* scale = blocks.PaddedRows(DType::kFloat32, args.output_scale);
@@ -109,8 +127,13 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args, const Int8Loop
                         terms ? terms + tap * width : nullptr,
                         {reinterpret_cast<int32_t*>(sums), width});
       },
-      [&](float* sums, int64_t rows) { simd.dequantize(sums, rows, width, scale, bias); });
-  if (levels.has_nan) SpreadNan(device, args);
+      [&](float* sums, int64_t first_row, int64_t rows) {
+        simd.dequantize(sums, rows, width, scale, bias);
+        if (!is_lacking) return;
+        for (int64_t row = 0; row < rows; ++row) {
+          AddWithoutLevels(args, is_lacking, first_row + row, sums + row * width);
+        }
+      });
 }
 
 void QuantizedConv(Device& device, const QuantizedConvArgs& args) {

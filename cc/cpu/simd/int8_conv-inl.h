@@ -4,21 +4,21 @@
 
 bool Quantize(const float* values, int64_t rows, int64_t channels, const float* scale,
               const float* zero_point, Rows<uint8_t> levels) {
-  int nans = 0;
+  int not_finite = 0;
   for (int64_t row = 0; row < rows; ++row) {
     const float* from = values + row * channels;
     uint8_t* to = levels.data + row * levels.stride;
     Store(uint32_t{0}, to + levels.stride - kInt8Group);
     TFSO_INDEPENDENT for (int64_t c = 0; c < channels; ++c) {
       float level = from[c] * scale[c] + zero_point[c];
-      nans |= level != level;
+      not_finite |= !(__builtin_fabsf(level) < INFINITY);
       level = level > 0 ? level : 0;
       level = level < kTopLevel ? level : kTopLevel;
       level += kRounder;
       to[c] = uint8_t(Load<uint32_t>(&level));
     }
   }
-  return nans;
+  return not_finite;
 }
 
 void Dequantize(float* sums, int64_t rows, int64_t width, const float* scale, const float* bias) {

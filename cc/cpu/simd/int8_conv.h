@@ -13,7 +13,7 @@ struct Int8Loops {
   int lanes;  // The sums in one vector.
 
   // Rounds [rows, channels] values to levels, and fills each row up with zeros. Returns whether any
-  // is NaN.
+  // is infinite or NaN, once scaled.
   bool (*quantize)(const float* values, int64_t rows, int64_t channels, const float* scale,
                    const float* zero_point, Rows<uint8_t> levels);
   // The inputs' bytes are from 0 to 127, and the weights' are signed.

@@ -6,9 +6,12 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, assert_close, assert_equal, only_on_the_cpu, random_grid
+from tf_sparse_ops.ops.grids.batch_norm import NormSettings
 from tf_sparse_ops.ops.grids.convolve import convolve
 from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
 from tf_sparse_ops.ops.plumbing.geometry import make_window
+from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops.portable.export import STOCK_FORMS
 
 WINDOW = make_window((3, 3), 1, "same", 1)
 
@@ -55,14 +58,32 @@ def test_it_is_near_the_float_result(rng):
     assert np.std(in_int8(grid, kernel) - exact) < 0.02 * np.std(exact)
 
 
-def test_nan_spreads_as_in_float_and_infinity_is_clipped(rng):
-    features = np.ones((5, 8), np.float32)
-    features[0, 3], features[4] = np.nan, np.inf
-    grid, _ = tso.from_coords([[0, 0, x] for x in range(5)], features)
-    assert (
-        np.isnan(in_int8(grid, rounded(rng, 8, 3)[1])).tolist()
-        == [[True] * 3] * 2 + [[False] * 3] * 3
-    )
+@pytest.mark.parametrize("form", ["native", "portable"])
+@pytest.mark.parametrize("activates", [False, True])
+def test_values_that_are_not_finite_spread_as_in_float(rng, form, activates):
+    matrices = rng.choice([-1.0, 1.0], (9, 10, 5))
+    kernel = Int8Kernel.of(matrices, np.full(10, -2.0), np.full(10, 3.0))
+    features = np.ones((300, 10), np.float32)
+    features[[0, 100, 200, 201, 299], [3, 9, 0, 4, 5]] = np.nan, np.inf, np.inf, -np.inf, -np.inf
+    grid, _ = tso.from_coords([[0, 0, x] for x in range(300)], features)
+    ones = np.ones(5, np.float32)
+    norm = NormSettings(ones, ones, ones, ones, 1e-3, 0.0) if activates else None
+
+    def run(kernel):
+        return convolve(grid, kernel, None, WINDOW, submanifold=True, norm=norm)["features"]
+
+    expected = run(np.float32(matrices).reshape(3, 3, 10, 5)).numpy()
+    with raw_ops.replaced_by(STOCK_FORMS if form == "portable" else raw_ops.source()):
+        actual = run(kernel).numpy()
+    assert np.isnan(expected).any()
+    assert np.isinf(expected).any()
+    assert_equal(*(np.where(np.isfinite(x), 0, x) for x in (actual, expected)))
+
+
+def test_a_huge_finite_value_is_clipped(rng):
+    _, kernel = rounded(rng, 8, 3)
+    grids = [tso.from_coords([[0, 0, 0]], np.full((1, 8), x, np.float32))[0] for x in (3e38, 9)]
+    assert_equal(*(in_int8(grid, kernel) for grid in grids))
 
 
 def test_no_sites(rng):

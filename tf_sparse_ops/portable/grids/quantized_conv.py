@@ -26,7 +26,9 @@ def sparse_ops_quantized_sparse_conv(
     residual: Sequence[tf.Tensor],
 ) -> tf.Tensor:
     zero = tf.cast(zero_point, tf.float32)
-    levels = tf.round(tf.clip_by_value(features * input_scale + zero, 0, TOP_LEVEL)) - zero
+    scaled = features * input_scale
+    levels = tf.round(tf.clip_by_value(scaled + zero, 0, TOP_LEVEL)) - zero
+    levels = tf.where(tf.math.is_finite(features), levels, scaled)  # Infinity has no level.
     taps, _, outputs, _ = kernel.shape
     matrices = tf.reshape(
         tf.transpose(tf.cast(kernel, tf.float32), [0, 1, 3, 2]), [taps, -1, outputs]
