@@ -32,7 +32,7 @@ template <class Shape>
 struct Ranked {
   Bounds bounds;
   int64_t label;
-  bool is_candidate;
+  bool is_candidate, can_clash;
   Shape shape;
 };
 
@@ -51,8 +51,8 @@ struct Progress {
 template <class Shape>
 __device__ bool Removes(const NmsProblem& problem, const Ranked<Shape>& kept,
                         const Ranked<Shape>& box) {
-  return kept.label == box.label && kept.bounds.Meets(box.bounds) &&
-         problem.IsTooMuch(IouOf(kept.shape, box.shape));
+  return kept.can_clash && box.can_clash && kept.label == box.label &&
+         kept.bounds.Meets(box.bounds) && problem.IsTooMuch(IouOf(kept.shape, box.shape));
 }
 
 // A thread has one box and one word. It also takes that word's share of the kept boxes.
@@ -70,7 +70,8 @@ void CompareRound(Device& device, NmsProblem problem, const Ranked<Shape>* ranke
 
     bool is_out =
         rank >= problem.count || !of_sample[rank].is_candidate || kept_count == problem.max_output;
-    for (int64_t k = word.remainder; k < kept_count && !is_out; k += words) {
+    const bool can_clash = !is_out && of_sample[rank].can_clash;
+    for (int64_t k = word.remainder; can_clash && k < kept_count && !is_out; k += words) {
       const int64_t kept_rank = progress.kept[sample * problem.max_output + k];
       is_out = Removes(problem, of_sample[kept_rank], of_sample[rank]);
     }
@@ -82,7 +83,7 @@ void CompareRound(Device& device, NmsProblem problem, const Ranked<Shape>* ranke
     const int64_t word_start = first_rank + word.remainder * kWordBits;
     const int64_t word_end = Min(problem.count, word_start + kWordBits);
     unsigned bits = 0;
-    for (int64_t later = Max(word_start, rank + 1); later < word_end; ++later) {
+    for (int64_t later = Max(word_start, rank + 1); can_clash && later < word_end; ++later) {
       if (Removes(problem, of_sample[rank], of_sample[later])) bits |= 1u << (later - word_start);
     }
     progress.removes[i] = bits;
@@ -106,7 +107,7 @@ __global__ void __launch_bounds__(kLanes) DecideRound(Round round) {
   if (has_word) progress.removed[sample * words + lane] = 0;
 
   int64_t kept_count = progress.kept_count[sample];
-  // Every lane reads the count before lane 0 may write it, since all must take part in the ballot.
+  __syncwarp();  // Every lane reads the count before lane 0 writes it. A ballot orders no memory.
   unsigned lanes_left = __ballot_sync(kAllLanes, undecided != 0);
   for (; lanes_left != 0 && kept_count < progress.max_output; ++kept_count) {
     const int word = __ffs(lanes_left) - 1;
@@ -131,7 +132,8 @@ Progress Suppress(Device& device, NmsProblem problem, const int64_t* rows) {
   ForEach(device, problem.batch * problem.count, [=] __device__(int64_t i) {
     Shape shape;
     ReadBox(problem.boxes, rows[i], shape);
-    ranked[i] = {BoundsOf(shape), problem.ClassOf(rows[i]), problem.IsCandidate(rows[i]), shape};
+    ranked[i] = {BoundsOf(shape), problem.ClassOf(rows[i]), problem.IsCandidate(rows[i]),
+                 CanClash(problem, shape), shape};
   });
 
   const int64_t words = CeilDiv(Min(problem.count, kMostInRound), kWordBits);

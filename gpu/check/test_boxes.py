@@ -69,6 +69,7 @@ def test_rotated_overlaps(rng, mode, first, second, aligned, columns, dtype):
 def test_nms(rng, count, most, columns):
     """Footprints with no yaw have the overlaps of their corners."""
     centres, sizes = rng.uniform(0, count**0.5, (2, count, 2)), rng.uniform(1, 5, (2, count, 2))
+    sizes[:, 3::7] = 0  # Padding.
     corners = np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)
     boxes = (
         corners if columns == 4 else np.concatenate([centres, sizes, np.zeros((2, count, 1))], -1)
@@ -84,5 +85,7 @@ def test_nms(rng, count, most, columns):
 @pytest.mark.parametrize("count", [0, 9])
 def test_points_in_boxes(rng, count):
     points, boxes = rng.uniform(0, 6, (2, 300, 3)) * [1, 1, 0.3], random_rotated(rng, 2, count)
-    expected = list(map(rotated_reference.first_box_of, points, boxes))
+    boxes[0, 6:], boxes[:, 2:3] = 0, 0  # Padding.
+    boxes[:, 4:5, 5] = np.inf
+    expected = list(map(rotated_reference.first_box_of, points, np.minimum(boxes, 1e6)))
     assert_equal(gpu.points_in_boxes(put(points), put(boxes)), expected)

@@ -54,6 +54,7 @@ void __syncthreads();
 
 // In these, `lanes` must be all 32.
 unsigned __ballot_sync(unsigned lanes, bool predicate);
+inline void __syncwarp(unsigned lanes = ~0u) { __ballot_sync(lanes, true); }
 
 template <class T>
 T __shfl_sync(unsigned, T value, int source_lane) {

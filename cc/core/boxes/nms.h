@@ -70,6 +70,17 @@ TFSO_SHARED void ReadBox(const BoxRows& rows, int64_t row, RotatedBox<double>& b
 
 TFSO_SHARED Bounds BoundsOf(const Box<double>& box) { return {{box.x1, box.y1}, {box.x2, box.y2}}; }
 
+TFSO_SHARED double AreaOf(const Box<double>& box) { return box.area; }
+TFSO_SHARED double AreaOf(const RotatedBox<double>& box) { return boxes::AreaOf(box); }
+
+// False for a box that neither removes another nor is removed, as with padding, which has no area.
+// Many of those may lie in one place, so kernels must not compare them with each other.
+template <class Shape>
+TFSO_SHARED bool CanClash(const NmsProblem& problem, const Shape& box) {
+  const double area = AreaOf(box);
+  return area > 0 && area < INFINITY && problem.iou_threshold < 1;
+}
+
 TFSO_SHARED double IouOf(const Box<double>& kept, const Box<double>& box) {
   return boxes::Pairing<Overlap::kIou, double>(kept, box, 0).Value();
 }

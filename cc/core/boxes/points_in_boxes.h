@@ -3,6 +3,7 @@
 // The footprint (0, 0, 4, 2, 0) holds the points (1, 0) and (2, 1), but not (0, 2).
 #pragma once
 
+#include <cfloat>
 #include <cstdint>
 
 #include "cc/core/boxes/rotated_box.h"
@@ -13,6 +14,20 @@ namespace tfso {
 struct Point {
   double x, y, z;
 };
+
+// As BoxRows::Rotated, except that a size may be infinite. Half of it is then the largest double,
+// which holds every finite point and no other.
+TFSO_SHARED RotatedBox<double> ReadHolder(const BoxRows& rows, int64_t row) {
+  RotatedBox<double> box = rows.Rotated(row);
+  const double x = rows.values[row * rows.columns];
+  const bool is_placed =
+      std::abs(x) + std::abs(box.y) + std::abs(box.z) + std::abs(box.yaw) < INFINITY;
+  box.x = is_placed ? x : NAN;
+  box.half_x = boxes::Lesser(box.half_x, DBL_MAX);
+  box.half_y = boxes::Lesser(box.half_y, DBL_MAX);
+  box.half_z = boxes::Lesser(box.half_z, DBL_MAX);
+  return box;
+}
 
 // A box with no volume holds nothing, so padding does not claim a point at the origin.
 TFSO_SHARED bool CanHold(const RotatedBox<double>& box) {

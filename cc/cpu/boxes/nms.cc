@@ -64,10 +64,11 @@ void Suppress(const NmsProblem& problem, std::vector<Candidate>& members) {
   std::sort(members.begin(), members.end(), IsBetter);
   const uint32_t count = members.size();
   std::vector<Shape> shapes(count);
-  std::vector<BoundsTree::Item> items(count);
+  std::vector<BoundsTree::Item> items;
+  items.reserve(count);
   for (uint32_t rank = 0; rank < count; ++rank) {
     ReadBox(problem.boxes, members[rank].row, shapes[rank]);
-    items[rank] = {BoundsOf(shapes[rank]), rank};
+    if (CanClash(problem, shapes[rank])) items.push_back({BoundsOf(shapes[rank]), rank});
   }
   BoundsTree tree(std::move(items));
 
@@ -79,6 +80,7 @@ void Suppress(const NmsProblem& problem, std::vector<Candidate>& members) {
     if (is_decided[rank]) continue;
     is_decided[rank] = true;
     members[kept++] = members[rank];
+    if (!CanClash(problem, shapes[rank])) continue;
     int64_t found = 0;
     tree.SearchRemaining(
         BoundsOf(shapes[rank]), [&](uint32_t other) { return is_decided[other]; },

@@ -13,7 +13,7 @@ void PointsInBoxes(Device& device, const PointsInBoxesArgs& args) {
   for (int64_t sample = 0; sample < args.batch; ++sample) {
     std::vector<BoundsTree::Item> items;
     for (uint32_t box = 0; box < args.box_count; ++box) {
-      measured[box] = args.boxes.Rotated(sample * args.box_count + box);
+      measured[box] = ReadHolder(args.boxes, sample * args.box_count + box);
       if (CanHold(measured[box])) items.push_back({BoundsOf(measured[box]), box});
     }
     const BoundsTree tree(std::move(items));

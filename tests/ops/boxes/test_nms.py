@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tests.deploy.stock_forms import compare
 from tests.gpu import simulator
 from tests.helpers import BAD_INPUT, DTYPES, assert_equal, random_boxes, run_forked
 from tests.rotated_reference import footprints, random_rotated, suppress
@@ -88,6 +89,27 @@ def test_infinite_and_empty_boxes():
     assert_equal(
         tso.nms([[0, 0, np.inf, 1, 0], [0] * 5, [0] * 5, SQUARE], [4, 3, 2, 1], 0), [1, 2, 3]
     )
+
+
+@pytest.mark.parametrize(
+    ("box", "padding", "threshold"),
+    [
+        ([-1, -1, 1, 1], [0, 0, 0, 0], 0.0),
+        ([-1, -1, 1, 1], [0, 0, 0, np.inf], 0.5),
+        ([0, 0, 0, 2, 2, 2, 0], [0, 0, 0, 3, -1, 1, 0], 0.5),
+        (SQUARE, SQUARE, 1.0),
+    ],
+)
+def test_boxes_that_can_remove_nothing_are_not_compared(box, padding, threshold):
+    """To compare every pair of them would take minutes."""
+    count = 3000 if simulator.IS_ACTIVE else 400_000
+    boxes = np.tile(np.float64(padding), (count, 1))
+    boxes[[5, 2000]] = box
+    scores = -np.arange(count, dtype=np.float64)
+    expected = np.delete(np.arange(count), [2000] if threshold < 1 else [])
+    assert_equal(tso.nms(boxes, scores, threshold), expected)
+    assert_equal(tso.nms(boxes, scores, threshold, max_output=2100), expected[:2100])
+    compare(lambda *x: tso.nms(*x, threshold), [tf.constant(boxes), tf.constant(scores)])
 
 
 def test_map_coordinates(rng):

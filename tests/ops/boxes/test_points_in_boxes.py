@@ -2,8 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tests.deploy.stock_forms import compare
 from tests.helpers import BAD_INPUT, assert_equal, data_path, needs_data
 from tests.rotated_reference import first_box_of, footprints, random_rotated
 
@@ -38,6 +40,38 @@ def test_padding():
     boxes = [[0] * 7, [np.nan] * 7, [0, 0, 0, 1, -1, 1, 0], [0, 0, 0, 1, 1, 1, 0]]
     points = [[0, 0, 0], [np.nan, 0, 0], [0, 0, np.nan], [0, np.inf, 0]]
     assert_equal(tso.points_in_boxes(points, boxes), [3, -1, -1, -1])
+
+
+@pytest.mark.parametrize("columns", [5, 7])
+def test_an_infinite_size_holds_what_a_huge_one_does(rng, columns):
+    boxes = random_rotated(rng, 8, 2)
+    boxes[:, 0, 3:6][np.array(list(itertools.product([False, True], repeat=3)))] = np.inf
+    boxes[::2, 0, 6] = 0
+    points = rng.uniform(-3, 9, (8, 300, 3))
+    huge = np.minimum(boxes, 1e6)
+    if columns == 5:
+        boxes, huge[..., 5] = footprints(boxes), 1e6
+    expected = np.array(list(map(first_box_of, points, huge)))
+    points[:, 0, 0], points[:, 1, 1], expected[:, :2] = np.inf, np.nan, -1
+    assert_equal(tso.points_in_boxes(points, boxes), expected)
+    compare(tso.points_in_boxes, [tf.constant(points), tf.constant(boxes)])
+
+
+def test_an_infinite_centre_or_a_size_of_minus_infinity_holds_nothing():
+    boxes = np.float64([[0, 0, 0, np.inf, np.inf, np.inf, 0]] * 6)
+    boxes[range(5), [0, 2, 6, 5, 5]] = np.inf, -np.inf, np.inf, -np.inf, np.nan
+    points = np.float64([[1, 2, 3], [0, 0, np.inf]])
+    assert_equal(tso.points_in_boxes(points, boxes), [5, -1])
+    compare(tso.points_in_boxes, [tf.constant(points), tf.constant(boxes)])
+
+
+def test_much_padding_costs_little():
+    """To try every pair would take minutes."""
+    points, boxes = np.zeros((100_000, 3)), np.zeros((200_000, 7))
+    boxes[0] = 5, 5, 5, 1, 1, 1, 0
+    points[9] = 5
+    assert_equal(tso.points_in_boxes(points, boxes), np.where(points[:, 0], 0, -1))
+    compare(tso.points_in_boxes, [tf.constant(points), tf.constant(boxes)])
 
 
 def test_empty_lists():

@@ -11,7 +11,8 @@ def points_in_boxes(points: TensorLike, boxes: TensorLike) -> tf.Tensor:
     """Gives each point the first box that holds it, faces included, or -1.
 
     It is computed in float64. A point that is not finite is in no box, and a box with no volume
-    holds no point, so NaN can pad the points and zeros the boxes.
+    holds no point, so NaN can pad the points and zeros the boxes. A size may be infinite: with
+    `dz=inf`, a box holds the points of its footprint.
 
     Args:
         points: One cloud `[P, 3]`, or a padded batch `[B, P, 3]`.

@@ -89,13 +89,24 @@ def _suppress(
 
     candidates = tf.where(is_candidate)[:, 0]
     order = tf.argsort(tf.gather(scores, candidates), direction="DESCENDING", stable=True)
-    kept, _ = tf.while_loop(
+    ranked = tf.gather(candidates, order)
+    # Padding has no area, so it neither removes a box nor is removed, and needs no comparing.
+    can_clash = (_areas(boxes) > 0) & (limit < 1)
+    survivors, _ = tf.while_loop(
         lambda kept, undecided: (tf.size(undecided) > 0) & (tf.size(kept, tf.int64) < most),
         decide_block,
-        (candidates[:0], tf.gather(candidates, order)),
+        (candidates[:0], tf.boolean_mask(ranked, tf.gather(can_clash, ranked))),
         shape_invariants=(tf.TensorShape([None]), tf.TensorShape([None])),
     )
-    return kept[:most]
+    survives = tf.math.unsorted_segment_sum(tf.ones_like(survivors), survivors, tf.size(scores)) > 0
+    return tf.boolean_mask(ranked, tf.gather(survives | ~can_clash, ranked))[:most]
+
+
+def _areas(boxes: tf.Tensor) -> tf.Tensor:
+    if boxes.shape[-1] != 4:
+        return rotated_boxes(boxes, only_footprints=True).area
+    sides = tf.nn.relu(boxes[:, 2:] - boxes[:, :2])
+    return sides[:, 0] * sides[:, 1]
 
 
 def _ious(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
