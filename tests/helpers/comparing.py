@@ -14,14 +14,19 @@ def numbers(tensor):
         return np.asarray(tf.convert_to_tensor(tensor)).astype(np.float64)
 
 
-def assert_close(actual, expected, tolerance=None):
-    """The tolerance is a share of the largest expected magnitude, and follows `actual`'s dtype."""
+def assert_close(actual, expected, tolerance=None, *, equal_nan=False):
+    """The tolerance is a share of the largest finite expected value, and follows `actual`'s dtype.
+
+    An infinity must be matched exactly. NaN fails unless `equal_nan` says that some are meant, and
+    even then there must be a number to compare.
+    """
     actual = tf.convert_to_tensor(actual)
     expected = np.asarray(expected).astype(np.float64)
     assert tuple(actual.shape) == expected.shape
-    scale = np.abs(expected).max(initial=0)
+    assert expected.size == 0 or not np.isnan(expected).all(), "The reference is all NaN."
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     bound = (tolerance or TOLERANCE[actual.dtype]) * scale
-    np.testing.assert_allclose(numbers(actual), expected, rtol=0, atol=bound)
+    np.testing.assert_allclose(numbers(actual), expected, rtol=0, atol=bound, equal_nan=equal_nan)
 
 
 def assert_equal(actual, expected):
