@@ -26,11 +26,8 @@ def make_dataset() -> tf.data.Dataset:
     is_real = np.arange(POINTS) < np.array(counts)[:, None]
     points = np.where(is_real[..., None], rng.uniform(0, 4, (len(counts), POINTS, 3)), np.nan)
     features = rng.standard_normal((len(counts), POINTS, 2), np.float32)
-    labels = np.int32(features[..., 0] > 0)
-    # Padding gets weight 0. With the loss's `ignore_class` instead, each replica would average over
-    # its own points, and the result would depend on how the batch is split.
-    examples = (points, features), labels, np.float32(is_real)
-    return tf.data.Dataset.from_tensor_slices(examples).batch(BATCH)
+    labels = np.where(is_real, features[..., 0] > 0, -1)
+    return tf.data.Dataset.from_tensor_slices(((points, features), labels)).batch(BATCH)
 
 
 def make_model() -> keras.Model:
@@ -40,18 +37,21 @@ def make_model() -> keras.Model:
     grid = tso.models.UNet([8, 8], blocks=1, synchronized=True)(grid)
     grid = tso.layers.SubmanifoldConv(2, 1)(grid)
     model = keras.Model([points, features], tso.layers.ToPoints()(grid, site))
-    model.compile(keras.optimizers.SGD(0.5), keras.losses.SparseCategoricalCrossentropy(True))
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1)
+    model.compile(keras.optimizers.SGD(0.5), loss)
     return model
 
 
 def train_in_a_loop(model: keras.Model, strategy: tf.distribute.Strategy) -> None:
     """Keras 3's `fit` does not run under MultiWorkerMirroredStrategy."""
 
-    def step(inputs: tuple[tf.Tensor, ...], labels: tf.Tensor, weights: tf.Tensor) -> None:
+    def step(inputs: tuple[tf.Tensor, ...], labels: tf.Tensor) -> None:
+        is_real = tf.cast(labels >= 0, tf.float32)
+        count = tf.distribute.get_replica_context().all_reduce("SUM", tf.reduce_sum(is_real))
         with tf.GradientTape() as tape:
             logits = model(list(inputs), training=True)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-            loss = tf.reduce_sum(losses * weights) / (BATCH * POINTS)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.maximum(labels, 0), logits)
+            loss = tf.reduce_sum(losses * is_real) / count
         model.optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
 
     run = tf.function(lambda batch: strategy.run(step, batch))

@@ -1,6 +1,7 @@
 """Sparse convolution for TensorFlow and Keras. Importing registers every op and gradient."""
 
 from tf_sparse_ops import augment, box_forms, io, layers, losses, metrics, models
+from tf_sparse_ops.loops import hooks as _keras_hooks
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps
 from tf_sparse_ops.ops.boxes.nms import nms
@@ -35,6 +36,8 @@ from tf_sparse_ops.tiles.predict import predict_tiled
 from tf_sparse_ops.tiles.receptive_field import receptive_field
 
 __version__ = "0.3.0"
+
+_keras_hooks.install()
 
 __all__ = [
     "SparseGrid",

@@ -152,6 +152,31 @@ def test_a_float_network_takes_int8_weights(small, tmp_path):
     assert_equal(traced(inputs_of(50)), other(inputs_of(50)))
 
 
+@pytest.mark.filterwarnings("ignore:The model does not have any trainable")
+def test_loops_that_ran_before_int8_weights_were_loaded_use_them(small, tmp_path):
+    small.save_weights(tmp_path / "small.weights.h5")
+    model, inputs, labels = unet(), inputs_of(50), np.zeros((2, 50), np.int32)
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile("sgd", loss)
+    model.predict(inputs, verbose=0)
+    model.fit(inputs, labels, verbose=0)
+    model.load_weights(tmp_path / "small.weights.h5")
+    history = model.fit(inputs, labels, verbose=0).history
+    assert history["loss"][0] == pytest.approx(float(loss(labels, small(inputs))), rel=1e-5)
+    assert_equal(model.predict(inputs, verbose=0), small(inputs))
+
+
+@pytest.mark.parametrize("subclassed", [False, True])
+def test_calibrating_on_the_batches_that_fit_takes(subclassed):
+    inputs, labels = tuple(inputs_of(50)), np.zeros((2, 50))
+    fields = [(name, 0, 1) for name in "abcd"]
+    model = tso.models.Segmenter([0, 1], 0.5, fields, channels=[8]) if subclassed else unet()
+    model(inputs)
+    expected = tso.quantize(model, [inputs])(inputs)
+    labelled = tf.data.Dataset.from_tensors((inputs, labels, labels))
+    assert_equal(tso.quantize(model, labelled)(inputs), expected)
+
+
 SCORE = """
 import sys, keras, numpy as np, tf_sparse_ops
 from tests.layers.catalogue import make_batch

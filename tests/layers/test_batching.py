@@ -11,7 +11,6 @@ import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, assert_equal, grid_at
 
 L = tso.layers
-pytestmark = pytest.mark.filterwarnings("error:tso.batch")
 
 
 def clouds(counts=(30, 0, 70, 1, 12)):
@@ -58,11 +57,10 @@ def test_bare_grids_of_a_fixed_size_and_batches_of_batches():
     tf.nest.map_structure(assert_equal, batch, tso.append([grid] * 4))
 
 
-def test_a_fixed_size_that_equals_the_site_count_is_warned_of_unless_named():
-    dataset = tf.data.Dataset.from_tensors((grid_at([[0], [3]]), [7, 8])).repeat(2)
-    with pytest.warns(UserWarning, match=r"element\[1\] is concatenated.*`join=`"):
-        [(_, labels)] = tso.batch(dataset, 2)
-    assert_equal(labels, [7, 8, 7, 8])
+def test_a_fixed_size_is_stacked_even_if_it_equals_the_site_count():
+    dataset = tf.data.Dataset.from_tensors((grid_at([[0], [3]]), [7.0, 8.0])).repeat(2)
+    [(_, labels)] = tso.batch(dataset, 2)
+    assert_equal(labels, [[7, 8], [7, 8]])
     for join, expected in [("concat", [7, 8, 7, 8]), ("stack", [[7, 8], [7, 8]])]:
         [(_, labels)] = tso.batch(dataset, 2, join=join)
         assert_equal(labels, expected)
@@ -70,7 +68,7 @@ def test_a_fixed_size_that_equals_the_site_count_is_warned_of_unless_named():
 
 def test_an_element_keeps_its_nest():
     grid = grid_at([[0], [3]], [1, 2])
-    ragged = tf.ragged.constant([[1], [2, 3], []])
+    ragged = tf.ragged.constant([[1.0], [2, 3], []])
     for element in [(grid,), ((grid, grid), {"boxes": ragged}), {"a": grid, "b": 1}]:
         [batch] = tso.batch(tf.data.Dataset.from_tensors(element), 1)
         tf.nest.assert_same_structure(batch, element)
@@ -141,20 +139,21 @@ def test_a_site_beside_its_grid_is_renumbered_when_named():
     assert_equal(site[1], [-1] * 5)
 
 
-def test_unnamed_int64_arrays_get_one_warning_when_the_dataset_is_made():
-    dataset = voxel_for_each_point()[0].map(lambda grid, site: ({**grid, "ids": site}, site))
-    with pytest.warns(UserWarning, match=r"\[0\]\['ids'\] is int64.*\[1\] is int64") as caught:
-        batches = tso.batch(dataset, 2)
-    assert sum("tso.batch" in str(warning.message) for warning in caught) == 1
-    assert [len(site) for _, site in batches] == [3, 7]
+@pytest.mark.parametrize("dtype", [tf.int64, tf.int32, tf.uint16])
+def test_an_array_of_integers_must_be_named(dtype):
+    dataset, expected = voxel_for_each_point()
+    dataset = dataset.map(lambda grid, site: (grid, tf.cast(site, dtype)))
+    with pytest.raises(ValueError, match=r'`join` must name element\[1\].*"site"'):
+        tso.batch(dataset, 4)
+    [(grid, site)] = tso.batch(dataset, 4, join=(None, "site"))
+    assert_equal(tso.to_points(grid, site)[:, 0], np.concatenate(expected))
 
 
 def test_labels_that_look_like_a_site_are_only_labels():
     labels = np.arange(100) % 40
     grid = grid_at(np.arange(40)[:, None])
     dataset = tf.data.Dataset.from_tensors((grid, labels)).repeat(2)
-    with pytest.warns(UserWarning, match="is int64"):
-        [(_, stacked)] = tso.batch(dataset, 2)
+    [(_, stacked)] = tso.batch(dataset, 2, join=(None, "stack"))
     assert_equal(stacked, [labels, labels])
     [(_, joined)] = tso.batch(dataset, 2, join=(None, "concat"))
     assert_equal(joined, np.tile(labels, 2))

@@ -77,7 +77,6 @@ def test_fit_evaluate_predict(name, policy):
         np.any(old != new.numpy()) for old, new in zip(before, model.trainable_weights, strict=True)
     )
     assert np.isfinite(model.evaluate(inputs, labels, verbose=0))
-    inputs[0] = inputs[0].astype(np.float32).astype(inputs[0].dtype)  # As `predict` will.
     assert_close(
         model.predict(inputs, batch_size=4, verbose=0),
         model(inputs),

@@ -129,6 +129,45 @@ def test_fit_with_no_objects_and_with_no_points(policy):
     assert all(np.isfinite(weight).all() for weight in model.get_weights())
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_feature_that_is_not_finite_counts_as_zero(value):
+    model, ((points, features), labels) = tiny_detector(), yards(0, 1)
+    spoilt, features[0, -1] = features.copy(), 0
+    spoilt[0, -1] = value
+    tf.nest.map_structure(assert_equal, model([points, spoilt]), model([points, features]))
+    tf.nest.map_structure(
+        assert_equal,
+        loss_and_gradient(model, [points, spoilt], labels),
+        loss_and_gradient(model, [points, features], labels),
+    )
+
+
+def test_weights_that_have_diverged_are_an_error_and_not_an_empty_street():
+    model, (inputs, _) = tiny_detector(), yards(0, 1)
+    model(inputs)
+    model.box_head.bias.assign(model.box_head.bias * np.nan)
+    with pytest.raises(BAD_INPUT, match="diverged"):
+        model(inputs)
+
+
+def test_a_loss_with_every_point_outside_the_bounds_is_refused():
+    model, ((points, features), labels) = tiny_detector(), yards(0, 1)
+    inputs = [points + 100, features]
+    with pytest.raises(BAD_INPUT, match="outside"):
+        loss_and_gradient(model, inputs, labels)
+    with pytest.raises(BAD_INPUT, match="outside"):
+        model.compute_loss(inputs, labels, model(inputs))
+
+
+def test_keras_own_quantization_is_refused():
+    detector, symbols = tiny_detector(), [keras.Input((None, 3)), keras.Input((None, 1))]
+    outer = keras.Model(symbols, detector(symbols))
+    for part in (detector, detector.class_head, outer):
+        with pytest.raises(ValueError, match=r"tso\.quantize"):
+            part.quantize("int8")
+    assert {weight.dtype for weight in outer.weights} == {"float32"}
+
+
 def test_inside_a_functional_model_in_training():
     detector, (inputs, _) = tiny_detector(), yards(0, 2)
     symbols = [keras.Input((None, 3)), keras.Input((None, 1))]

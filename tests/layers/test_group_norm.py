@@ -102,7 +102,8 @@ def test_bad_arguments_are_named(rng):
 def test_it_takes_pytorch_weights():
     layer = L.GroupNormalization(1)
     layer(L.GridInput(2, 3))
-    tso.load_state_dict(layer, {"weight": np.array([1, 2]), "bias": np.array([3, 4])}, "spconv")
+    state = {"weight": np.array([1, 2]), "bias": np.array([3, 4])}
+    tso.load_state_dict(layer, state, "spconv", epsilon=1e-5)
     assert_equal(layer.get_weights(), [[1, 2], [3, 4]])
 
 
@@ -124,6 +125,11 @@ class MakesItsNormLate(keras.Layer):
     ids=["bare", "sequential", "made in build"],
 )
 def test_keras_layer_inside_pointwise_points_to_ours(make):
-    with pytest.warns(UserWarning, match=r"use `tso\.layers\.GroupNormalization`") as caught:
+    with pytest.raises(ValueError, match=r"use `tso\.layers\.GroupNormalization`"):
         L.Pointwise(make())(grid_at([[0], [1]], [1, 3]))
-    assert sum("Pointwise" in str(warning.message) for warning in caught) == 1
+
+
+def test_a_stored_model_with_keras_layer_inside_pointwise_still_opens():
+    norm = keras.saving.serialize_keras_object(keras.layers.GroupNormalization(1))
+    output = L.Pointwise.from_config({"layer": norm})({**grid_at([[0]]), "features": tf.eye(1, 2)})
+    assert_close(output["features"], np.array([[0.5, -0.5]]) / np.sqrt(0.25 + 1e-3))

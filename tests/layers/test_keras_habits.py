@@ -12,7 +12,6 @@ L = tso.layers
 
 
 def small_model(scope):
-    """The `keras.Model` is made outside the scope, for the reason that docs/keras.md gives."""
     keras.utils.set_random_seed(0)
     points, features = keras.Input((None, 2)), keras.Input((None, 4))
     with keras.RematScope(**scope):
@@ -20,10 +19,9 @@ def small_model(scope):
         x = L.SubmanifoldConv(4, 3, activation="tanh", name="conv")(grid)
         x = L.GroupNormalization(2)(tso.models.UNet([4, 4], blocks=1)(x))
         context = L.Broadcast()(L.GlobalPool()(x), x)
-        x = L.Add()([x, L.Unpool(2)(L.MaxPool(2)(x), target=x), context])
+        x = L.Add()([x, L.Unpool(2)(L.RandomizedStrideMaxPool(2, seed=1)(x), target=x), context])
         x = L.Pointwise(keras.layers.Dense(1))(L.Concat()([x, grid]))
-        output = L.ToPoints()(x, site)
-    return keras.Model([points, features], output)
+        return keras.Model([points, features], L.ToPoints()(x, site))
 
 
 def trained(model):

@@ -101,3 +101,22 @@ def test_fused_is_gone_but_a_stored_config_may_have_it():
         L.BatchNormalization(fused=True)
     config = L.BatchNormalization(momentum=0.5, name="norm").get_config()
     assert L.BatchNormalization.from_config({**config, "fused": True}).get_config() == config
+
+
+def test_a_model_that_has_predicted_sees_an_epsilon_that_a_part_loads(tmp_path):
+    model, other = around(L.BatchNormalization()), around(L.BatchNormalization())
+    for each in (model, other):
+        each.predict_on_batch(one())
+    tso.load_state_dict([model.layers[-1]], STATISTICS, "spconv", epsilon=1e-5)
+    model.save_weights(tmp_path / "a.weights.h5")
+    other.load_weights(tmp_path / "a.weights.h5")
+    for each in (model, other):
+        assert_close(each.predict_on_batch(one()), [[(4e-4 + 1e-5) ** -0.5]])
+
+
+def test_an_int8_copy_keeps_it():
+    grid, own = L.GridInput(1, 2), MakesItsNorm()
+    wide = L.Linear(16, kernel_initializer="ones")(own(grid))
+    model = keras.Model(grid, L.Linear(1, kernel_initializer="ones")(wide)["features"])
+    tso.load_state_dict(own, STATISTICS, "spconv", epsilon=1e-5)
+    assert_close(tso.quantize(model, [one()])(one()), [[16 * (4e-4 + 1e-5) ** -0.5]], 1e-2)

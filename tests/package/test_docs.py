@@ -146,23 +146,14 @@ def test_the_messages_of_stock_merges_of_grids():
         keras.layers.Concatenate()([grid, grid])
 
 
-def loss_of_fit(data, **arguments):
+def loss_of_fit(data):
     """Of one epoch, for a model of per-point scores that starts with the same weights each time."""
     points = keras.Input((None, 3), dtype="float64")
     grid, site = tso.layers.Voxelize(0.25)(points)
     grid = tso.layers.SubmanifoldConv(2, 1, kernel_initializer="ones")(grid)
     model = keras.Model(points, tso.layers.ToPoints()(grid, site))
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    return model.fit(data, shuffle=False, verbose=0, **arguments).history["loss"][0]
-
-
-def test_class_weight_fails_or_is_ignored_with_a_label_for_each_point(rng):
-    clouds = tf.data.Dataset.from_tensor_slices((rng.random((2, 4, 3)), [[0, 0, 1, 1]] * 2))
-    with raises_as_the_guide_says("Dimensions must be equal"):
-        loss_of_fit(clouds.batch(2), class_weight={0: 1, 1: 10})
-    # Two equal scores give a loss of log 2 when no weight is applied.
-    loss = loss_of_fit(clouds.batch(1).take(1), class_weight={0: 1, 1: 10})
-    assert loss == pytest.approx(np.log(2))
+    return model.fit(data, shuffle=False, verbose=0).history["loss"][0]
 
 
 def test_the_message_of_ragged_labels(rng):

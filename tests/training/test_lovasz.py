@@ -78,3 +78,8 @@ def test_it_is_saved_with_its_settings():
     config = keras.saving.serialize_keras_object(Lovasz(True, 7, crossentropy=2))
     loss = keras.saving.deserialize_keras_object(config)
     assert (loss.from_logits, loss.ignore_class, loss.crossentropy) == (True, 7, 2)
+
+
+def test_logits_given_as_probabilities_are_refused():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="`from_logits=True`"):
+        tso.losses.LovaszSoftmax()([0, 1], [[4.0, -1.0], [0.5, 0.5]])

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.layers import xla_fallback
+from tf_sparse_ops.layers.nesting import all_layers
+from tf_sparse_ops.ops.grids.draws import is_beside_a_draw
 from tf_sparse_ops.ops.grids.grid import require_grid
 from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_int32
 
@@ -17,9 +18,6 @@ GridSpec = dict[str, keras.KerasTensor]
 # Saved models name layers by this package, so it can never change.
 serializable = keras.saving.register_keras_serializable(package="tf_sparse_ops")
 
-# `SparseLayer.supports_jit` covers only the layers that a model has when it is compiled.
-xla_fallback.install()
-
 
 def require_tensorflow_backend() -> None:
     backend = keras.backend.backend()
@@ -28,6 +26,12 @@ def require_tensorflow_backend() -> None:
             f"tf_sparse_ops needs Keras's TensorFlow backend, but Keras is using {backend!r}. Set "
             "KERAS_BACKEND=tensorflow before importing Keras, or change ~/.keras/keras.json."
         )
+
+
+def dropout_layer(rate: float, **kwargs: Any) -> keras.layers.Dropout:
+    """Under `keras.RematScope`, Keras's would drop other values for the backward pass."""
+    with keras.RematScope(mode=None):
+        return keras.layers.Dropout(rate, **kwargs)
 
 
 def grid_shapes(channels: int | None, columns: int | None) -> GridShapes:
@@ -146,6 +150,13 @@ class SparseLayer(keras.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self.arguments()}
+
+    def rematerialized_call(self, layer_call: Any, *args: Any, **kwargs: Any) -> Any:
+        """A second run would draw other numbers, and lose the notes of randomized strides."""
+        draws = any(getattr(part, "seed_generator", None) is not None for part in all_layers(self))
+        if draws or any(map(is_beside_a_draw, keras.tree.flatten((args, kwargs)))):
+            return layer_call
+        return super().rematerialized_call(layer_call, *args, **kwargs)
 
     def output_spec(self, shape: Any) -> Any:
         """Turns the result of `compute_output_shape` into a symbolic grid or tensor."""

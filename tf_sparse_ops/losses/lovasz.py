@@ -6,7 +6,10 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import serializable
+from tf_sparse_ops.layers.points.masks import keras_mask_of
 from tf_sparse_ops.ops.plumbing.tensors import as_tensor, guarded
+
+_ROUNDING = 0.01  # A blend of probabilities in bfloat16 may leave their range by this much.
 
 
 @serializable
@@ -18,7 +21,7 @@ class LovaszSoftmax(keras.losses.Loss):
     and one with 0 is left out. A batch with no label gives 0.
 
     Args:
-        from_logits: Predictions are logits, and not probabilities.
+        from_logits: Predictions are logits. Otherwise one outside 0 to 1 is an error.
         ignore_class: The label of points to leave out, such as padding.
         crossentropy: Adds so many times the mean cross-entropy of the same points. Most recipes
             use 1.
@@ -44,7 +47,7 @@ class LovaszSoftmax(keras.losses.Loss):
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
         # Keras would weigh the result, but here the weights act inside it. They travel with the
         # labels.
-        mask = getattr(y_pred, "_keras_mask", None)
+        mask = keras_mask_of(y_pred)
         y_pred = tf.cast(as_tensor(y_pred, "y_pred"), self.dtype)
         points = tf.shape(y_pred)[:-1]
         labels = tf.reshape(tf.cast(as_tensor(y_true, "y_true"), self.dtype), points)
@@ -63,7 +66,9 @@ class LovaszSoftmax(keras.losses.Loss):
         kept = tf.where(counts)[:, 0]
         labels, weights, scores = (tf.gather(part, kept) for part in (labels, weights, y_pred))
         truth = _one_hot(labels, tf.shape(scores)[1])
-        probabilities = tf.nn.softmax(scores) if self.from_logits else scores
+        probabilities = (
+            tf.nn.softmax(scores) if self.from_logits else _checked_probabilities(scores)
+        )
         loss = _lovasz(truth, probabilities, weights)
         if self.crossentropy:
             errors = keras.ops.categorical_crossentropy(truth, scores, self.from_logits)
@@ -81,6 +86,12 @@ def _spread(weights: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     if weights.shape.rank > labels.shape.rank:
         return tf.squeeze(weights, -1)
     return weights[(..., *[None] * (labels.shape.rank - weights.shape.rank))]
+
+
+def _checked_probabilities(scores: tf.Tensor) -> tf.Tensor:
+    strays = tf.boolean_mask(scores, (scores < -_ROUNDING) | (scores > 1 + _ROUNDING))[:1]
+    message = "Probabilities must be from 0 to 1. For logits, pass `from_logits=True`. One is:"
+    return guarded(scores, tf.size(strays) == 0, message, strays)
 
 
 def _one_hot(labels: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:

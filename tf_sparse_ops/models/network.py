@@ -13,7 +13,9 @@ from tf_sparse_ops.layers.base import (
     grid_spec,
 )
 from tf_sparse_ops.layers.nesting import inner_flags, parts_of, set_inner_flags
+from tf_sparse_ops.layers.points.masks import keras_mask_of, with_keras_mask
 from tf_sparse_ops.models.blocks import Composite
+from tf_sparse_ops.models.head import refuse_keras_quantization
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 
 Levels = dict[str, SparseGrid]
@@ -52,6 +54,9 @@ class Network(SparseLayer, keras.Model):
     def export_signature(self) -> Any:
         """Left to itself, Keras would take every input for float32, and fix its number of rows."""
         raise NotImplementedError
+
+    def quantize(self, *args: Any, **kwargs: Any) -> None:
+        refuse_keras_quantization(self)
 
     def _inner_flags(self) -> dict[str, bool]:
         if self._loaded_flags is None:
@@ -147,6 +152,16 @@ def checked_pair(inputs: Any, model_name: str) -> Any:
             "ones of shape [batch, points, 1]."
         )
     return inputs
+
+
+def zero_unless_finite(features: Any, dtype: str) -> Any:
+    """A sensor marks a missing value with NaN, which would spread to every site that sees it."""
+    if not tf.as_dtype(features.dtype).is_floating:
+        return features
+    values = tf.cast(features, dtype)
+    cleaned = tf.where(tf.math.is_finite(values), values, tf.zeros_like(values))
+    mask = keras_mask_of(features)
+    return cleaned if mask is None else with_keras_mask(cleaned, mask)
 
 
 def checked_point_shapes(input_shape: Any, model_name: str) -> tuple[Any, Any]:

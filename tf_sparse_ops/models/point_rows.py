@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops.layers.points.masks import with_point_mask
 from tf_sparse_ops.ops.grids.grid import SparseGrid, new_grid, with_features
 from tf_sparse_ops.ops.plumbing.placement import on_host
 from tf_sparse_ops.ops.plumbing.tensors import no_channels
@@ -14,7 +15,8 @@ class PointRows:
     """
 
     def __init__(self, voxels: SparseGrid, site: tf.Tensor) -> None:
-        self._kept = tf.where(site >= 0)
+        self._has_site = site >= 0
+        self._kept = tf.where(self._has_site)
         with on_host():
             shape = tf.stack([voxels["shape"][0], -1])
         self._grid = new_grid(no_channels(self._kept, tf.float32), self._kept, shape)
@@ -31,9 +33,10 @@ class PointRows:
         return with_features(self._grid, features)
 
     def padded(self, points: SparseGrid) -> tf.Tensor:
-        """`[B, P, C]`, with zeros for padding."""
+        """`[B, P, C]`, with zeros and a mask for padding."""
         features = points["features"]
         with on_host():
             shape = tf.concat([self._padded_shape, [features.shape[1]]], 0)
         padded = tf.scatter_nd(self._kept, features, shape)
-        return tf.ensure_shape(padded, [None, None, features.shape[1]])
+        padded = tf.ensure_shape(padded, [None, None, features.shape[1]])
+        return with_point_mask(padded, self._has_site)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
 from tf_sparse_ops.models.blocks import ResidualBlock, resampling_block, submanifold_block
+from tf_sparse_ops.models.head import Head
 from tf_sparse_ops.models.network import Levels
 from tf_sparse_ops.models.stages import Stages
 from tf_sparse_ops.ops.grids.grid import GridLike
@@ -31,6 +31,7 @@ class ResNet(Stages):
         blocks: Residual blocks in a level: an int, or one for each level.
         momentum: Of batch norm's moving statistics.
         synchronized: Batch norm's statistics are those of all replicas.
+        epsilon: Of batch norm. By default it is Keras's 1e-3.
 
     >>> tso.models.ResNet(40, [16, 32], blocks=1)(tso.layers.GridInput(1, 3)).shape
     (None, 40)
@@ -57,7 +58,7 @@ class ResNet(Stages):
                 self.keep(f"down_{level}", resampling_block, layers.SparseConv, width, self._norm)
             self.keep_stack("level", level, ResidualBlock, width, 3, self._norm)
         self.keep("pool", layers.GlobalPool)
-        self.keep("head", keras.layers.Dense, self.classes)
+        self.keep("head", Head, self.classes)
 
     def compute_output_shape(self, input_shape: GridShapes) -> Shape:  # type: ignore[override]
         return None, self.classes

@@ -39,6 +39,7 @@ class SecondBackbone(Stages):
         filters: Of the last convolution.
         momentum: Of batch norm's moving statistics.
         synchronized: Batch norm's statistics are those of all replicas.
+        epsilon: Of batch norm. By default it is Keras's 1e-3.
 
     >>> backbone = tso.models.SecondBackbone((1408, 1600, 40))
     >>> backbone(tso.layers.GridInput(4, 3)).shape

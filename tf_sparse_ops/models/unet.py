@@ -31,6 +31,7 @@ class UNet(Stages):
         kernel_size: The window of the submanifold convolutions.
         momentum: Of batch norm's moving statistics.
         synchronized: Batch norm's statistics are those of all replicas.
+        epsilon: Of batch norm. By default it is Keras's 1e-3.
 
     >>> unet = tso.models.UNet([16, 32, 48], blocks=1)
     >>> unet(tso.layers.GridInput(4, 3))["features"].shape

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import keras
 
-from tf_sparse_ops.layers import BatchNormalization, Pointwise
+from tf_sparse_ops.layers import BatchNormalization, Pointwise, revisions
 from tf_sparse_ops.layers.grids.batch_norm import KERAS_EPSILON
 from tf_sparse_ops.layers.nesting import all_layers, parts_of
 from tf_sparse_ops.porting.keys import listed
@@ -62,6 +62,7 @@ def set_all(layers: Sequence[keras.Layer], roots: Sequence[keras.Layer], epsilon
             layer.tie_epsilon_to_weights(epsilon)
         elif isinstance(layer, NORMS):
             layer.epsilon = epsilon
+            revisions.note_one()
     for model in (inner for root in roots for inner in all_layers(root)):
-        if isinstance(model, keras.Model):  # What it has traced holds the old value.
+        if isinstance(model, keras.Model):  # A stock one would keep its old traces.
             model.train_function = model.test_function = model.predict_function = None

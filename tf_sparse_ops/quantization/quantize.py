@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.ops.grids.int8_kernel import MAX_PRODUCTS
@@ -26,8 +27,8 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
 
     Args:
         model: It must be able to save as a `.keras` file, and is left as it is.
-        calibration: Yields a few typical inputs, each as the model is called: with the batch axis,
-            and without labels. Values far outside what they bring about are clipped later.
+        calibration: Yields a few typical inputs, each with the batch axis, or batches with labels
+            as for `fit`. Values far outside what they bring about are clipped later.
 
     >>> points = keras.Input((None, 3))
     >>> grid, site = tso.layers.Voxelize(0.1)(points)
@@ -77,6 +78,14 @@ def _copy_of(model: keras.Model) -> keras.Model:
     return keras.saving.deserialize_keras_object(config, custom_objects=own, safe_mode=False)
 
 
+def _copy_weights(model: keras.Model, copy: keras.Model) -> None:
+    copy.set_weights(model.get_weights())
+    norms = ([x for x in all_layers(m) if isinstance(x, BatchNormalization)] for m in (model, copy))
+    for own, copied in zip(*norms, strict=False):
+        if own.is_epsilon_tied:
+            copied.tie_epsilon_to_weights(own.epsilon)
+
+
 def _calibrate(
     copy: keras.Model, model: keras.Model, calibration: Iterable[Any]
 ) -> dict[ConvBase, RangeFinder]:
@@ -89,10 +98,11 @@ def _calibrate(
         return type(conv).convolve(conv, grid, **arguments)
 
     convolutions = None
-    for inputs in calibration:
+    for batch in calibration:
+        inputs = _without_labels(batch, model)
         if convolutions is None:
             copy(inputs, training=False)  # A subclassed model may make its weights only now.
-            copy.set_weights(model.get_weights())
+            _copy_weights(model, copy)
             convolutions = _convolutions_of(copy)
             for conv in convolutions:
                 conv.convolve = functools.partial(watched, conv)  # type: ignore[method-assign]
@@ -102,6 +112,18 @@ def _calibrate(
     for conv in convolutions:
         del conv.convolve
     return finders
+
+
+def _without_labels(batch: Any, model: keras.Model) -> Any:
+    """A pair may be `(points, features)` or `(points, labels)`. The model's inputs tell which."""
+    if not isinstance(batch, tuple) or not batch:
+        return batch
+    if isinstance(model, keras.Function | keras.Sequential):
+        count = len(model.inputs)
+    else:
+        shapes = keras.tree.lists_to_tuples(model.get_build_config())
+        count = len(keras.tree.flatten(keras.tree.map_shape_structure(lambda _: 0, shapes)))
+    return batch[0] if len(keras.tree.flatten(batch[0])) == count else batch
 
 
 def _require_same_outputs(of_copy: Any, of_model: Any) -> None:

@@ -133,21 +133,54 @@ def test_bad_starts_are_named(arguments, message):
         tso.max_pool(grid_at([[0]]), 2, **arguments)
 
 
-def test_an_inverse_without_the_draw_has_regular_strides_wherever_the_grid_was_made(rng):
-    grid = random_grid(rng, (30,), 40, 1)
-    starts = tso.random_starts(grid, 2, seed=0)
+@pytest.mark.parametrize("traced", [False, True])
+def test_an_inverse_finds_its_own_draw(rng, traced):
+    grid, kernel = random_grid(rng, (30,), 20, 1), tf.ones([2, 1, 1])
+    draws = [tso.random_starts(grid, 2, seed=seed) for seed in (0, 1)]
 
-    def down(grid):
-        return tso.max_pool(grid, 2, starts=starts)
+    def down_and_up(grid, tells):
+        all_starts = [None, *draws]
+        levels = [tso.max_pool(grid, 2, starts=starts) for starts in all_starts]
+        tso.clear_table_cache()
+        results = []
+        for coarse, starts in zip(levels, all_starts, strict=True):
+            given = {"starts": starts} if tells else {}
+            coarse = tso.submanifold_conv(coarse, kernel)
+            grown = tso.conv(coarse, kernel, padding="same")
+            results.append(tso.unpool(coarse, grid, 2, **given))
+            results.append(tso.conv_transpose(grown, kernel, strides=2, target=grid, **given))
+        return [result["features"] for result in results]
 
-    def up(coarse):
-        return tso.unpool(coarse, grid, 2)["features"]
+    expected = down_and_up(grid, True)
+    assert not np.array_equal(expected[0], expected[2])
+    function = tf.function(down_and_up, autograph=False) if traced else down_and_up
+    tf.nest.map_structure(assert_equal, function(grid, False), expected)
 
-    expected = up({key: value.numpy() for key, value in down(grid).items()})
-    assert not np.array_equal(expected, tso.unpool(down(grid), grid, 2, starts=starts)["features"])
-    assert_equal(up(down(grid)), expected)
-    assert_equal(up(tf.function(down, autograph=False)(grid)), expected)
-    assert_equal(tf.function(lambda x: up(down(x)), autograph=False)(grid), expected)
+
+def test_layers_find_the_draw_in_training(rng):
+    fine = tso.layers.GridInput(1, 1)
+    coarse, starts = tso.layers.RandomizedStrideMaxPool(2, return_starts=True)(fine)
+    up = tso.layers.Unpool(2)
+    model = keras.Model(fine, [up(coarse, target=fine), up(coarse, target=fine, starts=starts)])
+    found, told = tf.function(model)(random_grid(rng, (30,), 20, 1), training=True)
+    assert_equal(found["features"], told["features"])
+
+
+@pytest.mark.parametrize(
+    "up",
+    [
+        lambda coarse, fine: tso.unpool(tso.prune(coarse, coarse["features"] > 0), fine, 2),
+        lambda coarse, fine: tso.unpool(tso.max_pool(coarse, 2), fine, 4),
+        lambda coarse, fine: tso.conv_transpose(coarse, tf.ones([2, 1, 1]), strides=2),
+    ],
+    ids=["pruned", "two levels at once", "no target"],
+)
+def test_an_inverse_that_cannot_find_the_draw_is_refused(rng, up):
+    grid = random_grid(rng, (32,), 20, 1)
+    coarse = tso.max_pool(grid, 2, starts=tso.random_starts(grid, 2, seed=0))
+    with pytest.raises(ValueError, match="`return_starts=True`"):
+        up(coarse, grid)
+    assert up(tso.max_pool(grid, 2), grid)["shape"][1] == 32
 
 
 def test_a_stride_of_one_has_nothing_to_draw():

@@ -14,6 +14,7 @@ from tf_sparse_ops.layers.base import (
     require_input_list,
     serializable,
 )
+from tf_sparse_ops.layers.points.masks import call_with_point_masks
 from tf_sparse_ops.ops.arrays.concat import concat, unpack
 from tf_sparse_ops.ops.grids.grid import SparseGrid, as_grids, require_grid, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_int
@@ -38,6 +39,9 @@ class Concat(ExactLayer):
     def __init__(self, axis: int = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.axis = operator.index(axis)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return call_with_point_masks(ExactLayer.__call__, self, *args, **kwargs)
 
     def _joins_grids(self, inputs: Any) -> bool:
         require_input_list(inputs, self)

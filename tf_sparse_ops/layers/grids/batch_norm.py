@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
 from tf_sparse_ops.ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
@@ -47,6 +48,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     >>> norm(tso.layers.GridInput(32, 3))["features"].shape
     (None, 32)
     """
+
+    epsilon: float
 
     def __init__(
         self, *, activation: Any = None, epsilon: float | None = None, **kwargs: Any
@@ -110,6 +113,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
         A network's constructor makes its layers anew, so this layer's config would not keep it.
         """
+        if epsilon != self.epsilon:
+            revisions.note_one()
         self.epsilon = epsilon
         self.is_epsilon_stated = self.is_epsilon_tied = True
 

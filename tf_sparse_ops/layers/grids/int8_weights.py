@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer
 from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
 
@@ -55,6 +56,7 @@ class Int8Weights(GridLayer):
             weight.assign(value)
             setattr(self, name, weight)
         self._tracker.lock()
+        revisions.note_one()
 
     def _named_weights(self) -> dict[str, keras.Variable]:
         int8_kernel = self.int8_kernel()

@@ -1,6 +1,5 @@
 """Any Keras layer, on the features of a grid."""
 
-import warnings
 from typing import Any
 
 import keras
@@ -29,8 +28,7 @@ class Pointwise(GridLayer):
         self.layer = layer
         if not self.trainable:
             layer.trainable = False
-        self._has_warned = False
-        self._warn_of_group_norm()
+        self._is_from_config = False
 
     def build(self, input_shape: GridShapes) -> None:
         require_grid(input_shape, self.name)
@@ -42,19 +40,17 @@ class Pointwise(GridLayer):
         if len(output.shape) != 2:
             raise ValueError(f"`layer` must return [sites, channels], but returns {output.shape}.")
         # A layer may make its parts in `build`, so only now can all of them be seen.
-        if not self._has_warned:
-            self._warn_of_group_norm()
+        if not self._is_from_config:
+            self._refuse_group_norm()
 
-    def _warn_of_group_norm(self) -> None:
-        self._has_warned = any(
+    def _refuse_group_norm(self) -> None:
+        if any(
             isinstance(part, keras.layers.GroupNormalization) for part in all_layers(self.layer)
-        )
-        if self._has_warned:
-            warnings.warn(
-                "Inside `Pointwise`, `keras.layers.GroupNormalization` takes each site for a "
-                "sample of its own, and with a group for each channel it returns zeros. To "
-                "normalise over the sites of each sample, use `tso.layers.GroupNormalization`.",
-                stacklevel=2,
+        ):
+            raise ValueError(
+                "Inside `Pointwise`, `keras.layers.GroupNormalization` would take each site for a "
+                "sample of its own. To normalise over the sites of each sample, use "
+                "`tso.layers.GroupNormalization`, or `LayerNormalization` for each site alone."
             )
 
     def _inner_spec(self, channels: int | None, dtype: str) -> keras.KerasTensor:
@@ -80,6 +76,7 @@ class Pointwise(GridLayer):
         layer = keras.saving.deserialize_keras_object(config["layer"])
         trainable, flags = layer.trainable, inner_flags(layer)
         wrapper = cls(**{**config, "layer": layer})
+        wrapper._is_from_config = True  # A stored model opens, whatever it holds.
         if not wrapper.trainable:  # The constructor has then frozen everything inside.
             layer.trainable = trainable
             set_inner_flags(layer, flags)

@@ -91,8 +91,8 @@ class AvgPool(PoolBase):
 class Unpool(PoolBase):
     """`tso.unpool` as a layer: features `[N, C]` to `[M, C]` on the sites of the call's `target`.
 
-    It takes the arguments of the pooling that it undoes, as in `MaxPool`. After randomized strides,
-    the call also needs their `starts`.
+    It takes the arguments of the pooling that it undoes, as in `MaxPool`. The call's `starts` are
+    those of `tso.unpool`.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> tso.layers.Unpool(2)(tso.layers.MaxPool(2)(fine), target=fine)["features"].shape

@@ -64,8 +64,8 @@ class RandomizedStrideConv(_Randomized, ConvBase):
 
     Args:
         seed: Of the layer's Keras seed generator.
-        return_starts: Also return the draw, which an inverse needs as its `starts`. Without
-            them it would take the strides to be regular.
+        return_starts: Also return the draw, for an inverse's `starts`. It needs them only if the
+            coarse sites have changed since, or have passed into or out of a `tf.function`.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideConv(16, 2, 2, return_starts=True)(fine)

@@ -275,8 +275,8 @@ class SparseConvTranspose(ConvBase):
     """`tso.conv_transpose` as a layer: features `[N, Cin]` to `[M, filters]`.
 
     It takes the arguments of `SparseConv`, and has the weights of `keras.layers.Conv3DTranspose`.
-    Called with a `target`, it returns to that grid's sites. After randomized strides, the call also
-    needs their `starts`.
+    Called with a `target`, it returns to that grid's sites. The call's `starts` are those of
+    `tso.conv_transpose`.
 
     Args:
         output_padding: Cells added to the high end of each extent. A `target` overrides it.

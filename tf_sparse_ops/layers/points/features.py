@@ -13,13 +13,19 @@ from tf_sparse_ops.layers.base import (
     is_ragged,
     serializable,
 )
+from tf_sparse_ops.layers.points.masks import with_point_mask
 from tf_sparse_ops.ops.grids.grid import GridLike, require_grid
+from tf_sparse_ops.ops.grids.numbering import are_looked_up
+from tf_sparse_ops.ops.plumbing.tensors import as_integers
 from tf_sparse_ops.ops.points.features import to_points
 
 
 @serializable
 class ToPoints(SparseLayer):
     """`tso.to_points` as a layer: a grid and `site` `[B, P]` to `[B, P, C]`.
+
+    A point with no site, such as padding, gets zeros and a Keras mask. Losses and metrics then
+    leave it out.
 
     >>> grid, site = tso.layers.Voxelize(0.1)(keras.Input((None, 3)))
     >>> tso.layers.ToPoints()(grid, site).shape
@@ -39,4 +45,7 @@ class ToPoints(SparseLayer):
         return keras.KerasTensor(shape, self.compute_dtype, ragged=is_ragged(site))
 
     def call(self, grid: GridLike, site: tf.Tensor) -> tf.Tensor:
-        return to_points(grid, site)
+        values = to_points(grid, site)
+        if isinstance(site, tf.RaggedTensor) or are_looked_up(site):
+            return values
+        return with_point_mask(values, as_integers(site, "site") >= 0)

@@ -13,9 +13,11 @@ from tf_sparse_ops.layers.base import (
     is_ragged,
     serializable,
 )
+from tf_sparse_ops.layers.points.masks import with_point_mask
 from tf_sparse_ops.layers.points.voxelize import checked_bounds, checked_voxel_size
 from tf_sparse_ops.ops.grids.grid import GridLike, require_grid, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
+from tf_sparse_ops.ops.points.cloud import as_positions
 from tf_sparse_ops.ops.points.interpolate import ANCHORS, interpolate
 from tf_sparse_ops.ops.points.lookup import lookup
 
@@ -23,6 +25,8 @@ from tf_sparse_ops.ops.points.lookup import lookup
 @serializable
 class Interpolate(SparseLayer):
     """`tso.interpolate` as a layer: a grid and points `[B, P, D]` to `[B, P, C]`.
+
+    A point that is not finite, such as padding, is masked as in `ToPoints`.
 
     Args:
         voxel_size: Of the grid's voxels: a number, or one for each axis.
@@ -69,7 +73,10 @@ class Interpolate(SparseLayer):
 
     def call(self, grid: GridLike, points: tf.Tensor) -> tf.Tensor:
         grid = with_features(grid, tf.cast(grid["features"], self.compute_dtype))
-        return interpolate(grid, points, **self.arguments())
+        values = interpolate(grid, points, **self.arguments())
+        if isinstance(points, tf.RaggedTensor):
+            return values
+        return with_point_mask(values, tf.reduce_all(tf.math.is_finite(as_positions(points)), -1))
 
 
 @serializable

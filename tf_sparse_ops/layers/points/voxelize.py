@@ -20,6 +20,11 @@ from tf_sparse_ops.layers.base import (
     is_ragged,
     serializable,
 )
+from tf_sparse_ops.layers.points.masks import is_point_mask
+from tf_sparse_ops.layers.points.training_checks import (
+    require_a_point_inside,
+    require_finite_padding,
+)
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.points.voxelize import checked_reduce, from_coords, voxelize
@@ -45,6 +50,12 @@ def checked_bounds(bounds: Any) -> Any:
             f"`bounds` must be finite (low, high) with low below high, but is {bounds!r}."
         )
     return corners.tolist()
+
+
+def _joint_mask(*masks: Any) -> Any:
+    """A point that had no site in another grid may have one in this, so its mask is no reason."""
+    given = [tf.cast(m, tf.bool) for m in masks if m is not None and not is_point_mask(m)]
+    return functools.reduce(operator.and_, given) if given else None
 
 
 class _PointsToGrid(SparseLayer):
@@ -81,17 +92,19 @@ class _PointsToGrid(SparseLayer):
         return tf.cast(features, self.variable_dtype)
 
     def _apply(
-        self, function: Callable[..., Any], points: Any, features: Any, masks: Sequence[Any]
+        self, function: Callable[..., Any], points: Any, features: Any, mask: Any, training: Any
     ) -> tuple[SparseGrid, tf.Tensor]:
         self._output_shapes(points.shape, None)
-        given = [tf.cast(mask, tf.bool) for mask in masks if mask is not None]
         grid, site = function(
             points,
             None if features is None else self._to_merge(features),
-            mask=functools.reduce(operator.and_, given) if given else None,
+            mask=mask,
             reduce=self.reduce,
         )
-        return with_features(grid, tf.cast(grid["features"], self.compute_dtype)), site
+        merged = grid["features"]
+        if training and features is not None:
+            merged = require_finite_padding(merged, features, site, self.name)
+        return with_features(grid, tf.cast(merged, self.compute_dtype)), site
 
 
 @serializable
@@ -104,7 +117,7 @@ class Voxelize(_PointsToGrid):
     Args:
         voxel_size: A number, or one for each axis.
         bounds: `(low, high)`, each a number or one for each axis. Points outside are dropped.
-            Without them the grid is unbounded.
+            In training, it is an error if that leaves none. Without them the grid is unbounded.
         reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`,
             `"mode"`, or `"unique"`, for which two are an error.
         offsets: Appends D features: a point's place in its voxel, from -0.5 to 0.5.
@@ -158,9 +171,15 @@ class Voxelize(_PointsToGrid):
         points_mask: tf.Tensor | None = None,
         features_mask: tf.Tensor | None = None,
         target: GridLike | None = None,
+        training: bool | None = None,
     ) -> tuple[SparseGrid, tf.Tensor]:
         function = functools.partial(voxelize, target=target, **self.arguments())
-        return self._apply(function, points, features, [mask, points_mask, features_mask])
+        mask = _joint_mask(mask, points_mask, features_mask)
+        grid, site = self._apply(function, points, features, mask, training)
+        if training and self.bounds is not None and target is None:
+            merged = require_a_point_inside(grid["features"], points, mask, self.bounds, self.name)
+            grid = with_features(grid, merged)
+        return grid, site
 
 
 @serializable
@@ -205,6 +224,8 @@ class FromCoords(_PointsToGrid):
         mask: tf.Tensor | None = None,
         coords_mask: tf.Tensor | None = None,
         features_mask: tf.Tensor | None = None,
+        training: bool | None = None,
     ) -> tuple[SparseGrid, tf.Tensor]:
         function = functools.partial(from_coords, shape=self.shape)
-        return self._apply(function, coords, features, [mask, coords_mask, features_mask])
+        mask = _joint_mask(mask, coords_mask, features_mask)
+        return self._apply(function, coords, features, mask, training)

@@ -10,16 +10,24 @@ import tensorflow as tf
 
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
+from tf_sparse_ops.layers.points.training_checks import require_a_point_inside
 from tf_sparse_ops.metrics.average_precision import packed_boxes
 from tf_sparse_ops.models.blocks import Norm, resampling_block, submanifold_block
 from tf_sparse_ops.models.detection.box_code import CODE_SIZE, BoxCode, Proposals
 from tf_sparse_ops.models.detection.loss import detection_loss
 from tf_sparse_ops.models.detection.selection import select_boxes
-from tf_sparse_ops.models.network import Network, checked_pair, checked_point_shapes
+from tf_sparse_ops.models.head import Head
+from tf_sparse_ops.models.network import (
+    Network,
+    checked_pair,
+    checked_point_shapes,
+    zero_unless_finite,
+)
 from tf_sparse_ops.models.unet import UNet
 from tf_sparse_ops.ops.boxes.labels import as_labels
 from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
 from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share, checked_sizes
+from tf_sparse_ops.ops.plumbing.tensors import guarded
 from tf_sparse_ops.ops.points.voxelize import from_coords
 
 _VOXELS_IN_A_CELL = 4  # Along x and along y, after two halvings.
@@ -34,7 +42,7 @@ class Detector(Network):
     It is called on `[points, features]`: `[B, P, 3]`, padded with NaN, and `[B, P, C]`. It returns
     a dict of `boxes [B, K, 7]`, `scores [B, K]` and int32 `classes [B, K]`, best first. Padding has
     class -1, and zeros otherwise. Boxes are float64 if the points are. With `training=True` the
-    dict also has `site_proposals`, for `compute_loss`.
+    dict also has `site_proposals`, for `compute_loss`. A feature that is not finite counts as 0.
 
     Compile it with an optimizer and no loss. The labels for `fit` are a dict of `boxes [B, N, 7]`
     and integer `classes [B, N]`, padded with boxes of zeros or with class -1. They may also have
@@ -136,10 +144,10 @@ class Detector(Network):
         exact = {"dtype": self.variable_dtype, "trainable": self.trainable}
         first_logit = keras.initializers.Constant(math.log(_FIRST_SCORE / (1 - _FIRST_SCORE)))
         small = {"kernel_initializer": keras.initializers.RandomNormal(stddev=0.01), **exact}
-        self.class_head = keras.layers.Dense(
+        self.class_head = Head(
             self.classes, bias_initializer=first_logit, name="class_head", **small
         )
-        self.box_head = keras.layers.Dense(CODE_SIZE, name="box_head", **small)
+        self.box_head = Head(CODE_SIZE, name="box_head", **small)
         self.nms = layers.NMS(
             iou_threshold, score_threshold=score_threshold, max_output=max_boxes, name="nms"
         )
@@ -153,6 +161,7 @@ class Detector(Network):
         self.map_unet(grid_spec(grid_shapes(self.channels[-1] + 1, 3), self.compute_dtype))
         self.class_head.build((None, self.map_unet.filters))
         self.box_head.build((None, self.map_unet.filters))
+        self.nms.built = True  # It has no weights.
 
     def export_signature(self) -> list[tf.TensorSpec]:
         # Voxelize warns once float32 rounds a position by 1% of a voxel.
@@ -174,6 +183,8 @@ class Detector(Network):
 
     def call(self, inputs: Any, training: bool | None = None) -> dict[str, Any]:
         proposals = self._propose(inputs, training)
+        if not training:
+            proposals = self._checked_finite(proposals)
         result = select_boxes(proposals, tf.shape(inputs[0], tf.int64)[0], self.nms)
         result["boxes"] = tf.cast(result["boxes"], _box_dtype(inputs[0]))
         # The loss needs only the proposals, so a training step with no metric runs no NMS.
@@ -190,15 +201,19 @@ class Detector(Network):
     ) -> tf.Tensor:
         if getattr(self, "loss", None) is not None:
             raise ValueError(f"{self.name} has a loss of its own, so compile it without `loss`.")
-        proposals = y_pred.get("site_proposals") or self._propose(x, training=False)
+        proposals = y_pred.get("site_proposals")
+        if proposals is None:
+            proposals = self._propose(x, training=False)
+            logits = require_a_point_inside(proposals.logits, x[0], None, self.bounds, self.name)
+            proposals = proposals._replace(logits=logits)
         cell = _VOXELS_IN_A_CELL * max(self.voxel_size[:2])
         loss = detection_loss(
             proposals, as_labels(y, self.classes), cell, self._unit, sample_weight
         )
         loss = tf.cast(loss, keras.config.floatx())
-        loss += sum(tf.cast(tf.reduce_sum(extra), loss.dtype) for extra in self.losses)
-        # The replicas' gradients are summed, and should give their mean.
-        return loss / tf.distribute.get_strategy().num_replicas_in_sync
+        # Every replica adds the same penalties, and the replicas' gradients are summed.
+        penalties = sum(tf.cast(tf.reduce_sum(extra), loss.dtype) for extra in self.losses)
+        return loss + penalties / tf.distribute.get_strategy().num_replicas_in_sync
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         # Keras would take a dict for several outputs, and give a metric only one entry at a time.
@@ -207,13 +222,25 @@ class Detector(Network):
         predicted = packed_boxes(y_pred["boxes"], y_pred["classes"], y_pred["scores"])
         return super().compute_metrics(x, true, predicted, sample_weight)
 
+    def _checked_finite(self, proposals: Proposals) -> Proposals:
+        """NMS would pass over the others, and the result would look like an empty street."""
+        numbers = tf.concat([tf.cast(proposals.logits, tf.float64), proposals.code.columns()], 1)
+        message = (
+            f"{self.name} computed values that are not finite. Its weights have diverged, or the "
+            f"features are too large for {self.compute_dtype} and need scaling."
+        )
+        logits = guarded(proposals.logits, tf.reduce_all(tf.math.is_finite(numbers)), message)
+        return proposals._replace(logits=logits)
+
     def _encode(self, grid: Any, training: bool | None) -> SparseGrid:
         for block in (self.fine, self.to_middle, self.middle, self.to_coarse, self.coarse):
             grid = block(grid, training=training)
         return grid
 
     def _propose(self, inputs: Any, training: bool | None) -> Proposals:
-        voxels, _ = self.voxelize(*checked_pair(inputs, self.name))
+        points, features = checked_pair(inputs, self.name)
+        features = zero_unless_finite(features, self.variable_dtype)
+        voxels, _ = self.voxelize(points, features, training=training)
         # Convolutions cannot tell how high a site is, so its height becomes a feature.
         low, high = np.array(self.bounds)
         levels = tf.cast(voxels["coords"][:, 3:], tf.float32) + 0.5

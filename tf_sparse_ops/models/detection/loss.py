@@ -34,7 +34,10 @@ def _box_of_each_site(
 def detection_loss(
     sites: Proposals, labels: Labels, cell: float, unit: float, sample_weight: tf.Tensor | None
 ) -> tf.Tensor:
-    """A float64 scalar. `cell` is a site's width, and `unit` the length that counts as 1."""
+    """A float64 scalar, whose sum over the replicas is the whole batch's loss.
+
+    `cell` is a site's width, and `unit` the length that counts as 1.
+    """
     # With this margin, even a box that is smaller than a cell holds the centre of one.
     margin = 1.5 * cell
     inside, near = (
@@ -51,7 +54,10 @@ def detection_loss(
     ones = tf.ones_like(owners, tf.float64)
     sizes = tf.math.unsorted_segment_sum(ones, owners, tf.size(labels.classes))
     shares = tf.math.rsqrt(tf.gather(sizes, owners))
-    shares *= tf.math.divide_no_nan(tf.reduce_sum(ones), tf.reduce_sum(shares))
+    site_count, all_shares = tf.unstack(
+        _over_replicas([tf.reduce_sum(ones), tf.reduce_sum(shares)])
+    )
+    shares *= tf.math.divide_no_nan(site_count, all_shares)
     weights = tf.tensor_scatter_nd_update(tf.cast(~is_ignored, tf.float64), rows, shares)
     weights *= tf.gather(labels.weights(sample_weight), sites.sample)
 
@@ -67,7 +73,12 @@ def detection_loss(
     entropies = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits)
     score_loss = tf.reduce_sum(weights[:, None] * misses * entropies)
     # A batch with few objects or none must not get a far larger gradient than the others.
-    return (score_loss + box_loss) / tf.maximum(tf.reduce_sum(ones), 20)
+    return (score_loss + box_loss) / tf.maximum(site_count, 20)
+
+
+def _over_replicas(numbers: list[tf.Tensor]) -> tf.Tensor:
+    replica = tf.distribute.get_replica_context()
+    return tf.stack(numbers) if replica is None else replica.all_reduce("SUM", tf.stack(numbers))
 
 
 def _code_errors(code: BoxCode, true_boxes: tf.Tensor, unit: float) -> tf.Tensor:

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
-from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
+from tf_sparse_ops.layers.base import Shape, dropout_layer, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.models.blocks import linear_block
-from tf_sparse_ops.models.network import Levels, checked_pair, checked_point_shapes, level_specs
+from tf_sparse_ops.models.network import (
+    Levels,
+    checked_pair,
+    checked_point_shapes,
+    level_specs,
+    zero_unless_finite,
+)
 from tf_sparse_ops.models.point_rows import PointRows
 from tf_sparse_ops.models.published.mink_parts import MinkNetwork
 from tf_sparse_ops.ops.grids.grid import SparseGrid, sites_of, with_features
@@ -62,7 +67,7 @@ class SPVCNN(MinkNetwork):
     """From `[points, features]`, `[B, P, 3]` padded with NaN and `[B, P, C]`, to `[B, P, classes]`.
 
     Beside the voxels of `MinkUNet`, every point keeps features of its own, so two points in one
-    voxel can get different logits. Padding gets zeros.
+    voxel can get different logits. Padding gets zeros. A feature that is not finite counts as 0.
 
     It loads the weights of SPVNAS's `SPVCNN`, with `load_state_dict(model, state, "torchsparse")`.
     `return_levels=True` and `encoder_layers()` are as in `MinkUNet`. An export takes float32
@@ -99,7 +104,7 @@ class SPVCNN(MinkNetwork):
         shared, widths = self.shared_settings(), self._widths
         self.voxelize = layers.Voxelize(voxel_size, name="voxelize", **shared)
         self.voxel_size, self.dropout = self.voxelize.voxel_size, checked_share(dropout, "dropout")
-        self.drop = layers.Pointwise(keras.layers.Dropout(dropout, **shared), name="drop", **shared)
+        self.drop = layers.Pointwise(dropout_layer(dropout, **shared), name="drop", **shared)
         self.add = layers.Add(name="add", **shared)
         self.transform0 = linear_block(
             widths.stage4, self._norm, "relu", name="transform0", **shared
@@ -109,7 +114,7 @@ class SPVCNN(MinkNetwork):
 
     def call(self, inputs: Any, training: bool | None = None, return_levels: bool = False) -> Any:
         positions, features = checked_pair(inputs, self.name)
-        voxels, site = self.voxelize(positions, features)
+        voxels, site = self.voxelize(positions, zero_unless_finite(features, self.variable_dtype))
         points = _Points(positions, voxels, site, self.voxel_size)
         logits, levels = self._run(voxels, points, training)
         return (points.padded(logits), levels) if return_levels else points.padded(logits)

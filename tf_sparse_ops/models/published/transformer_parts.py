@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import keras
 
 from tf_sparse_ops import layers
-from tf_sparse_ops.layers.base import GridShapes, grid_spec
+from tf_sparse_ops.layers.base import GridShapes, dropout_layer, grid_spec
 from tf_sparse_ops.models.blocks import Composite, Norm, Stack, linear_block
 from tf_sparse_ops.ops.grids.curves import CURVES
 from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
@@ -49,7 +49,7 @@ class Block(Composite):
         self.expand = layers.Linear(_MLP_RATIO * width, activation="gelu", **shared)
         self.contract = layers.Linear(width, **shared)
         # The original's stochastic depth drops a branch for single sites, not for whole samples.
-        drop = keras.layers.Dropout(level.drop_rates[index], noise_shape=(None, 1), **shared)
+        drop = dropout_layer(level.drop_rates[index], noise_shape=(None, 1), **shared)
         self.drop_path = layers.Pointwise(drop, **shared)
         self.add = layers.Add(**shared)
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.lineage import float64_sources, rounding_errors
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
     as_tensor,
+    guarded,
     has_dtype,
     unneeded_inputs,
 )
@@ -24,12 +26,35 @@ def as_rows(value: TensorLike, name: str, columns_if_empty: int) -> tf.Tensor:
     return tf.reshape(tensor, [0, columns_if_empty]) if is_empty_list(tensor) else tensor
 
 
+def sides_of(boxes: tf.Tensor) -> tf.Tensor:
+    """The sizes of boxes of 4, 5 or 7 numbers."""
+    if boxes.shape[-1] == 4:
+        return boxes[..., 2:] - boxes[..., :2]
+    return boxes[..., 3:6] if boxes.shape[-1] == 7 else boxes[..., 2:4]
+
+
+def unrounded_boxes(boxes: tf.Tensor, name: str) -> tf.Tensor:
+    """`boxes`, behind a check that a cast from float64 did not move them by 1% of their size."""
+    for source in float64_sources(boxes):
+        sizes = tf.reduce_max(sides_of(source), -1)
+        is_box = tf.math.is_finite(sizes) & (sizes > 0)
+        moves = tf.reduce_max(rounding_errors(source), -1)
+        moved, size = (tf.reduce_sum(tf.where(is_box, values, 0)) for values in (moves, sizes))
+        message = (
+            f"`{name}` were rounded from float64 to float32, which moved them by over 1% of their "
+            "size. Keras does that to the arguments of a loss, so use `tso.losses.BoxOverlap`, and "
+            "to those of a layer or a subclassed model, so give that `autocast=False`."
+        )
+        boxes = guarded(boxes, moved <= 0.01 * size, message)
+    return boxes
+
+
 def overlaps_of_sets(
     op: Callable[..., tf.Tensor], boxes1: TensorLike, boxes2: TensorLike, columns: int, **attrs: Any
 ) -> tf.Tensor:
     """Runs `op` on two sets of one dtype. `columns` is the fewest numbers that its boxes have."""
     given = {"boxes1": boxes1, "boxes2": boxes2}
-    tensors = {name: as_tensor(boxes, name) for name, boxes in given.items()}
+    tensors = {name: unrounded_boxes(as_tensor(boxes, name), name) for name, boxes in given.items()}
     widths = [t.shape[-1] for t in tensors.values() if (t.shape.rank or 0) > 1 and t.shape[-1]]
     tensors = {name: as_rows(t, name, [*widths, columns][0]) for name, t in tensors.items()}
     dtypes = [

@@ -26,6 +26,8 @@ class Labels(NamedTuple):
 
     def weights(self, sample_weight: TensorLike | None) -> tf.Tensor:
         """`[B]` in float64, from `None`, one number, or one for each sample."""
+        if isinstance(sample_weight, Mapping):  # Keras copies an array to each entry of the labels.
+            sample_weight = sample_weight["boxes"]
         given = as_floats(
             1 if sample_weight is None else sample_weight, "sample_weight", tf.float64
         )
@@ -42,6 +44,15 @@ def as_box_batch(boxes: TensorLike) -> tf.Tensor:
     return tensor
 
 
+def _as_classes(classes: TensorLike) -> tf.Tensor:
+    """Floats must be whole. Keras passes those under a strategy, as do text files."""
+    tensor = as_tensor(classes, "classes")
+    if not tensor.dtype.is_floating:
+        return as_integers(tensor, "classes")
+    are_whole = tf.reduce_all(tf.math.is_finite(tensor) & (tensor == tf.round(tensor)))
+    return tf.cast(guarded(tensor, are_whole, "`classes` must be integers."), tf.int64)
+
+
 def as_labels(labels: Any, class_count: int) -> Labels:
     """From a dict of `boxes`, `classes` and perhaps `ignored`.
 
@@ -55,7 +66,7 @@ def as_labels(labels: Any, class_count: int) -> Labels:
             f"but got {given}."
         )
     boxes = as_box_batch(labels["boxes"])
-    classes = as_integers(labels["classes"], "classes")
+    classes = _as_classes(labels["classes"])
     ignored = tf.zeros_like(classes, tf.bool)
     if "ignored" in labels:
         ignored = tf.cast(as_tensor(labels["ignored"], "ignored"), tf.bool)

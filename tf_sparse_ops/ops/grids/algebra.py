@@ -20,6 +20,7 @@ from tf_sparse_ops.ops.grids.grid import (
     sites_of,
     with_features,
 )
+from tf_sparse_ops.ops.grids.numbering import noted_as_rows
 from tf_sparse_ops.ops.grids.rows import scatter_rows
 from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted, trust
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -52,7 +53,8 @@ def match(a: GridLike, b: GridLike) -> tf.Tensor:
     >>> tso.match(a, b).numpy().tolist()
     [-1, 2]
     """
-    return raw_ops.sparse_ops_match(*as_sites(a, "a"), *as_sites(b, "b"))
+    wanted, searched = as_sites(a, "a"), as_sites(b, "b")
+    return noted_as_rows(raw_ops.sparse_ops_match(*wanted, *searched), searched.coords)
 
 
 def append(grids: Sequence[GridLike]) -> SparseGrid:

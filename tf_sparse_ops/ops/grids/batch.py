@@ -1,6 +1,5 @@
 """Batching a dataset of grids."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from tf_sparse_ops.ops.grids.batch_plan import (
     plan_batch,
 )
 from tf_sparse_ops.ops.grids.grid import GRID_KEYS, as_grid, as_shape
+from tf_sparse_ops.ops.grids.numbering import renumbered
 from tf_sparse_ops.ops.plumbing.checks import checked_int
 from tf_sparse_ops.ops.plumbing.tensors import guarded
 
@@ -36,15 +36,12 @@ def batch(
     | `"concat"` | Labels of sites or points | Concatenated along the first axis |
     | `"stack"` | A class, or a map of fixed size | Stacked: `[B, ...]` |
     | `"pad"` | Boxes | Stacked, after padding each open axis to the longest |
-    | `"site"` | The `site` from `voxelize` | Renumbered, and otherwise joined as by default |
+    | `"site"` | The `site` from `voxelize` | Renumbered. Concatenated if its first axis is open |
     | `"padded_site"` | The same, beside padded labels | Renumbered, and padded with -1 |
 
-    By default, a tensor whose first axis is open is concatenated, and any other is stacked. Under
-    the key `"site"` in a grid, a tensor is always renumbered, however it is joined.
-
-    Two kinds of tensor get a warning unless `join` names them: an int64 array, which is taken for
-    labels but may be a `site`, and a tensor with as many rows as a grid of fixed size, which is
-    concatenated.
+    `join` must name every array of integers, since it may be labels or a `site`. Of the other
+    tensors, one whose first axis is open is concatenated, and any other is stacked. Under the key
+    `"site"` in a grid, a tensor need not be named, and is renumbered however it is joined.
 
     Args:
         dataset: Each element holds at least one grid.
@@ -62,12 +59,6 @@ def batch(
     """
     batch_size = checked_int(batch_size, "batch_size")
     plan = plan_batch(dataset.element_spec, join, padding_values)
-    if plan.doubts:
-        warnings.warn(
-            f"tso.batch: {'. '.join(plan.doubts)}. Say how to join it, with "
-            '`join=` and "site", "concat", "stack" or "pad".',
-            stacklevel=2,
-        )
 
     # `map` spreads a tuple over its function's arguments, so each element is put in a dict first.
     wrapped = tf.data.Dataset.zip({"element": dataset})
@@ -122,7 +113,7 @@ def _join_batch(parts: Sequence[_Packed], plan: BatchPlan, element_spec: Any) ->
     def joined(path: Path, spec: Any) -> Any:
         leaf, join = leaves[path], plan.joins[path]
         if join.site_of is not None:
-            leaf = _renumbered(leaf, leaves[(*join.site_of, "coords")].row_starts())
+            leaf = renumbered(leaf, leaves[(*join.site_of, "coords")].row_starts())
         if join.layout == "concat":
             return leaf.values
         if join.layout == "pad":
@@ -150,13 +141,3 @@ def _appended(coords: tf.RaggedTensor, shapes: tf.Tensor) -> tuple[tf.RaggedTens
     moves = tf.gather(first_samples, coords.value_rowids())[:, None]
     moved = coords.values + tf.pad(moves, [[0, 0], [0, tf.size(shape) - 1]])
     return coords.with_values(moved), shape
-
-
-def _renumbered(site: Any, first_rows: tf.Tensor) -> Any:
-    """Adds `first_rows[i]` to all of `site[i]` but its -1s."""
-    if isinstance(site, tf.RaggedTensor):
-        return site.with_values(
-            _renumbered(site.values, tf.gather(first_rows, site.value_rowids()))
-        )
-    moves = tf.reshape(first_rows, [-1] + [1] * (site.shape.rank - 1))
-    return tf.where(site < 0, site, site + moves)

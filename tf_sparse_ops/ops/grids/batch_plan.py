@@ -25,7 +25,6 @@ class Join(NamedTuple):
 class BatchPlan(NamedTuple):
     grids: list[Path]
     joins: dict[Path, Join]
-    doubts: list[str]  # About tensors that `join` does not name, and whose default may be wrong.
 
 
 def map_leaves(function: Callable[[Path, Any], Any], nest: Any, path: Path = ()) -> Any:
@@ -60,28 +59,22 @@ def plan_batch(element_spec: Any, join: Any, padding_values: Any) -> BatchPlan:
         raise TypeError(f"`dataset` must hold a grid, but its elements are {element_spec}.")
     named = _by_path(join, element_spec, "join")
     paddings = _by_path(padding_values, element_spec, "padding_values")
-    fixed_site_counts = {specs[(*grid, "coords")].shape[0] for grid in grids} - {None}
 
-    plan = BatchPlan(grids, {}, [])
+    plan = BatchPlan(grids, {})
     for path, spec in specs.items():
         key_in_grid = path[-1] if path[:-1] in grids else None
         if key_in_grid in GRID_KEYS:
             plan.joins[path] = Join(_GRID_JOINS[str(key_in_grid)])
         elif path in named:
             plan.joins[path] = _named_join(named[path], path, spec, paddings.get(path), grids)
+        elif key_in_grid != "site" and _is_array_of_integers(spec):
+            raise ValueError(
+                f"`join` must name {_describe(path)}, since integers may be labels or rows of a "
+                'grid. Give "site" for the `site` from `voxelize`, which must be renumbered, and '
+                '"concat", "stack" or "pad" for labels, as in `join=(None, "site")`.'
+            )
         else:
-            layout = _default_layout(path, spec)
-            if layout == "stack" and _first_size(spec) in fixed_site_counts:
-                layout = "concat"
-                plan.doubts.append(
-                    f"{_describe(path)} is concatenated, since it has a row for each site of a grid"
-                )
-            plan.joins[path] = Join(layout)
-            if key_in_grid != "site" and _could_be_site(spec):
-                plan.doubts.append(
-                    f"{_describe(path)} is int64, and is taken for labels. If it is the `site` "
-                    "from `voxelize`, every sample will read the first one's rows"
-                )
+            plan.joins[path] = Join(_default_layout(path, spec))
         # A name that was meant for the labels around a grid's own `site` sets only its layout.
         if key_in_grid == "site":
             plan.joins[path] = Join(plan.joins[path].layout, -1, site_of=path[:-1])
@@ -116,13 +109,9 @@ def _default_layout(path: Path, spec: Any) -> str:
     return "concat" if spec.shape.rank > 0 and spec.shape[0] is None else "stack"
 
 
-def _first_size(spec: Any) -> int | None:
-    return spec.shape[0] if isinstance(spec, tf.TensorSpec) and spec.shape.rank > 0 else None
-
-
-def _could_be_site(spec: Any) -> bool:
+def _is_array_of_integers(spec: Any) -> bool:
     is_array = isinstance(spec, tf.TensorSpec | tf.RaggedTensorSpec) and spec.shape.rank != 0
-    return is_array and spec.dtype == tf.int64
+    return is_array and spec.dtype.is_integer
 
 
 def _nearest_grid(path: Path, grids: list[Path]) -> Path:

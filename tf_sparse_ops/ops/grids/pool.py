@@ -94,7 +94,7 @@ def unpool(
         strides: That of the pooling to undo.
         padding: That of the pooling to undo.
         dilation_rate: That of the pooling to undo.
-        starts: The pooling's randomized strides. Without them, strides are taken to be regular.
+        starts: The pooling's randomized strides. By default, those that made `grid`.
 
     Returns:
         A grid with features `[M, C]`.

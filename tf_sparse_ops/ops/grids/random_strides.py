@@ -42,8 +42,8 @@ def random_starts(
     drawn on its own, and one draw serves the batch. An axis of stride 1 stays regular, and along an
     unbounded one the draw repeats every 96 windows.
 
-    A grid does not remember the draw that made it. Pass the same `starts` to the inverse, which
-    otherwise takes the strides to be regular.
+    The inverse finds the draw by itself, within one `tf.function` or between eager calls. To take
+    a grid into or out of a `tf.function` or a dataset, take its `starts` along and pass them.
 
     Args:
         grid: The fine side.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.grids.numbering import note_shape
 from tf_sparse_ops.ops.plumbing.cache import Cache, shape_key
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.tensors import no_channels
@@ -31,6 +32,7 @@ def trust(site_set: SiteSet) -> None:
     """
     if not is_trusted(site_set):
         _TRUSTED.put(site_set.coords, shape_key(site_set.shape), True)
+        note_shape(*site_set)
 
 
 def is_trusted(site_set: SiteSet) -> bool:

@@ -105,8 +105,8 @@ def conv_transpose(
         groups: The number of channel groups.
         output_padding: Cells added to the high end of each extent. A `target` overrides it.
         bias: `[Cout]`, added at every output site.
-        starts: The randomized strides to undo. They need a `target`. Without them, strides are
-            taken to be regular, however the grid was made.
+        starts: The randomized strides to undo. They need a `target`. By default they are those
+            that made `grid`.
 
     Returns:
         A grid with features `[M, Cout]`.

@@ -14,6 +14,10 @@ import tensorflow as tf
 from tf_sparse_ops.ops.plumbing.xla_support import ops_that_stop_xla
 
 
+class XlaCannotCompileError(tf.errors.InvalidArgumentError):
+    """A trace for XLA needs an op on grids."""
+
+
 def check_trace_when_it_ends() -> None:
     """Called for each op that is added to a graph. Only a finished trace shows if it is needed."""
     if not any(_jit_flags_of_callers()):
@@ -54,7 +58,7 @@ class _CheckedControlOutputs(list[tf.Operation]):
         self._graph.control_outputs = list(self)
         op_types = ops_that_stop_xla(self._graph, is_compiled=next(_jit_flags_of_callers(), False))
         if op_types:
-            raise tf.errors.InvalidArgumentError(
+            raise XlaCannotCompileError(
                 None,
                 None,
                 "Pass `jit_compile=False` to `tf.function` or `model.compile`. XLA cannot compile "

@@ -26,13 +26,13 @@ def lacks_xla_kernel(op_type: str) -> bool:
     return op_type.startswith("SparseOps>") and op_type not in OPS_WITH_XLA_KERNELS
 
 
-def holds_op_without_xla_kernel(graph: tf.Graph) -> bool:
-    """Looks at every op in the graph and in the functions that it calls, needed or not."""
+def our_op_types(graph: tf.Graph) -> set[str]:
+    """Of this package's ops in the graph and in the functions that it calls, needed or not."""
     definition = graph.as_graph_def()
     nodes = list(definition.node)
     for function in definition.library.function:
         nodes.extend(function.node_def)
-    return any(lacks_xla_kernel(node.op) for node in nodes)
+    return {node.op for node in nodes if node.op.startswith("SparseOps>")}
 
 
 def ops_that_stop_xla(graph: tf.Graph, is_compiled: bool) -> set[str]:

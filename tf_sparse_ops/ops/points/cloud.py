@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.ops.plumbing.lineage import float64_sources, rounding_errors
 from tf_sparse_ops.ops.plumbing.placement import on_host
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_tensor
+from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, as_tensor, guarded
 
 
 def as_positions(points: TensorLike) -> tf.Tensor:
@@ -20,6 +22,37 @@ def as_positions(points: TensorLike) -> tf.Tensor:
     return (
         positions if positions.dtype == tf.float32 else as_floats(positions, "points", tf.float64)
     )
+
+
+def unrounded_positions(positions: tf.Tensor, voxel_size: tf.Tensor) -> tf.Tensor:
+    """`positions`, behind a check that no cast from float64 moved them by 1% of a voxel.
+
+    They may have been moved and scaled since, so each error is scaled as their extent was.
+    """
+    for source in float64_sources(positions):
+        errors = tf.reduce_max(_as_matrix(rounding_errors(source)), 0)
+        scales = tf.math.divide_no_nan(_extents(positions), _extents(source))
+        message = (
+            "`points` were rounded from float64 to float32, which moved them by over 1% of a "
+            "voxel. Give each Keras layer that they pass through a `dtype` of float64, and a "
+            "subclassed model `autocast=False`."
+        )
+        positions = guarded(positions, ~tf.reduce_any(errors * scales > 0.01 * voxel_size), message)
+    return positions
+
+
+def _as_matrix(points: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(tf.cast(points, tf.float64), [-1, tf.shape(points)[-1]])
+
+
+def _extents(points: tf.Tensor) -> tf.Tensor:
+    """Of the finite values along each axis."""
+    values = _as_matrix(points)
+    highest, negated_lowest = (
+        tf.reduce_max(tf.where(tf.math.is_finite(values), signed, -np.inf), 0)
+        for signed in (values, -values)
+    )
+    return tf.maximum(highest + negated_lowest, 0)
 
 
 def as_lattice(

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import GridLike, as_sites, ndim_of
+from tf_sparse_ops.ops.grids.numbering import noted_as_rows
 from tf_sparse_ops.ops.grids.site_rules import SiteSet, is_trusted
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.ops.plumbing.placement import on_host
@@ -27,7 +28,7 @@ def lookup(grid: GridLike, coords: TensorLike) -> tf.Tensor:
     site_set, positions = as_sites(grid, "grid"), as_integers(coords, "coords")
     if positions.shape.rank == 1 and positions.shape[0] == 0:  # An empty list has no columns.
         positions = tf.reshape(positions, [0, 1 + ndim_of(site_set.coords)])
-    return rows_of(site_set, positions)
+    return noted_as_rows(rows_of(site_set, positions), site_set.coords)
 
 
 def rows_of(site_set: SiteSet, positions: tf.Tensor) -> tf.Tensor:

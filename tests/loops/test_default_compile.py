@@ -156,13 +156,14 @@ def test_other_models_keep_xla_and_are_traced_as_often(images, monkeypatch, step
 
     traces = traces_under_xla()
     assert set(traces) == {True}
-    monkeypatch.delattr(keras.Model, "_autoconvert_optionals")
+    monkeypatch.delattr(keras.Model, "make_train_function")
     assert traces == traces_under_xla()
 
 
 @pytest.mark.parametrize("method", ["fit", "predict"])
 def test_the_error_names_the_cure_if_keras_skips_the_fallback(images, monkeypatch, method):
-    monkeypatch.delattr(keras.Model, "_autoconvert_optionals")
+    monkeypatch.delattr(keras.Model, "make_train_function")
+    monkeypatch.delattr(keras.Model, "make_predict_function")
     model = with_lambda()
     model.compile("sgd", "mse")
     arguments = (images, images) if method == "fit" else (images,)
