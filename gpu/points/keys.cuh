@@ -3,6 +3,7 @@
 
 #include "cc/core/grids/keys.h"
 #include "gpu/launch.cuh"
+#include "gpu/sort.h"
 
 namespace tfso::gpu {
 
@@ -15,21 +16,6 @@ struct Cells {
   __device__ int32_t* operator[](int64_t point) const { return data + point * (1 + ndim); }
 };
 
-// Gives samples a slot for their box, in the samples' order. Usually the slot is the sample's
-// index. An index may be far larger than the number of points, though, and a slot for each sample
-// would then waste memory. In that case there is a slot for each point, and a sample's is the place
-// where it first appears in a sorted list of the points' samples.
-struct Slots {
-  int64_t count;
-  const uint32_t* samples;  // Null when slots are sample indices.
-
-  // For a sample that has a point. It is `count` or more if the sample has no slot.
-  __device__ int64_t Of(int64_t sample) const {
-    if (!samples) return sample;
-    return PartitionPoint(count, [&](int64_t i) { return samples[i] < sample; });
-  }
-};
-
 // What making the boxes finds out.
 struct Census {
   int64_t kept;     // The points that were not dropped.
@@ -40,29 +26,28 @@ struct Census {
 // Passed to kernels by value.
 struct KeySpace {
   Cells cells;
-  Slots slots;
-  SampleBox* boxes;  // For each slot.
+  int64_t box_count;  // The first so many samples have a box.
+  SampleBox* boxes;
   Census* census;
 
-  // For a point that was kept, and whose sample has a slot.
+  // For a point that was kept, and whose sample has a box.
   __device__ uint64_t KeyOf(int64_t point) const {
     const int32_t* cell = cells[point];
-    return boxes[slots.Of(cell[0])].Key(cell + 1, cells.ndim);
+    return boxes[cell[0]].Key(cell + 1, cells.ndim);
   }
 
-  // Every slot must be cleared before FillBoxes. The caller does it, to share a launch.
-  __device__ void Clear(int64_t slot) const {
-    boxes[slot] = SampleBox::Empty(slots.samples ? slots.samples[slot] : slot);
-    if (slot == 0) *census = {0, 0, 0};
+  // Every box must be cleared before FillBoxes. The caller does it, to share a launch.
+  __device__ void Clear(int64_t sample) const {
+    boxes[sample] = SampleBox::Empty(sample);
+    if (sample == 0) *census = {0, 0, 0};
   }
 
-  // Atomic. A sample with no slot is left out.
+  // Atomic. A sample with no box is left out.
   __device__ void Include(int64_t sample, const int32_t* low, const int32_t* high) const {
-    const int64_t slot = slots.Of(sample);
-    if (slot >= slots.count) return;
+    if (sample >= box_count) return;
     for (int a = 0; a < cells.ndim; ++a) {
-      Lower(boxes[slot].low + a, low[a]);
-      Raise(boxes[slot].high + a, high[a]);
+      Lower(boxes[sample].low + a, low[a]);
+      Raise(boxes[sample].high + a, high[a]);
     }
   }
 };
@@ -139,8 +124,8 @@ void FillBoxes(Device& device, const KeySpace& space, WriteCell write_cell) {
   NumberBoxes(device, space);
 }
 
-// Starts over from the cells of `space`, with a slot for every sample below `samples` that has a
-// point. It rewrites the census.
-KeySpace WithAllSamples(Device& device, const KeySpace& space, int64_t samples);
+// Sorts the points by their cells, with no use for boxes, and puts the dropped ones last. Kept
+// points get equal keys just if they have equal cells.
+Sorted<uint64_t, int64_t> SortByCell(Device& device, Cells cells);
 
 }  // namespace tfso::gpu

@@ -1,17 +1,9 @@
 #include "cc/core/points/lookup.h"
 
 #include "gpu/grids/search.cuh"
+#include "gpu/running_totals.cuh"
 
 namespace tfso::gpu {
-namespace {
-
-// The row of `cell`, or -1. `at` is the number of rows that sort before it.
-__device__ int64_t RowIfAt(const Sites& sites, const int64_t* cell, int64_t at) {
-  const bool found = at < sites.count && CompareSites(sites.Row(at), cell, sites.shape.ndim) == 0;
-  return found ? at : -1;
-}
-
-}  // namespace
 
 void Lookup(Device& device, const LookupArgs& given) {
   const LookupArgs args = given;
@@ -44,6 +36,36 @@ void Corners(Device& device, const CornersArgs& given) {
     }
     args.Weigh(point, ndim, fraction);
   });
+}
+
+SampledPoints SampleWithinReach(Device& device, const CornersArgs& given) {
+  const CornersArgs args = given;
+  if (args.count == 0) return {};
+  // The list of the points within reach, and after it their number.
+  int64_t* reached = device.Scratch<int64_t>(args.count + 1);
+  WithRunningTotals(
+      device, args.count,
+      [=] __device__(int64_t point) { return args.IsWithinReach(point) ? 1u : 0u; },
+      [=] __device__(int64_t point, uint64_t before, uint64_t through) {
+        if (through > before) reached[before] = point;
+        if (point == args.count - 1) reached[args.count] = through;
+      });
+
+  // NaN fills up a short sample, so that one download brings it and tells its length.
+  const int64_t most = Min(args.count, kMostSampledPoints);
+  SampledPoints values(most * args.ndim());
+  double* sampled = device.Scratch<double>(values.size());
+  ForEach(device, most, [=] __device__(int64_t i) {
+    const int64_t total = reached[args.count];
+    const int64_t place = total <= most ? i : i * total / most;
+    const int ndim = args.ndim();
+    for (int a = 0; a < ndim; ++a) {
+      sampled[i * ndim + a] = place < total ? args.points[reached[place] * ndim + a] : NAN;
+    }
+  });
+  device.Download(values.data(), sampled, values.size() * sizeof(double));
+  while (!values.empty() && std::isnan(values.back())) values.pop_back();
+  return values;
 }
 
 }  // namespace tfso::gpu

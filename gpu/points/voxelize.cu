@@ -13,7 +13,7 @@
 namespace tfso::gpu {
 namespace {
 
-// The samples that get a box at first when the batch size is above the number of points, as it is
+// The samples that get a box when the batch size is above the number of points, as it is
 // when FromCoords is to find it.
 constexpr int64_t kLikelySamples = 1024;
 
@@ -42,16 +42,16 @@ template <class WriteCell>
 Search PlacePoints(Device& device, const SiteSearch& search, WriteCell write_cell) {
   const int ndim = search.shape.ndim;
   const int64_t batch = search.shape.batch;
-  const int64_t slots = batch <= search.points ? batch : Min(search.points, kLikelySamples);
+  const int64_t boxes = batch <= search.points ? batch : Min(search.points, kLikelySamples);
   Findings* findings = device.Scratch<Findings>(1);
   Report* report = &findings->report;
   const KeySpace space{{device.Scratch<int32_t>(search.points, 1 + ndim), search.points, ndim},
-                       {slots, nullptr},
-                       device.Scratch<SampleBox>(slots),
+                       boxes,
+                       device.Scratch<SampleBox>(boxes),
                        &report->census};
-  ForEach(device, slots, [=] __device__(int64_t slot) {
-    space.Clear(slot);
-    if (slot != 0) return;
+  ForEach(device, boxes, [=] __device__(int64_t sample) {
+    space.Clear(sample);
+    if (sample != 0) return;
     report->bad_point = kNoFault;
     report->duplicate = kNoFault;
     report->sites = 0;
@@ -111,19 +111,17 @@ const Index* NumberSites(Device& device, const SiteSearch& search, const Search&
 }
 
 template <class Key, class Index>
-SampledPoints FindSitesAs(Device& device, const SiteSearch& search, const Search& placed, int bits,
-                          PointValues values) {
+SampledPoints WriteSites(Device& device, const SiteSearch& search, const Search& placed,
+                         Sorted<Key, Index> sorted, PointValues values) {
   const Cells cells = placed.space.cells;
   const int64_t columns = 1 + cells.ndim;
   const int64_t samples = values.data ? Min(placed.found.census.kept, kMostSampledPoints) : 0;
-  const Sorted<Key, Index> sorted = SortPoints<Key, Index>(device, placed.space, bits);
   const Index* point_of_site = NumberSites(device, search, placed, sorted, values, samples);
 
   const auto findings = std::make_unique<Findings>();
   device.Download(findings.get(), placed.findings,
                   offsetof(Findings, sampled) + samples * cells.ndim * sizeof(double));
   const Report& found = findings->report;
-  if (found.census.cells >= kMaxCells) RefuseTooManyCells();
   RequireSiteCount(found.sites);
   if (found.duplicate != kNoFault) {
     const auto pair = FetchRow(device, sorted.values + found.duplicate - 1, 0, 2);
@@ -140,20 +138,18 @@ SampledPoints FindSitesAs(Device& device, const SiteSearch& search, const Search
 }
 
 // Fills `site` and `coords`. It returns a sample of `values`, unless their data is null.
-SampledPoints FindSites(Device& device, const SiteSearch& search, Search placed,
+SampledPoints FindSites(Device& device, const SiteSearch& search, const Search& placed,
                         PointValues values) {
   const Census& census = placed.found.census;
-  if (census.cells >= kMaxCells) RefuseTooManyCells();
-  int bits = BitWidth(census.cells);
-  if (census.samples > placed.space.slots.count) {
-    placed.space = WithAllSamples(device, placed.space, census.samples);
-    // Learning the new count of cells would take a wait, so every bit is sorted. If there are too
-    // many, the keys are wrong, but nothing is indexed by them before the next wait tells.
-    bits = BitWidth(kMaxCells);
+  const bool has_keys = census.cells < kMaxCells && census.samples <= placed.space.box_count;
+  if (!has_keys) {
+    return WriteSites(device, search, placed, SortByCell(device, placed.space.cells), values);
   }
+  const int bits = BitWidth(census.cells);
   SampledPoints sampled;
   WithSortTypes(bits, search.points, [&](auto key, auto index) {
-    sampled = FindSitesAs<decltype(key), decltype(index)>(device, search, placed, bits, values);
+    const auto sorted = SortPoints<decltype(key), decltype(index)>(device, placed.space, bits);
+    sampled = WriteSites(device, search, placed, sorted, values);
   });
   return sampled;
 }

@@ -102,7 +102,7 @@ def test_batches_of_points(rng, reduce):
         return grid, tso.to_points(grid, site), tso.from_coords(cells, features, mask=mask)
 
     def case(batch, count):
-        # Samples lie so far apart that one box around them all would pass 2^62 cells.
+        # Samples lie so far apart that one box around them all has too many cells to number.
         points = rng.uniform(0, 4, (batch, count, 3)) + rng.uniform(-2e9, 2e9, (batch, 1, 3))
         return tf.constant(points), normal(rng, (batch, count, 2))
 
@@ -194,8 +194,8 @@ UNSORTED = {**grid_at([[0], [1]], extent=[2]), "coords": tf.constant([[0, 1], [0
         (lambda *x: tso.append(x), [ONE, grid_at([[1]])], "same extents"),
         (tso.to_dense, [grid_at([[0]])], "bounded grid"),
         (tso.to_points, [ONE, tf.constant([1], tf.int64)], "`site`"),
-        (lambda x: tso.voxelize(x, None, 1), [tf.constant([[1e10]])], "int32"),
-        (lambda x: tso.voxelize(x, None, 1), [tf.constant([[0, 0, 0], [2e9] * 3])], r"2\^62"),
+        (lambda x: tso.voxelize(x, None, 1), [tf.constant([[1e10]], tf.float64)], "int32"),
+        (lambda x: tso.conv_transpose(x, [[[1]]], strides=2), [grid_at([[2**30]])], "int32"),
         (lambda x: tso.voxelize(x, None, 1, reduce="unique"), [tf.ones([2, 1])], "duplicate"),
         (lambda *x: tso.voxelize(*x, 1), [tf.ones([2, 1]), tf.ones([3, 1])], "`features`"),
         (lambda x: tso.from_coords(x, None, shape=[1, 1]), [tf.constant([[0, 1]])], "`shape`"),

@@ -30,7 +30,6 @@ FAR = 2**31 - 1
         (lambda: grid_at([[FAR + 1]]), "within int32"),
         (lambda: tso.voxelize([[1e10]], None, 1), "within int32"),
         (lambda: tso.conv_transpose(grid_at([[FAR]]), [[[1]]], strides=2), "within int32"),
-        (lambda: grid_at([[0, 0], [FAR, FAR]]), r"fewer than 2\^62 cells"),
         (lambda: tso.max_pool(grid_at([[0]]), 4097), "at most 4,096 taps"),
         (lambda: tso.submanifold_conv(grid_at([[0, 0]]), np.ones((64, 65, 1, 1))), "4,096 taps"),
         (lambda: tso.coarsen(grid_at([[4]]), 2**32 + 2), "`strides` must be within int32"),
@@ -57,4 +56,4 @@ def test_past_a_limit(call, message):
 
 
 def test_at_the_limits():
-    assert len(tso.max_pool(grid_at([[0, 0], [FAR, FAR - 1]]), 64)["coords"]) == 2
+    assert len(tso.max_pool(grid_at([[0, 0], [FAR, FAR]]), 64)["coords"]) == 2

@@ -3,6 +3,9 @@
 //
 // With boxes x in [10, 11], y in [0, 2] for sample 0, the site (0, 11, 1) has key 1 * 3 + 1 = 4,
 // and the next sample starts at key 6.
+//
+// One stray point far from a cloud can give the boxes kMaxCells or more. There are then no keys,
+// and each kernel works on the rows themselves, which is slower.
 #pragma once
 
 #include <cstdint>
@@ -75,11 +78,5 @@ struct SampleBox {
     row[0] = sample;
   }
 };
-
-[[noreturn]] inline void RefuseTooManyCells() {
-  Refuse(
-      "The samples' bounding boxes must together hold fewer than 2^62 cells, but these hold "
-      "more. Remove distant outliers, or use larger voxels.");
-}
 
 }  // namespace tfso

@@ -18,6 +18,12 @@ struct SearchedSites {
   bool are_checked;
 };
 
+// The row of `cell`, or -1. `at` is the number of rows that sort before it.
+TFSO_SHARED int64_t RowIfAt(const Sites& sites, const int64_t* cell, int64_t at) {
+  const bool found = at < sites.count && CompareSites(sites.Row(at), cell, sites.shape.ndim) == 0;
+  return found ? at : -1;
+}
+
 struct LookupArgs {
   SearchedSites grid;
   int64_t count;
@@ -66,6 +72,14 @@ struct CornersArgs {
     }
   }
 
+  // Whether a point is finite, and near enough for some grid to reach.
+  TFSO_SHARED bool IsWithinReach(int64_t point) const {
+    int64_t cell[1 + kMaxDims];
+    double fraction[kMaxDims];
+    Locate(point, ndim(), cell, fraction);
+    return cell[0] >= 0;
+  }
+
   // Writes a point's weights, once its rows are known.
   TFSO_SHARED void Weigh(int64_t point, int ndim, const double* fraction) const {
     const int64_t first = point << ndim;
@@ -85,5 +99,8 @@ struct CornersArgs {
 
 // A GPU waits once, unless the sites are already checked.
 TFSO_KERNEL(void Corners(Device& device, const CornersArgs& args));
+
+// Some of the points that are within reach, for RequireUnrounded. A GPU waits once.
+TFSO_KERNEL(SampledPoints SampleWithinReach(Device& device, const CornersArgs& args));
 
 }  // namespace tfso

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "cc/core/dtype.h"
@@ -78,16 +79,67 @@ bool WasRoundedAndMoved(const Axis& axis, int64_t points) {
          axis.IsCoarse(axis.lattice);
 }
 
-std::string Warning(int axis, double step, double voxel) {
-  return Message(
-      "voxelize: `points` seem to have been rounded to float32 far from the origin. Along axis ",
-      axis, " they come in steps of ", step, ", which is over 1% of the `voxel_size` ", voxel,
-      ", so some may be in the wrong voxel. Keep them float64 all the way: give `fit` and "
-      "`predict` a tf.data.Dataset in place of arrays, and give every layer in front "
-      "dtype=\"float64\" or autocast=False. Or subtract an origin in float64 first.");
+// A quick test that clears most clouds.
+bool HasDistantValue(const SampledPoints& points, int ndim, const double* voxel_size) {
+  for (int a = 0; a < ndim; ++a) {
+    double farthest = 0;
+    for (size_t i = a; i < points.size(); i += ndim)
+      farthest = std::max(farthest, std::abs(points[i]));
+    if (Axis(voxel_size[a]).IsCoarse(Float32Step(float(farthest)))) return true;
+  }
+  return false;
 }
 
+std::vector<Axis> AxesOf(const SampledPoints& points, int ndim, const double* voxel_size) {
+  std::vector<Axis> axes(voxel_size, voxel_size + ndim);
+  for (size_t first = 0; first < points.size(); first += ndim) {
+    for (int a = 0; a < ndim; ++a) axes[a].Add(float(points[first + a]));
+  }
+  return axes;
+}
+
+struct Rounding {
+  int axis;
+  double step, voxel;
+};
+
+// The axis whose step is the largest share of its voxel. `step_of(axis)` is 0 for a sound one.
+template <class StepOf>
+std::optional<Rounding> WorstRounding(const std::vector<Axis>& axes, StepOf step_of) {
+  std::optional<Rounding> worst;
+  if (std::all_of(axes.begin(), axes.end(), AreCellIndices)) return worst;
+  for (size_t a = 0; a < axes.size(); ++a) {
+    const double step = step_of(axes[a]);
+    if (step / axes[a].voxel > (worst ? worst->step / worst->voxel : 0)) {
+      worst = Rounding{int(a), step, axes[a].voxel};
+    }
+  }
+  return worst;
+}
+
+std::string Describe(const Rounding& rounding) {
+  return Message("Along axis ", rounding.axis, " they come in steps of ", rounding.step,
+                 ", which is over 1% of the `voxel_size` ", rounding.voxel,
+                 ", so some may be in the wrong voxel.");
+}
+
+constexpr char kCures[] =
+    "Keep them float64 all the way: use keras.Input(..., dtype=\"float64\"), give subclassed "
+    "models and layers autocast=False, and give Keras's own layers in front dtype=\"float64\". Or "
+    "subtract an origin in float64 first.";
+
 }  // namespace
+
+void RequireUnrounded(const SampledPoints& points, int ndim, const double* voxel_size) {
+  if (!HasDistantValue(points, ndim, voxel_size)) return;
+  const int64_t count = points.size() / ndim;
+  const auto worst = WorstRounding(AxesOf(points, ndim, voxel_size), [&](const Axis& axis) {
+    return IsRoundedInPlace(axis, count, false) ? axis.largest_step : 0;
+  });
+  TFSO_REQUIRE(!worst, "`points` are float32, which is too coarse so far from the origin. ",
+               Describe(*worst), " ", kCures,
+               " If the data itself has only float32, cast it to float64.");
+}
 
 std::string RoundingWarning(const SampledPoints& points, int ndim, bool is_double,
                             const double* voxel_size) {
@@ -96,33 +148,15 @@ std::string RoundingWarning(const SampledPoints& points, int ndim, bool is_doubl
   if (points.empty() || std::any_of(points.begin(), points.end(), needs_double)) return "";
 
   const int64_t count = points.size() / ndim;
-  std::vector<Axis> axes;
-  for (int a = 0; a < ndim; ++a) {
-    Axis axis(voxel_size[a]);
-    for (int64_t i = 0; i < count; ++i) axis.Add(float(points[i * ndim + a]));
-    axes.push_back(std::move(axis));
-  }
-  if (std::all_of(axes.begin(), axes.end(), AreCellIndices)) return "";
+  const std::vector<Axis> axes = AxesOf(points, ndim, voxel_size);
   const bool is_raster = std::all_of(axes.begin(), axes.end(), FitsVoxels);
-
-  // The message names the axis that is worst off.
-  int worst_axis = -1;
-  double worst_step = 0;
-  for (int a = 0; a < ndim; ++a) {
-    double step = 0;
-    if (IsRoundedInPlace(axes[a], count, is_double)) {
-      step = axes[a].largest_step;
-    } else if (!is_raster && WasRoundedAndMoved(axes[a], count)) {
-      step = axes[a].lattice;
-    } else {
-      continue;
-    }
-    if (worst_axis < 0 || step / voxel_size[a] > worst_step / voxel_size[worst_axis]) {
-      worst_axis = a;
-      worst_step = step;
-    }
-  }
-  return worst_axis < 0 ? "" : Warning(worst_axis, worst_step, voxel_size[worst_axis]);
+  const auto worst = WorstRounding(axes, [&](const Axis& axis) {
+    if (IsRoundedInPlace(axis, count, is_double)) return axis.largest_step;
+    return !is_raster && WasRoundedAndMoved(axis, count) ? axis.lattice : 0;
+  });
+  if (!worst) return "";
+  return Message("voxelize: `points` seem to have been rounded to float32 far from the origin. ",
+                 Describe(*worst), " ", kCures);
 }
 
 }  // namespace tfso

@@ -39,12 +39,13 @@ class KeySpace {
     });
     for (auto& [sample, box] : all) {
       box.first_key = cells_;
-      cells_ += box.Cells(ndim);
-      if (cells_ >= kMaxCells) RefuseTooManyCells();
+      cells_ = std::min(cells_ + box.Cells(ndim), kMaxCells);
       boxes_.push_back(box);
     }
   }
 
+  // If not, the boxes are right, but their keys mean nothing.
+  bool has_keys() const { return cells_ < kMaxCells; }
   // The number of cells in all boxes, which is above every key.
   uint64_t cells() const { return cells_; }
   const std::vector<SampleBox>& boxes() const { return boxes_; }

@@ -1,6 +1,7 @@
 #include "cc/cpu/grids/output_sites.h"
 
 #include "cc/cpu/grids/keys.h"
+#include "cc/cpu/grids/sort_cells.h"
 #include "cc/cpu/sort.h"
 
 namespace tfso::cpu {
@@ -55,7 +56,59 @@ struct Reach {
       return next;
     }
   }
+
+  // Writes the position of one of them, by its number below `count`.
+  void WritePosition(int64_t number, int32_t* position) const {
+    for (int a = kDims - 1; a >= 0; --a) {
+      const Division at(number, along[a].count);
+      position[a] = static_cast<int32_t>(along[a].first + at.remainder * along[a].step);
+      number = at.quotient;
+    }
+  }
 };
+
+// Makes a site of each distinct key, with `write_row(item, row)`.
+template <int kDims, class Item, class WriteRow>
+Sites DistinctSites(Device& device, const BuildTableArgs& args, const Item* sorted, int64_t total,
+                    WriteRow write_row) {
+  const std::vector<int64_t> rows =
+      ChunkOffsets(device, total, [&](int64_t i) { return HasNewKey(sorted, i); });
+  RequireSiteCount(rows.back());
+  int64_t* coords = args.allocate_coords(rows.back());
+  device.ParallelRanges(total, kRowGrain, [&](int64_t begin, int64_t end) {
+    int64_t* row = coords + rows[begin / kRowGrain] * (1 + kDims);
+    for (int64_t i = begin; i < end; ++i) {
+      if (!HasNewKey(sorted, i)) continue;
+      write_row(sorted[i], row);
+      row += 1 + kDims;
+    }
+  });
+  return {coords, rows.back(), args.geometry.output};
+}
+
+// `starts` has the number of candidates before each chunk of input rows, and then all of them.
+template <int kDims>
+Sites FindWithoutKeys(Device& device, const BuildTableArgs& args,
+                      const std::vector<int64_t>& starts) {
+  const int64_t total = starts.back();
+  Cell<kDims>* cells = device.Scratch<Cell<kDims>>(total);
+  KeyedSlot* candidates = device.Scratch<KeyedSlot>(total);
+  device.ParallelRanges(args.input.count, kRowGrain, [&](int64_t begin, int64_t end) {
+    int64_t slot = starts[begin / kRowGrain];
+    for (int64_t row = begin; row < end; ++row) {
+      const Reach<kDims, false> reach(args.geometry, args.input.Row(row));
+      for (int64_t number = 0; number < reach.count; ++number, ++slot) {
+        cells[slot][0] = static_cast<int32_t>(args.input.Row(row)[0]);
+        reach.WritePosition(number, &cells[slot][1]);
+        candidates[slot] = {0, slot};
+      }
+    }
+  });
+  const KeyedSlot* sorted = SortByCell<kDims>(device, candidates, total, cells);
+  return DistinctSites<kDims>(device, args, sorted, total, [&](KeyedSlot candidate, int64_t* row) {
+    std::copy_n(cells[candidate.slot].data(), 1 + kDims, row);
+  });
+}
 
 template <int kDims, bool kTiled>
 Sites Find(Device& device, const BuildTableArgs& args) {
@@ -77,6 +130,7 @@ Sites Find(Device& device, const BuildTableArgs& args) {
 
   const std::vector<int64_t> starts =
       ChunkOffsets(device, input.count, [&](int64_t row) { return counts[row]; });
+  if (!space.has_keys()) return FindWithoutKeys<kDims>(device, args, starts);
   const int64_t total = starts.back();
   Candidate* candidates = device.Scratch<Candidate>(total);
   device.ParallelRanges(input.count, kRowGrain, [&](int64_t begin, int64_t end) {
@@ -89,20 +143,9 @@ Sites Find(Device& device, const BuildTableArgs& args) {
     }
   });
   const Candidate* sorted = SortByKey(device, candidates, total, space.cells());
-
-  const std::vector<int64_t> rows =
-      ChunkOffsets(device, total, [&](int64_t i) { return HasNewKey(sorted, i); });
-  RequireSiteCount(rows.back());
-  int64_t* coords = args.allocate_coords(rows.back());
-  device.ParallelRanges(total, kRowGrain, [&](int64_t begin, int64_t end) {
-    int64_t* row = coords + rows[begin / kRowGrain] * (1 + kDims);
-    for (int64_t i = begin; i < end; ++i) {
-      if (!HasNewKey(sorted, i)) continue;
-      space.OfKey(sorted[i].key).Decode(sorted[i].key, kDims, row);
-      row += 1 + kDims;
-    }
+  return DistinctSites<kDims>(device, args, sorted, total, [&](Candidate candidate, int64_t* row) {
+    space.OfKey(candidate.key).Decode(candidate.key, kDims, row);
   });
-  return {coords, rows.back(), args.geometry.output};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "cc/cpu/device.h"
 #include "cc/cpu/grids/keys.h"
 #include "cc/cpu/grids/output_sites.h"
+#include "cc/cpu/grids/row_walker.h"
 
 namespace tfso::cpu {
 namespace {
@@ -61,15 +62,17 @@ inline int64_t Advance(const uint64_t* keys, int64_t count, int64_t cursor, uint
                                                 : Gallop(keys, count, cursor + step, wanted);
 }
 
-// The keys of the fine side.
+// The keys of the fine side, if its space has any.
 template <int kDims>
 struct FineKeys {
+  const Sites sites;
   const KeySpace space;
   const int64_t count;
   uint64_t* const keys;
 
   FineKeys(Device& device, const Sites& fine)
-      : space(device, kDims, fine.count,
+      : sites(fine),
+        space(device, kDims, fine.count,
               [coords = fine.coords](int64_t begin, int64_t end, auto& box_of) {
                 for (int64_t row = begin; row < end; ++row) {
                   const int64_t* coord = coords + row * (1 + kDims);
@@ -78,6 +81,7 @@ struct FineKeys {
               }),
         count(fine.count),
         keys(device.Scratch<uint64_t>(count + kLookahead)) {
+    if (!space.has_keys()) return;
     device.ParallelRanges(count, 4 * kRowGrain, [&](int64_t begin, int64_t end) {
       SampleBox box = SampleBox::Empty(-1);
       for (int64_t row = begin; row < end; ++row) {
@@ -183,30 +187,20 @@ class Walker {
   bool interior_[kWalkRows];     // Whether each row's whole window lies in the box.
 };
 
-// Fills the table for coarse rows [begin, end), which are of one sample.
-template <int kDims>
-void FillRows(const BuildTableArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
-              int64_t begin, int64_t end, uint32_t* table) {
+// Fills the table for the coarse rows from `begin` on that `walker` was made for.
+template <class AnyWalker>
+void FillTaps(const BuildTableArgs& args, const AnyWalker& walker, int64_t fine_count,
+              int64_t coarse_count, int64_t begin, int64_t rows, uint32_t* table) {
   const Geometry& geometry = args.geometry;
   const bool all_taps = args.chosen_taps.empty();
-  const int64_t rows = end - begin;
   const int64_t taps = args.taps();
-  const SampleBox* box = fine.space.OfSample(coarse.Row(begin)[0]);
-  if (!box) {
-    if (geometry.transposed) return;  // That table was filled with kAbsent beforehand.
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      std::fill_n(table + tap * coarse.count + begin, rows, kAbsent);
-    }
-    return;
-  }
-  const Walker<kDims> walker(geometry, fine, *box, coarse.Row(begin), rows);
-  const WindowAxis& last = geometry.axes[kDims - 1];
+  const WindowAxis& last = geometry.axes[geometry.ndim - 1];
   uint32_t found[kMaxRun * kWalkRows];
   int64_t tap = 0;
   while (tap < taps) {
     // A transposed table is indexed by fine rows, so what is found has to be inverted.
-    uint32_t* out = geometry.transposed ? found : table + tap * coarse.count + begin;
-    const int64_t pitch = geometry.transposed ? kWalkRows : coarse.count;
+    uint32_t* out = geometry.transposed ? found : table + tap * coarse_count + begin;
+    const int64_t pitch = geometry.transposed ? kWalkRows : coarse_count;
     const int64_t run =
         all_taps && last.dilation == 1 ? Min(kMaxRun, last.size - tap % last.size) : 1;
     const int64_t first = all_taps ? tap : args.chosen_taps[tap];
@@ -214,10 +208,30 @@ void FillRows(const BuildTableArgs& args, const FineKeys<kDims>& fine, const Sit
     if (geometry.transposed) {
       // One tap never joins two coarse rows to the same fine row, so threads cannot collide here.
       for (int64_t t = 0; t < run; ++t) {
-        Invert(found + t * kWalkRows, begin, rows, table + (tap + t) * fine.count, fine.count);
+        Invert(found + t * kWalkRows, begin, rows, table + (tap + t) * fine_count, fine_count);
       }
     }
     tap += run;
+  }
+}
+
+// Fills the table for coarse rows [begin, end), which are of one sample.
+template <int kDims>
+void FillRows(const BuildTableArgs& args, const FineKeys<kDims>& fine, const Sites& coarse,
+              int64_t begin, int64_t end, uint32_t* table) {
+  const int64_t rows = end - begin;
+  const SampleBox* box = fine.space.OfSample(coarse.Row(begin)[0]);
+  if (!box) {
+    if (args.geometry.transposed) return;  // That table was filled with kAbsent beforehand.
+    for (int64_t tap = 0; tap < args.taps(); ++tap) {
+      std::fill_n(table + tap * coarse.count + begin, rows, kAbsent);
+    }
+  } else if (fine.space.has_keys()) {
+    const Walker<kDims> walker(args.geometry, fine, *box, coarse.Row(begin), rows);
+    FillTaps(args, walker, fine.count, coarse.count, begin, rows, table);
+  } else {
+    const RowWalker<kDims> walker{args.geometry, fine.sites, coarse.Row(begin), rows};
+    FillTaps(args, walker, fine.count, coarse.count, begin, rows, table);
   }
 }
 

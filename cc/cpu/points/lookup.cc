@@ -1,7 +1,10 @@
 #include "cc/core/points/lookup.h"
 
+#include <utility>
+
 #include "cc/cpu/device.h"
 #include "cc/cpu/grids/keys.h"
+#include "cc/cpu/points/sample.h"
 
 namespace tfso::cpu {
 namespace {
@@ -12,18 +15,22 @@ constexpr uint64_t kNoKey = UINT64_MAX;
 // lets the processor overlap their loads.
 constexpr int kSearchesAtOnce = 64;
 
+KeySpace SpaceOf(Device& device, const Sites& sites) {
+  return {device, sites.shape.ndim, sites.count, [&](int64_t begin, int64_t end, auto& box_of) {
+            for (int64_t row = begin; row < end; ++row) {
+              box_of(sites.Row(row)[0]).IncludePosition(sites.Row(row) + 1, sites.shape.ndim);
+            }
+          }};
+}
+
 // The sorted keys of sites that keep the rules. A key's top bits choose its bucket, and there are
 // about as many buckets as sites, so a search has only the last few of its steps to take.
 class SiteKeys {
  public:
-  SiteKeys(Device& device, const Sites& sites)
+  // `space` is that of the sites, and has keys.
+  SiteKeys(Device& device, const Sites& sites, KeySpace space)
       : count_(sites.count),
-        space_(device, sites.shape.ndim, sites.count,
-               [&](int64_t begin, int64_t end, auto& box_of) {
-                 for (int64_t row = begin; row < end; ++row) {
-                   box_of(sites.Row(row)[0]).IncludePosition(sites.Row(row) + 1, sites.shape.ndim);
-                 }
-               }),
+        space_(std::move(space)),
         keys_(device.Scratch<uint64_t>(sites.count + 1)),
         bucket_shift_(Max(0, BitWidth(space_.cells()) - BitWidth(sites.count))),
         buckets_((space_.cells() >> bucket_shift_) + 1),
@@ -140,11 +147,46 @@ void FindCorners(const SiteKeys& keys, const CornersArgs args, int64_t begin, in
   }
 }
 
+void LookupWithoutKeys(Device& device, const LookupArgs& args) {
+  const Sites& sites = args.grid.sites;
+  device.ParallelRanges(args.count, kRowGrain / 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t* cell = args.positions + i * (1 + sites.shape.ndim);
+      args.rows[i] = RowIfAt(sites, cell, sites.RowsBefore(cell));
+    }
+  });
+}
+
+void CornersWithoutKeys(Device& device, const CornersArgs& args) {
+  const Sites& sites = args.grid.sites;
+  const int ndim = args.ndim();
+  device.ParallelRanges(args.count, kRowGrain / 16, [&](int64_t begin, int64_t end) {
+    for (int64_t point = begin; point < end; ++point) {
+      int64_t low[1 + kMaxDims];
+      double fraction[kMaxDims];
+      args.Locate(point, ndim, low, fraction);
+      // Two corners are a step apart along the last axis, so one search finds both.
+      for (int corner = 0; corner < args.corners(); corner += 2) {
+        int64_t cell[1 + kMaxDims] = {low[0]};
+        for (int a = 0; a < ndim; ++a) cell[1 + a] = low[1 + a] + args.StepOf(corner, a, ndim);
+        int64_t* rows = args.rows + point * args.corners() + corner;
+        const int64_t at = sites.RowsBefore(cell);
+        rows[0] = RowIfAt(sites, cell, at);
+        ++cell[ndim];
+        rows[1] = RowIfAt(sites, cell, at + (rows[0] >= 0));
+      }
+      args.Weigh(point, ndim, fraction);
+    }
+  });
+}
+
 }  // namespace
 
 void Lookup(Device& device, const LookupArgs& args) {
   CheckSites(device, "coords", args.grid.sites);
-  const SiteKeys keys(device, args.grid.sites);
+  KeySpace space = SpaceOf(device, args.grid.sites);
+  if (!space.has_keys()) return LookupWithoutKeys(device, args);
+  const SiteKeys keys(device, args.grid.sites, std::move(space));
   const int ndim = args.grid.sites.shape.ndim;
   device.ParallelRanges(args.count, kRowGrain, [&](int64_t begin, int64_t end) {
     for (int64_t first = begin; first < end; first += kSearchesAtOnce) {
@@ -160,12 +202,19 @@ void Lookup(Device& device, const LookupArgs& args) {
 
 void Corners(Device& device, const CornersArgs& args) {
   CheckSites(device, "coords", args.grid.sites);
-  const SiteKeys keys(device, args.grid.sites);
+  KeySpace space = SpaceOf(device, args.grid.sites);
+  if (!space.has_keys()) return CornersWithoutKeys(device, args);
+  const SiteKeys keys(device, args.grid.sites, std::move(space));
   WithCount<kMaxDims>(args.ndim(), [&](auto dims) {
     device.ParallelRanges(args.count, kRowGrain / 4, [&](int64_t begin, int64_t end) {
       FindCorners<dims>(keys, args, begin, end);
     });
   });
+}
+
+SampledPoints SampleWithinReach(Device&, const CornersArgs& args) {
+  return SamplePoints(args.points, args.count, args.ndim(),
+                      [&](int64_t point) { return args.IsWithinReach(point); });
 }
 
 }  // namespace tfso::cpu

@@ -1,43 +1,37 @@
-#include <array>
-
-#include "cc/core/exact_floats.h"
 #include "cc/core/points/voxelize.h"
+#include "cc/core/exact_floats.h"
 #include "cc/cpu/device.h"
 #include "cc/cpu/grids/keys.h"
+#include "cc/cpu/grids/sort_cells.h"
+#include "cc/cpu/points/sample.h"
 #include "cc/cpu/sort.h"
 
 namespace tfso::cpu {
 namespace {
-
-struct KeyedRun {
-  uint64_t key;
-  int64_t slot;
-};
 
 // A run is a stretch of consecutive points in one cell. A scanner gives many, so sorting runs is
 // quicker than sorting points. Each run has a slot. A chunk of kRowGrain points owns the slots with
 // its points' numbers, and fills them from the first, so chunks can work independently.
 template <int kDims>
 struct Runs {
-  using Cell = std::array<int32_t, 1 + kDims>;
-
-  Cell* cells;                   // By slot.
+  Cell<kDims>* cells;            // By slot.
   std::vector<int64_t> offsets;  // The runs before each chunk, and then all of them.
 
   // Sets `search.site` to each point's slot.
   template <class Locate>
   Runs(Device& device, const SiteSearch& search, Locate locate)
-      : cells(device.Scratch<Cell>(search.points)), offsets(CeilDiv(search.points, kRowGrain) + 1) {
+      : cells(device.Scratch<Cell<kDims>>(search.points)),
+        offsets(CeilDiv(search.points, kRowGrain) + 1) {
     device.ParallelRanges(search.points, kRowGrain, [&](int64_t begin, int64_t end) {
       // Local copies can stay in registers, since the stores below cannot change them.
       const Locate own_locate = locate;
       const bool* mask = search.mask;
       const bool unique = search.unique;
       int64_t* site = search.site;
-      Cell last{-1};
+      Cell<kDims> last{-1};
       int64_t slot = begin - 1;
       for (int64_t point = begin; point < end; ++point) {
-        Cell cell;
+        Cell<kDims> cell;
         if ((mask && !mask[point]) || !own_locate(point, cell.data())) {
           site[point] = -1;
           continue;
@@ -79,7 +73,7 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
     });
   });
 
-  KeyedRun* keyed = device.Scratch<KeyedRun>(count);
+  KeyedSlot* keyed = device.Scratch<KeyedSlot>(count);
   device.ParallelRanges(search.points, kRowGrain, [&](int64_t begin, int64_t) {
     SampleBox box = SampleBox::Empty(-1);
     runs.ForChunk(begin, [&](int64_t run, int64_t slot) {
@@ -87,7 +81,8 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
       keyed[run] = {box.Key(&cells[slot][1], kDims), slot};
     });
   });
-  const KeyedRun* sorted = SortByKey(device, keyed, count, space.cells());
+  const KeyedSlot* sorted = space.has_keys() ? SortByKey(device, keyed, count, space.cells())
+                                             : SortByCell<kDims>(device, keyed, count, cells);
 
   const std::vector<int64_t> rows =
       ChunkOffsets(device, count, [&](int64_t i) { return HasNewKey(sorted, i); });
@@ -124,24 +119,6 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
   return space;
 }
 
-// Takes the kept points among every so many. Where most are dropped, as in a padded batch, it looks
-// again more closely.
-SampledPoints SampleKeptPoints(const VoxelizeArgs& args) {
-  const SiteSearch& search = args.search;
-  const int ndim = search.shape.ndim;
-  const size_t most_values = Min(search.points, kMostSampledPoints) * ndim;
-  SampledPoints values;
-  values.reserve(most_values);
-  for (int64_t stride = CeilDiv(search.points, kMostSampledPoints);; stride = CeilDiv(stride, 4)) {
-    values.clear();
-    for (int64_t point = 0; point < search.points && values.size() < most_values; point += stride) {
-      if (search.site[point] < 0) continue;
-      for (int a = 0; a < ndim; ++a) values.push_back(args.points[point * ndim + a]);
-    }
-    if (stride <= 1 || values.size() >= most_values / 4) return values;
-  }
-}
-
 }  // namespace
 
 SampledPoints Voxelize(Device& device, const VoxelizeArgs& args) {
@@ -165,7 +142,8 @@ SampledPoints Voxelize(Device& device, const VoxelizeArgs& args) {
       return placement == Placement::kKept;
     });
   });
-  return SampleKeptPoints(args);
+  return SamplePoints(args.points, args.search.points, args.search.shape.ndim,
+                      [&](int64_t point) { return args.search.site[point] >= 0; });
 }
 
 int64_t FromCoords(Device& device, const FromCoordsArgs& args) {

@@ -1,5 +1,6 @@
 #include "cc/core/points/lookup.h"
 
+#include "cc/core/points/rounding.h"
 #include "cc/ops/points/points.h"
 
 namespace tfso::ops {
@@ -39,6 +40,7 @@ REGISTER_OP("SparseOps>Corners")
     .Attr("normalize: bool = false")
     .Attr("epsilon: float = 0")
     .Attr("sites_are_checked: bool = false")
+    .Attr("refuse_rounded: bool = false")
     .SetShapeFn([](InferenceContext* c) {
       const int64_t ndim = c->Value(SizeOfInput(c, 0, -1));
       const bool is_known = ndim >= 1 && ndim <= kMaxDims;
@@ -58,7 +60,8 @@ samples: [P], each point's sample index, which makes points [P, D] a ragged batc
 rows: [..., 2^D], with -1 for an absent site.
 anchor: Where in its voxel a site's value lies.
 normalize: Divide a point's weights by their sum plus epsilon.
-sites_are_checked: As in Lookup.)");
+sites_are_checked: As in Lookup.
+refuse_rounded: As in Voxelize.)");
 
 template <class Device>
 class LookupOp : public Kernel<Device> {
@@ -93,7 +96,8 @@ class CornersOp : public Kernel<Device> {
         anchor_(Attr<std::string>(c, "anchor") == "center" ? 0.5 : 0),
         normalize_(Attr<bool>(c, "normalize")),
         epsilon_(Attr<float>(c, "epsilon")),
-        sites_are_checked_(Attr<bool>(c, "sites_are_checked")) {}
+        sites_are_checked_(Attr<bool>(c, "sites_are_checked")),
+        refuses_rounded_(Attr<bool>(c, "refuse_rounded")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
@@ -114,23 +118,28 @@ class CornersOp : public Kernel<Device> {
                    " samples, but its shape ", ShapeOf(points), " gives ", batch, ".");
     }
     ThrowIfError(shape.AddDimWithStatus(1 << ndim));
-    Corners(device, {{sites, sites_are_checked_},
-                     ReadVoxels(context, ndim),
-                     anchor_,
-                     normalize_,
-                     epsilon_,
-                     count,
-                     ValuesOf(points),
-                     samples ? Data<int64_t>(*samples) : nullptr,
-                     points.dim_size(points.dims() - 2),
-                     Data<int64_t>(device.Output(0, shape)),
-                     Data<double>(device.Output(1, shape))});
+    const CornersArgs args{{sites, sites_are_checked_},
+                           ReadVoxels(context, ndim),
+                           anchor_,
+                           normalize_,
+                           epsilon_,
+                           count,
+                           ValuesOf(points),
+                           samples ? Data<int64_t>(*samples) : nullptr,
+                           points.dim_size(points.dims() - 2),
+                           Data<int64_t>(device.Output(0, shape)),
+                           Data<double>(device.Output(1, shape))};
+    if (refuses_rounded_ && !args.points.is_double) {
+      RequireUnrounded(SampleWithinReach(device, args), ndim, args.voxels.size);
+    }
+    Corners(device, args);
   }
 
   const double anchor_;
   const bool normalize_;
   const double epsilon_;
   const bool sites_are_checked_;
+  const bool refuses_rounded_;
 };
 
 TFSO_REGISTER_KERNEL("SparseOps>Lookup", LookupOp, .HostMemory("shape"));

@@ -38,6 +38,7 @@ REGISTER_OP("SparseOps>Voxelize")
     .Attr("has_mask: int >= 0 = 0")
     .Attr("unique: bool = false")
     .Attr("defer_warning: bool = false")
+    .Attr("refuse_rounded: bool = false")
     .SetShapeFn([](InferenceContext* c) { return InferSiteSearch(c, 1); })
     .Doc(R"(Finds the voxels that points fall in.
 
@@ -46,7 +47,8 @@ voxel_size: A scalar, or [D].
 bounds: The low and the high corner, [2] or [2, D].
 row_splits: [B + 1], which makes points [P, D] a ragged batch.
 site: Each point's row in coords, or -1.
-defer_warning: Leave a warning about rounded points for Python to fetch, and do not print it.)");
+defer_warning: Leave a warning about rounded points for Python to fetch, and do not print it.
+refuse_rounded: Refuse float32 points that lie where its step is over 1% of a voxel.)");
 
 REGISTER_OP("SparseOps>VoxelOffsets")
     .Input("points: T")
@@ -118,7 +120,9 @@ template <class Device>
 class VoxelizeOp : public SiteSearchOp<Device> {
  public:
   explicit VoxelizeOp(OpKernelConstruction* c)
-      : SiteSearchOp<Device>(c), warner_(Attr<bool>(c, "defer_warning")) {}
+      : SiteSearchOp<Device>(c),
+        refuses_rounded_(Attr<bool>(c, "refuse_rounded")),
+        warner_(Attr<bool>(c, "defer_warning")) {}
 
  private:
   void Run(OpKernelContext* context, Device& device) const override {
@@ -135,9 +139,11 @@ class VoxelizeOp : public SiteSearchOp<Device> {
         Voxelize(device, {this->Prepare(context, device, shape), voxels, values,
                           splits ? Data<int64_t>(*splits) : nullptr});
     WriteShape(device, 1, shape);
+    if (refuses_rounded_ && !values.is_double) RequireUnrounded(sampled, ndim, voxels.size);
     warner_.Warn(RoundingWarning(sampled, ndim, values.is_double, voxels.size));
   }
 
+  const bool refuses_rounded_;
   const Warner warner_;
 };
 

@@ -63,6 +63,10 @@ def interpolate_ragged(x):
     return tso.interpolate(x.grid, ragged(x.points), 0.5, normalize=True).values
 
 
+def interpolate_at_float32_points(x):
+    return tso.interpolate(x.grid, tf.cast(x.points, tf.float32), 0.5)
+
+
 def from_coords_ragged(x):
     return tso.from_coords(ragged(tf.cast(x.points, tf.int64)), ragged(x.features))[0]
 
@@ -145,6 +149,7 @@ CASES = [
     Case(points.look_up, 0),
     Case(points.interpolate_within_bounds, 0),
     Case(interpolate_ragged, 0),
+    Case(interpolate_at_float32_points, 1),
     Case(attention.hilbert_codes, 1),
     Case(attention.attend_within_patches, 1),
     Case(voxelize_with_every_option, 2),

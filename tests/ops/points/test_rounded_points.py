@@ -1,4 +1,4 @@
-"""The warning for points that float32 has moved by over 1% of a voxel."""
+"""The error and the warning for points that float32 has moved by over 1% of a voxel."""
 
 import warnings
 
@@ -8,13 +8,16 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import data_path, needs_data
+from tests.deploy.stock_forms import portable
+from tests.helpers import assert_equal, data_path, needs_data
+from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 ORIGIN = np.array([512_000.0, 5_400_000.0, 100.0])
 NEAR = np.random.default_rng(0).uniform(0, [50, 50, 5], (5000, 3))
 UTM = ORIGIN + NEAR
+WIDENED = np.float64(np.float32(UTM))
 CELLS = np.random.default_rng(1).integers(0, 64, (5000, 3))
-CURES = ("float64 all the way", "tf.data.Dataset", "autocast=False", "subtract an origin")
+CURES = ("float64 all the way", "keras.Input(..., dtype=", "autocast=False", "subtract an origin")
 eager_and_traced = pytest.mark.parametrize("traced", [False, True], ids=["eager", "graph"])
 
 
@@ -56,75 +59,126 @@ def padded(points):
     return batch
 
 
-def voxelizing_model(traced, in_front=lambda points: points):
-    points = keras.Input([None, 3], dtype="float64")
-    grid, _ = tso.layers.Voxelize(0.4)(in_front(points))
-    model = keras.Model(points, grid["features"])
-    model.compile(run_eagerly=not traced, jit_compile=False)
-    return model
+def refusal(function, form, *arguments):
+    """The error's message, or `None` if the call works."""
+    arguments = list(map(tf.constant, arguments))
+    if form == "portable":
+        function = portable(function, *arguments)
+    elif form == "graph":
+        function = tf.function(function, autograph=False)
+    try:
+        function(*arguments)
+    except tf.errors.InvalidArgumentError as error:
+        return error.message
+    return None
+
+
+def voxelize(points, voxel_size):
+    return tso.voxelize(points, None, voxel_size)
+
+
+def interpolate(points, voxel_size):
+    grid, _ = tso.from_coords([[0, 0, 0, 0]], None)
+    return tso.interpolate(grid, points, voxel_size)
+
+
+@pytest.mark.parametrize("form", ["eager", "graph", "portable"])
+@pytest.mark.parametrize("function", [voxelize, interpolate])
+def test_distant_float32_points_are_refused(function, form):
+    message = refusal(function, form, np.float32(UTM), np.full(3, 0.4))
+    assert all(cure in message for cure in (*CURES, "cast it to float64"))
+    assert "0.5" in message
+
+
+# Points, a voxel size, and whether they are refused.
+VERDICTS = {
+    "negative": (-UTM, 0.4, True),
+    "one point": (UTM[:1], 0.4, True),
+    "padded": (padded(UTM).reshape(-1, 3), 0.4, True),
+    "one sample of many": (np.vstack([NEAR] * 15 + [UTM]), 0.4, True),
+    "just over 1% of a voxel": (UTM, 49.0, True),
+    "1% of a voxel": (UTM, 50.0, False),
+    "1% of the points": (np.vstack([UTM[:1], NEAR[:99]]), 0.4, True),
+    "a stray": (np.vstack([UTM[:1], NEAR[:100]]), 0.4, False),
+    "beyond whole numbers": (CELLS + 2**25, 1.0, True),
+    "indices that fill float32": (CELLS + 12_000_000, 1.0, False),
+    "round values": (CELLS + 1_000_000, 0.4, False),
+    "near the origin": (NEAR, 0.4, False),
+    "only padding": (np.full((9, 3), np.nan), 0.4, False),
+    "no points": (np.zeros((0, 3)), 0.4, False),
+}
+
+
+@pytest.mark.filterwarnings("ignore:voxelize")
+@pytest.mark.parametrize("function", [voxelize, interpolate])
+def test_which_float32_points_are_refused(function):
+    in_stock_ops = portable(function, tf.zeros([1, 3]), tf.ones([3], tf.float64))
+    for name, (points, voxel_size, is_refused) in VERDICTS.items():
+        for form in (function, in_stock_ops):
+            message = refusal(form, "eager", np.float32(points), np.full(3, voxel_size))
+            assert ("too coarse" in (message or ""), message is None) == (
+                is_refused,
+                not is_refused,
+            ), name
+
+
+def test_an_input_left_at_float32_is_refused():
+    points = keras.Input([None, 3])
+    model = keras.Model(points, tso.layers.Voxelize(0.4)(points)[0]["features"])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="too coarse"):
+        model(UTM[None])
+
+
+def test_a_graph_without_the_attribute_only_warns(said):
+    """As in the SavedModels of earlier releases."""
+    points, found = np.float32(UTM), []
+    heard = said(
+        lambda: found.extend(raw_ops.sparse_ops_voxelize(points, np.float64(0.4), [], [], []))
+    )
+    assert_warns_once(heard, traced=True)
+    assert_equal(found[0][:, 1:], np.unique(np.floor(np.float64(points) / 0.4), axis=0))
 
 
 @eager_and_traced
 @pytest.mark.parametrize(
     "points",
     [
-        pytest.param(np.float32(UTM), id="float32"),
-        pytest.param(np.float32(-UTM), id="negative"),
-        pytest.param(np.float32(UTM[:1]), id="one point"),
-        pytest.param(np.float64(np.float32(UTM)), id="widened again"),
+        pytest.param(WIDENED, id="widened again"),
         pytest.param(np.float32(UTM) - np.float32(ORIGIN), id="moved"),
         pytest.param(padded(np.float32(UTM) - np.float32(ORIGIN)), id="moved and padded"),
-        pytest.param(np.float32([NEAR] * 15 + [UTM]), id="one sample of many"),
     ],
 )
-def test_rounded_points(said, points, traced):
+def test_points_that_look_rounded_get_a_warning(said, points, traced):
     assert_warns_once(said(voxelizing(points, traced)), traced)
 
 
 @eager_and_traced
-def test_predict_on_float64_arrays(said, traced):
-    model = voxelizing_model(traced)
-    assert_warns_once(said(lambda: model.predict(UTM[None], verbose=0)), traced)
-
-
-@eager_and_traced
-def test_predict_on_a_dataset_is_a_cure(said, traced):
-    model = voxelizing_model(traced)
-    dataset = tf.data.Dataset.from_tensors(UTM[None])
-    assert said(lambda: model.predict(dataset, verbose=0)) == [[], []]
-
-
-@eager_and_traced
-@pytest.mark.parametrize("dtype", [None, "float64"])
-def test_subtract_in_front(said, dtype, traced):
-    subtract, voxelize = keras.layers.Subtract(dtype=dtype), tso.layers.Voxelize(0.4)
+def test_subtracting_an_origin_in_float64_is_a_cure(said, traced):
+    subtract, layer = keras.layers.Subtract(dtype="float64"), tso.layers.Voxelize(0.4)
 
     def function(points, origin):
-        return voxelize(subtract([points, origin]))
+        return layer(subtract([points, origin]))
 
     function = tf.function(function, autograph=False) if traced else function
     heard = said(lambda: function(tf.constant(UTM[None]), tf.constant(ORIGIN[None, None])))
-    if dtype is None:
-        assert_warns_once(heard, traced)
-    else:
-        assert heard == [[], []]
+    assert heard == [[], []]
 
 
 def test_a_graph_prints_once_and_leaves_nothing_for_later_calls(said):
-    call = voxelizing(np.float32(UTM), traced=True)
+    call = voxelizing(WIDENED, traced=True)
     assert_warns_once(said(call), traced=True)
     assert said(call) == said(voxelizing(UTM, traced=False)) == [[], []]
 
 
 def test_the_warning_names_the_callers_line(said):
     with pytest.warns(UserWarning, match="rounded to float32") as caught:
-        tso.voxelize(np.float32(UTM), None, 0.4)
+        tso.voxelize(WIDENED, None, 0.4)
     assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(("voxel_size", "warnings_raised"), [(49.0, 1), (50.0, 0)])
 def test_the_limit_is_one_percent_of_a_voxel(said, voxel_size, warnings_raised):
-    raised, _ = said(voxelizing(np.float32(UTM), False, voxel_size))
+    raised, _ = said(voxelizing(WIDENED, False, voxel_size))
     assert len(raised) == warnings_raised
 
 
@@ -154,6 +208,9 @@ def test_dropped_points_do_not_count(said):
     is_near = np.arange(len(points)) >= len(UTM)
     assert said(voxelizing(points, False, mask=is_near)) == [[], []]
     assert said(voxelizing(points, False, bounds=(0, 50))) == [[], []]
+    assert not refusal(
+        lambda points: tso.voxelize(points, None, 0.4, mask=is_near), "portable", points
+    )
 
 
 @needs_data

@@ -194,7 +194,6 @@ def test_static_shapes_and_unknown_ones():
 
 
 POINT = [[0.0, 0.0, 0.0]]
-BIG = 2**31 - 1
 
 
 @pytest.mark.parametrize(
@@ -222,7 +221,6 @@ BIG = 2**31 - 1
         (lambda: tso.from_coords([[0, 2**31]], None), r"\(2147483648\).*within int32"),
         (lambda: tso.from_coords([[0, 0]], None, shape=[5]), r"`shape`.*\[2\].*\[1\]"),
         (lambda: tso.from_coords([[0, 0]], None, shape=[1, 2**32 + 5]), "`shape`.*int32"),
-        (lambda: tso.from_coords([[0, 0, 0, 0], [0, BIG, BIG, BIG]], None), r"2\^62 cells"),
         (lambda: tso.to_points(tso.from_coords([[0, 0]], None)[0], [1]), "`site`.*1 rows.*is 1"),
         (lambda: tso.to_points(tso.from_coords([[0, 0]], None), [0]), "`grid` must be a grid"),
     ],

@@ -1,11 +1,15 @@
-"""Sites as int64 keys within each sample's bounding box, as in cc/core/grids/keys.h."""
+"""Sites as int64 keys that sort as their rows do.
+
+A key is built up a column at a time, as `key * length + offset` within the sites' bounding box.
+Where that would overflow, as with a stray point far from a cloud, the keys so far are first
+replaced by their ranks. There are fewer than 2^31 of those, so any column then fits.
+"""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tf_sparse_ops.ops.grids.grid import ndim_of
-from tf_sparse_ops.ops.plumbing.tensors import guarded
 
 
 def find(sorted_values: tf.Tensor, wanted: tf.Tensor) -> tf.Tensor:
@@ -25,40 +29,49 @@ def ranks(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 class KeySpace:
-    """Numbers the cells in the bounding box of each sample of `coords`, one box after another."""
+    """Numbers the cells around `coords`, whose values must be within int32."""
 
     def __init__(self, coords: tf.Tensor) -> None:
-        sample, *positions = tf.unstack(coords, 1 + ndim_of(coords), axis=1)
-        self._samples, slot = ranks(sample)
-        count = tf.size(self._samples)
-        # A last, empty box serves the samples that have no site.
-        lows = [tf.math.unsorted_segment_min(axis, slot, count) for axis in positions]
-        highs = [tf.math.unsorted_segment_max(axis, slot, count) for axis in positions]
-        self._lows = tf.pad(tf.stack(lows), [[0, 0], [0, 1]])
-        lengths = tf.pad(tf.stack(highs) - tf.stack(lows) + 1, [[0, 0], [0, 1]])
-        cells = tf.reduce_sum(tf.reduce_prod(tf.cast(lengths, tf.float64), 0))
-        message = "The samples' bounding boxes must together hold fewer than 2^62 cells, not:"
-        self._lengths = guarded(lengths, cells < 2.0**62, message, cells)
-        self._first_keys = tf.cumsum(tf.reduce_prod(self._lengths, 0), exclusive=True)
-        self.keys, _ = self._keys_in(slot, positions)
+        columns = tf.unstack(coords, 1 + ndim_of(coords), axis=1)
+        # The limits give a box with no cells if there are no sites.
+        self._lows = [tf.minimum(tf.reduce_min(column), 2**31) for column in columns]
+        self._lengths = [
+            tf.maximum(tf.reduce_max(column), low - 1) - low + 1
+            for column, low in zip(columns, self._lows, strict=True)
+        ]
+        # For a column, the distinct keys before it. It is empty if they did not need ranks.
+        self._ranked: dict[int, tf.Tensor] = {}
 
-    def _keys_in(self, slot: tf.Tensor, positions: Sequence[tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        """Each position's key in the box `slot`, and whether that box holds it."""
-        key, inside = tf.constant(0, tf.int64), tf.constant(True)
-        for axis, position in enumerate(positions):
-            length = tf.gather(self._lengths[axis], slot)
-            offset = position - tf.gather(self._lows[axis], slot)
-            holds = (offset >= 0) & (offset < length)
-            key = key * length + offset * tf.cast(holds, tf.int64)
-            inside &= holds
-        return key + tf.gather(self._first_keys, slot), inside
+        keys, end = columns[0] - self._lows[0], self._lengths[0]  # `end` is above every key.
+        for c in range(1, len(columns)):
+            if c > 1:  # A sample index and one position always fit.
+                overflows = end > tf.int64.max // tf.maximum(self._lengths[c], 1)
+                # Ranking no keys costs next to nothing, and keeps `tf.cond` out of the graph.
+                self._ranked[c], _ = ranks(keys[: tf.where(overflows, tf.size(keys), 0)])
+                keys = self._ranked_before(c, keys)
+                end = tf.where(overflows, tf.size(self._ranked[c], tf.int64), end)
+            keys = keys * self._lengths[c] + (columns[c] - self._lows[c])
+            end *= self._lengths[c]
+        self.keys = keys
+
+    def _ranked_before(self, column: int, keys: tf.Tensor) -> tf.Tensor:
+        """The keys as that column takes them, or -1 for one that no site starts with."""
+        ranked = self._ranked[column]
+        return tf.where(tf.size(ranked) > 0, tf.cast(find(ranked, keys), tf.int64), keys)
 
     def rows(self, sample: tf.Tensor, positions: Sequence[tf.Tensor]) -> tf.Tensor:
         """If the sites are sorted, the row of each wanted one, or -1. The arguments broadcast."""
-        slot = find(self._samples, sample)
-        slot = tf.where(slot < 0, tf.size(self._samples), slot)  # The last, empty box.
-        key, inside = self._keys_in(slot, positions)
-        return tf.where(inside, find(self.keys, key), -1)
+        keys, inside = tf.constant(0, tf.int64), tf.constant(True)
+        for c, column in enumerate([sample, *positions]):
+            if c in self._ranked:
+                keys = self._ranked_before(c, keys)
+                inside &= keys >= 0
+                keys = tf.maximum(keys, 0)
+            offset = column - self._lows[c]
+            holds = (offset >= 0) & (offset < self._lengths[c])
+            keys = keys * self._lengths[c] + offset * tf.cast(holds, tf.int64)
+            inside &= holds
+        return tf.where(inside, find(self.keys, keys), -1)
 
 
 def distinct_sites(coords: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -10,7 +10,7 @@ from tf_sparse_ops.ops.grids.grid import ndim_of
 from tf_sparse_ops.ops.plumbing.cache import Cache
 from tf_sparse_ops.ops.plumbing.geometry import Window, require_within_limits
 from tf_sparse_ops.ops.plumbing.tensors import guarded
-from tf_sparse_ops.portable.grids.grid import checked_sites, holds
+from tf_sparse_ops.portable.grids.grid import checked_sites
 from tf_sparse_ops.portable.grids.keys import KeySpace, distinct_sites
 
 
@@ -143,5 +143,6 @@ def _reached_sites(coords: tf.Tensor, window: Window, before: Any, shape: tf.Ten
         hits = tf.where(is_inside & lands_on_a_cell)
         columns = [tf.gather(column, hits[:, 0]) for column in columns]
         columns[1 + axis] = tf.gather_nd(reached, hits)
-    sites, _ = distinct_sites(tf.stack(columns, 1))
-    return guarded(sites, tf.reduce_all(holds(shape, sites)), "Positions must be within int32.")
+    rows = tf.stack(columns, 1)
+    fits = (tf.reduce_min(rows) >= -(2**31)) & (tf.reduce_max(rows) < 2**31)
+    return distinct_sites(guarded(rows, fits, "Positions must be within int32."))[0]

@@ -10,6 +10,7 @@ from tf_sparse_ops.ops.points.interpolate import corner_steps, corner_weights, i
 from tf_sparse_ops.portable.grids.grid import checked_sites
 from tf_sparse_ops.portable.grids.keys import KeySpace
 from tf_sparse_ops.portable.points.features import rows_or_zeros
+from tf_sparse_ops.portable.points.rounding import checked_unrounded
 from tf_sparse_ops.portable.points.voxelize import checked_voxel_size
 
 
@@ -38,6 +39,7 @@ def sparse_ops_corners(
     normalize: bool,
     epsilon: float,
     sites_are_checked: bool = False,
+    refuse_rounded: bool = False,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     del sites_are_checked
     if samples:
@@ -52,6 +54,9 @@ def sparse_ops_corners(
         sample = sample[:, None, None] if is_padded else sample[:, None]
     scaled, is_near = in_voxels(points, checked_voxel_size(voxel_size), bounds, anchor)
     ndim = ndim_of(coords)
+    if refuse_rounded:
+        flat = tf.reshape(points, [-1, ndim])
+        scaled = checked_unrounded(scaled, flat, tf.reshape(is_near, [-1]), voxel_size)
     cells = tf.unstack(tf.cast(tf.floor(scaled), tf.int64), ndim, -1)
     axes = [
         cell[..., None] + steps for cell, steps in zip(cells, corner_steps(ndim).T, strict=True)

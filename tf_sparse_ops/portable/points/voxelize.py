@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_sparse_ops.ops.plumbing.tensors import TensorLike, guarded
 from tf_sparse_ops.portable.grids.grid import are_equal, holds
 from tf_sparse_ops.portable.grids.keys import distinct_sites
+from tf_sparse_ops.portable.points.rounding import checked_unrounded
 
 Found = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # `coords`, `shape` and `site`
 
@@ -66,8 +67,9 @@ def sparse_ops_voxelize(
     *,
     unique: bool,
     defer_warning: bool = False,
+    refuse_rounded: bool = False,
 ) -> Found:
-    del defer_warning  # This form does not look for rounded points.
+    del defer_warning  # This form has no warning.
     _, voxels, kept, extent = _place(points, voxel_size, bounds)
     if row_splits:
         sample = tf.ragged.row_splits_to_segment_ids(row_splits[0])
@@ -78,7 +80,11 @@ def sparse_ops_voxelize(
     voxels = tf.cast(tf.clip_by_value(tf.where(kept, voxels, 0), -(2.0**32), 2.0**32), tf.int64)
     rows = tf.concat([sample[:, None], voxels], 1)
     shape = tf.concat([[batch], tf.cast(extent, tf.int32)], 0)
-    return _find(points, rows, shape, [tf.reduce_all(kept, 1), *_flat(mask, points)], unique)
+    masks = [tf.reduce_all(kept, 1), *_flat(mask, points)]
+    if refuse_rounded:
+        flat = tf.reshape(points, [-1, _columns(points)])
+        rows = checked_unrounded(rows, flat, tf.reduce_all(masks, 0), voxel_size)
+    return _find(points, rows, shape, masks, unique)
 
 
 def sparse_ops_from_coords(
