@@ -13,7 +13,11 @@ constexpr int kWarpThreads = 32;
 constexpr int kValuesOfThread = 4;
 constexpr int kTile = kThreads * kValuesOfThread;
 // Every block adds up the totals of the bands before its own, so there must not be many.
+#ifdef TFSO_EMULATED
+constexpr int64_t kMostBands = 8;  // So that tests reach bands of several tiles.
+#else
 constexpr int64_t kMostBands = 1024;
+#endif
 
 __device__ inline uint64_t CappedSum(uint64_t a, uint64_t b) {
   return a + b < kMaxCells ? a + b : kMaxCells;

@@ -1,6 +1,7 @@
 // Device arrays for the check module, on the default stream.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "cc/core/boxes/box_layout.h"
 #include "cc/core/dtype.h"
 #include "gpu/device.h"
+#include "gpu/emulator/filler.h"
 
 #ifdef TFSO_EMULATED
 #include "gpu/emulator/cuda.h"
@@ -37,14 +39,20 @@ inline std::shared_ptr<void> Reserve(int64_t bytes) {
 }
 #endif
 
-// New memory is filled with NaN, so that a value that was never written shows. Timing turns it off.
+// Whether new memory holds kFiller. Timing turns it off.
 inline bool poisons = true;
+
+inline void Poison(void* data, int64_t bytes) {
+  static std::vector<uint16_t> filler;
+  filler.resize(std::max<size_t>(filler.size(), bytes / sizeof(kFiller) + 1), kFiller);
+  Check(cudaMemcpyAsync(data, filler.data(), bytes, cudaMemcpyHostToDevice, nullptr));
+}
 
 // Null when empty, as a tensor's data is.
 inline std::shared_ptr<void> NewBuffer(int64_t bytes) {
   if (bytes == 0) return nullptr;
   std::shared_ptr<void> buffer = Reserve(bytes);
-  if (poisons) Check(cudaMemsetAsync(buffer.get(), 0xff, bytes, nullptr));
+  if (poisons) Poison(buffer.get(), bytes);
   return buffer;
 }
 

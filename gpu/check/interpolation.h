@@ -53,6 +53,18 @@ inline Arrays Interpolate(const Grid& grid, const Array& features, const Array& 
   return results;
 }
 
+// Of float32 points [P, D], with voxels of 1.
+inline SampledPoints SamplePoints(const Array& points) {
+  CheckDevice device;
+  const int ndim = points.shape[1];
+  CornersArgs args{};
+  args.grid.sites.shape.ndim = ndim;
+  args.voxels = MakeVoxels(ndim, std::vector(ndim, 1.0).data(), nullptr);
+  args.count = args.points_per_sample = points.shape[0];
+  args.points = {false, points.data()};
+  return SampleWithinReach(device, args);
+}
+
 inline Array ModePoints(const Array& values, const Array& site, int64_t sites) {
   CheckDevice device;
   const Array winners({sites, values.shape[1]}, "int64");
@@ -64,6 +76,7 @@ inline Array ModePoints(const Array& values, const Array& site, int64_t sites) {
 inline void DefineInterpolationFunctions(pybind11::module_& m) {
   m.def("lookup", RowsAt);
   m.def("interpolate", Interpolate);
+  m.def("sample_within_reach", SamplePoints);
   m.def("mode_points", ModePoints);
 }
 

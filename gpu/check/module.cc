@@ -22,6 +22,7 @@
 #include "gpu/check/boxes.h"
 #include "gpu/check/grid.h"
 #include "gpu/check/interpolation.h"
+#include "gpu/check/other_convolutions.h"
 #include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
@@ -38,10 +39,6 @@ NewTable NewTableIn(Arrays& results, int64_t taps, int64_t rows) {
   results[0] = Array({taps, rows}, "uint32");
   results[1] = Array({TiledTable{nullptr, taps, rows}.size()}, "uint32");
   return {results[0].data<uint32_t>(), results[1].data<uint32_t>()};
-}
-
-Table TableOf(const Array& table, int64_t inputs) {
-  return {table.data<uint32_t>(), table.shape[0], table.shape[1], inputs};
 }
 
 // Points are [P, D] with a voxel size, or integers [P, 1 + D]. Returns coords and site.
@@ -118,13 +115,6 @@ Arrays Reverse(const Array& table, int64_t inputs) {
   Arrays results(2);
   ReverseTable(device, {TableOf(table, inputs), NewTableIn(results, table.shape[0], inputs)});
   return results;
-}
-
-// `kernel` is [taps, channels, channels].
-KernelLayout LayoutOf(const Array& kernel, int64_t groups, bool transposed) {
-  const KernelLayout plain{kernel.shape[0],          groups, kernel.shape[1],
-                           kernel.shape[2] / groups, false,  false};
-  return transposed ? plain.Adjoint() : plain;
 }
 
 Array Tile(const Array& table, int64_t inputs) {
@@ -317,6 +307,8 @@ PYBIND11_MODULE(tfso_gpu, m) {
   DefineAttentionFunctions(m);
   DefineBoxFunctions(m);
   DefineInterpolationFunctions(m);
+  DefineOtherConvolutions(m);
+  m.def("poisons", [] { return poisons; });
   m.def("stop_poisoning", [] { poisons = false; });
 #ifdef TFSO_EMULATED
   m.attr("emulated") = true;

@@ -99,6 +99,43 @@ def test_convolution(rng, dtype, name):
     check(rng, dtype, CASES[name])
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", ["odd widths", "whole steps", "transposed groups"])
+def test_half_types_without_tensor_cores(rng, dtype, name):
+    """Older cards run these kernels."""
+    convolution = Convolution(rng, dtype, CASES[name])
+    features, kernel, grad = map(put, convolution.host)
+    settings = convolution.case.groups, convolution.case.transposed
+    output, to_kernel = gpu.convolve_plainly(
+        features, kernel, convolution.table[0], grad, *settings
+    )
+    expected = convolution.expected()
+    assert_close(output, expected[0], dtype)
+    assert_close(to_kernel, expected[2], dtype)
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(7, 5), (16, 70)])
+def test_int8(rng, inputs, outputs):
+    convolution = Convolution(rng, "float32", Case(70, inputs, outputs))
+    features, table = convolution.host[0], convolution.table[0]
+    kernel = rng.integers(-128, 128, (3, -(-inputs // 4), outputs, 4), np.int8)
+    input_scale, output_scale = (np.float32(rng.uniform(20, 60, n)) for n in (inputs, outputs))
+    zero_point = rng.integers(0, 64, inputs, np.int8)
+    weights = list(map(put, (kernel, input_scale, zero_point, output_scale)))
+
+    levels = np.clip(features * input_scale + zero_point, 0, 127).round() - zero_point
+    matrices = kernel.transpose(0, 1, 3, 2).reshape(3, -1, outputs)[:, :inputs] * output_scale
+    expected = reference.convolve(levels, matrices, convolution.pairs, convolution.host[2], False)[
+        0
+    ]
+    assert_close(gpu.convolve_int8(put(features), table, weights), expected, "float32")
+
+    row = convolution.pairs[0][0][0]
+    features[row, 3] = np.inf
+    is_finite = np.isfinite(get(gpu.convolve_int8(put(features), table, weights)))
+    np.testing.assert_array_equal(is_finite, np.tile((get(table) != row).all(0)[:, None], outputs))
+
+
 @every_kernel
 @pytest.mark.parametrize(("inputs", "outputs"), [(4, 32), (16, 48), (64, 128), (96, 160)])
 def test_large_convolution(rng, dtype, inputs, outputs):

@@ -49,3 +49,13 @@ def test_modes(rng, dtype, count):
     values, site = rng.choice([-2, -0.0, 0, 1, np.nan], (count, 3)), rng.integers(-1, 12, count)
     winners = gpu.mode_points(put(values.astype(dtype)), put(site), 13)
     assert_equal(winners, reference.mode_points(values, site, 13))
+
+
+@pytest.mark.parametrize("count", [1, 300, 4000])
+def test_the_sample_of_points_within_reach(rng, count):
+    points = rng.standard_normal((count, 2), np.float32)
+    points[::5, 1], points[1::9, 0] = np.nan, 1e30
+    reached = points[(np.abs(points) < 9).all(1)]
+    if len(reached) > 2048:
+        reached = reached[np.arange(2048) * len(reached) // 2048]
+    assert gpu.sample_within_reach(put(points)) == reached.ravel().tolist()

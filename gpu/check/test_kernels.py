@@ -6,8 +6,8 @@ Tests named `large` are left out under the sanitizers.
 import numpy as np
 import pytest
 import tfso_gpu as gpu
-from arrays import put
-from checks import assert_close, assert_equal, every_dtype, table_of
+from arrays import get, put
+from checks import ABSENT, TOLERANCE, assert_close, assert_equal, every_dtype, table_of
 
 from tests import reference
 
@@ -77,3 +77,19 @@ def test_prune_match_and_move(rng, count, share):
     results = gpu.sift((put(coords), (3, 17, 19)), put(keep))
     for actual, values in zip(results, [*expected, np.add(coords, (1, 0, 0))], strict=True):
         assert_equal(actual, values)
+
+
+def test_a_scan_of_several_tiles(rng):
+    coords, keep = np.insert(np.arange(10_001)[:, None], 0, 0, axis=1), rng.random(10_001) < 0.6
+    assert_equal(gpu.sift((put(coords), (1, -1)), put(keep))[1], np.flatnonzero(keep))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "uint32", "int64"])
+def test_memory_that_was_never_written_passes_for_no_result(dtype):
+    if not gpu.poisons():
+        pytest.skip("new memory is not filled")
+    values = get(gpu.Array([3], dtype))
+    if dtype in TOLERANCE:
+        assert np.isnan(values.astype(np.float64)).all()
+    else:
+        assert ((values > 10**9) & (values != ABSENT)).all()

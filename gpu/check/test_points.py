@@ -24,10 +24,15 @@ def check_sites(rng, count, ndim, batch):
     points = rng.normal(0, 3, (count, ndim)) + 5.4e6
     cells = np.floor(points / 0.7).astype(np.int64)
     check_coords(np.column_stack([rng.integers(0, batch, count), cells]), batch)
+    check_points_in(cells, points, 0.7)
 
+
+def check_points_in(cells, points, voxel_size):
+    """Every fifth point is dropped."""
+    count, ndim = points.shape
     kept = np.arange(count) % 5 != 1
     points[~kept] = np.nan
-    coords, site = gpu.find_sites(put(points), [1] + [-1] * ndim, [0.7] * ndim)
+    coords, site = gpu.find_sites(put(points), [1] + [-1] * ndim, [voxel_size] * ndim)
     voxels, rows = np.unique(cells[kept], axis=0, return_inverse=True)
     expected_site = np.full(count, -1)
     expected_site[kept] = rows
@@ -74,12 +79,26 @@ def test_no_point_is_kept():
 
 
 @pytest.mark.parametrize("sample", [0, 10**6])
-def test_too_many_cells(sample):
-    coords = np.array([[sample, 0, 0], [sample, 2**31 - 1, 2**31 - 1]])
-    with pytest.raises(RuntimeError, match=r"2\^62 cells"):
-        gpu.find_sites(put(coords), [ANY_BATCH, -1, -1], [])
-    coords[1, 2] -= 1
-    check_coords(coords, ANY_BATCH)
+@pytest.mark.parametrize("last", [2**31 - 2, 2**31 - 1], ids=["keys", "no keys"])
+def test_around_the_most_cells_that_have_keys(sample, last):
+    check_coords(np.array([[sample, 2**31 - 1, last], [sample, 0, 0]]), ANY_BATCH)
+
+
+@pytest.mark.parametrize("ndim", [2, 3, 6])
+def test_cells_too_far_apart_for_keys(rng, ndim):
+    cells = rng.choice([-(2**31), -1, 0, 2**31 - 1], (1500, ndim))
+    check_coords(np.column_stack([rng.integers(0, 3, 1500), cells]), 3)
+    check_points_in(cells, cells + 0.5, 1.0)
+
+
+def test_float32_points(rng):
+    points = rng.uniform(-9, 9, (1500, 3)).astype(np.float32)
+    check_points_in(np.floor(points.astype(np.float64) / 0.7).astype(np.int64), points, 0.7)
+
+
+def test_sorts_and_running_totals_of_several_tiles(rng):
+    """In the emulator, a block of the running totals then takes two tiles."""
+    check_coords(rng.integers(0, [2, 70, 70], (9001, 3)), 2)
 
 
 def test_the_first_bad_point_is_named():

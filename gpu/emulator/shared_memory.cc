@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpu/emulator/counters.h"
+#include "gpu/emulator/filler.h"
 #include "gpu/emulator/fragments.h"
 #include "gpu/emulator/runtime.h"
 #include "gpu/emulator/stream.h"
@@ -19,7 +20,6 @@
 namespace tfso::gpu::emulator {
 namespace {
 
-constexpr int kNanByte = 0xff;  // Repeated, it is a NaN in every type.
 constexpr int kChunkBytes = 16;
 constexpr int kWavefrontBytes = 128;  // 32 banks of 4 bytes.
 // On a card, other shared memory may come first. This is aligned no better than is promised.
@@ -28,6 +28,11 @@ constexpr uint32_t kFirstAddress = 9 * 128;
 // Larger than any block's, so that AddressSanitizer has a margin to watch.
 alignas(128) char memory[128 << 10];
 uint32_t block_bytes = sizeof(memory);
+
+void Spoil(void* data, int bytes) {
+  static const std::vector<uint16_t> filler(sizeof(memory) / sizeof(kFiller), kFiller);
+  std::memcpy(data, filler.data(), bytes);
+}
 
 struct Copy {
   char bytes[kChunkBytes];
@@ -110,7 +115,7 @@ void ResetSharedMemory(int bytes, int threads) {
     ASAN_POISON_MEMORY_REGION(memory + bytes, sizeof(memory) - bytes);
   }
   if (bytes == 0) return;
-  std::memset(memory, kNanByte, bytes);
+  Spoil(memory, bytes);
   for (int t = 0; t < threads; ++t) copies_of_threads[t].pending.clear();
 }
 
@@ -140,7 +145,7 @@ void CopyAsync(uint32_t to, const void* from, bool reads) {
     std::memcpy(copy.target, copy.bytes, kChunkBytes);
     return;
   }
-  std::memset(copy.target, kNanByte, kChunkBytes);
+  Spoil(copy.target, kChunkBytes);
   own.pending.push_back(copy);
 }
 

@@ -14,7 +14,7 @@ namespace {
 using emulator::counters;
 
 constexpr int kSharedBytes = 4096;
-constexpr uint32_t kPoison = 0xffffffff;
+constexpr uint32_t kPoison = 0x7ffe7ffe;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 // Word i is i + 1.

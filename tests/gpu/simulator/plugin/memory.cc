@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdio>
-#include <cstring>
 #include <mutex>
 
+#include "gpu/emulator/filler.h"
 #include "tests/gpu/simulator/plugin/journal.h"
 
 namespace simulator {
@@ -16,7 +18,6 @@ namespace {
 
 // Protection changes before and after all work. With huge pages it has few entries to change.
 constexpr size_t kHugePageBytes = 2 << 20;
-constexpr int kGarbageByte = 0xa5;
 
 char* arenas;
 size_t reserved_bytes[kGpus];
@@ -67,7 +68,7 @@ void* Reserve(int gpu, size_t bytes) {
   char* start = arenas + gpu * kArenaBytes + reserved_bytes[gpu];
   reserved_bytes[gpu] += rounded;
   mprotect(start, rounded, PROT_READ | PROT_WRITE);
-  std::memset(start, kGarbageByte, rounded);
+  std::fill_n(reinterpret_cast<uint16_t*>(start), rounded / sizeof(uint16_t), tfso::gpu::kFiller);
   ProtectArenas();
   return start;
 }
