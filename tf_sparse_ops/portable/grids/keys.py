@@ -49,15 +49,17 @@ class KeySpace:
                 # Ranking no keys costs next to nothing, and keeps `tf.cond` out of the graph.
                 self._ranked[c], _ = ranks(keys[: tf.where(overflows, tf.size(keys), 0)])
                 keys = self._ranked_before(c, keys)
-                end = tf.where(overflows, tf.size(self._ranked[c], tf.int64), end)
+                end = tf.where(overflows, tf.size(self._ranked[c], tf.int64) + 1, end)
             keys = keys * self._lengths[c] + (columns[c] - self._lows[c])
             end *= self._lengths[c]
         self.keys = keys
 
     def _ranked_before(self, column: int, keys: tf.Tensor) -> tf.Tensor:
-        """The keys as that column takes them, or -1 for one that no site starts with."""
-        ranked = self._ranked[column]
-        return tf.where(tf.size(ranked) > 0, tf.cast(find(ranked, keys), tf.int64), keys)
+        """The keys as that column takes them. One that no site starts with ranks after all."""
+        ranked, flat = self._ranked[column], tf.reshape(keys, [-1])
+        count = tf.size(flat) * tf.sign(tf.size(ranked))  # All of them, or none.
+        found = tf.cast(find(ranked, flat[:count]) % (tf.size(ranked) + 1), tf.int64)
+        return tf.reshape(tf.concat([found, flat[count:]], 0), tf.shape(keys))
 
     def rows(self, sample: tf.Tensor, positions: Sequence[tf.Tensor]) -> tf.Tensor:
         """If the sites are sorted, the row of each wanted one, or -1. The arguments broadcast."""
@@ -65,8 +67,6 @@ class KeySpace:
         for c, column in enumerate([sample, *positions]):
             if c in self._ranked:
                 keys = self._ranked_before(c, keys)
-                inside &= keys >= 0
-                keys = tf.maximum(keys, 0)
             offset = column - self._lows[c]
             holds = (offset >= 0) & (offset < self._lengths[c])
             keys = keys * self._lengths[c] + offset * tf.cast(holds, tf.int64)
