@@ -32,6 +32,7 @@ def interpolate(
     """Reads a grid at any points, from the 2^D sites around each. In 3-D that is trilinear.
 
     It has gradients to the features and to the points. A point that is not finite gets zeros.
+    As in `voxelize`, float32 points are refused where its step is over 1% of a voxel.
 
     Args:
         grid: Has features `[N, C]`.
@@ -65,6 +66,7 @@ def interpolate(
         samples=samples,
         anchor=checked_choice(anchor, "anchor", tuple(ANCHORS)),
         normalize=bool(normalize),
+        refuse_rounded=True,
     )
     return cloud.like_points(corners.blend(checked["features"]))
 
@@ -89,12 +91,14 @@ def find_corners(
     anchor: str,
     normalize: bool,
     epsilon: float = 0.0,
+    refuse_rounded: bool = False,
 ) -> Corners:
     """Most arguments are those of `interpolate`.
 
     Args:
         samples: Each point's sample index, if `points` is `[P, D]` for a whole batch.
         epsilon: Added to the sum that weights are normalized by.
+        refuse_rounded: Check float32 points, which is needless if `voxelize` has seen them.
     """
     sizes, corners = as_lattice(voxel_size, bounds)
     found = raw_ops.sparse_ops_corners(
@@ -107,6 +111,7 @@ def find_corners(
         normalize=normalize,
         epsilon=epsilon,
         sites_are_checked=is_trusted(site_set),
+        refuse_rounded=refuse_rounded,
     )
     return Corners(*found)
 

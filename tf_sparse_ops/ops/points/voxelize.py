@@ -14,6 +14,7 @@ from tf_sparse_ops.ops.grids.grid import (
     new_grid,
     on_sites,
 )
+from tf_sparse_ops.ops.grids.numbering import noted_as_rows
 from tf_sparse_ops.ops.grids.site_rules import SiteSet, trust
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 from tf_sparse_ops.ops.plumbing.library import raw_ops
@@ -27,7 +28,7 @@ from tf_sparse_ops.ops.plumbing.tensors import (
     optional,
     widened,
 )
-from tf_sparse_ops.ops.points.cloud import Cloud, as_lattice, as_positions
+from tf_sparse_ops.ops.points.cloud import Cloud, as_lattice, as_positions, unrounded_positions
 from tf_sparse_ops.ops.points.features import first_points, reduce_points
 from tf_sparse_ops.ops.points.kernel_warnings import raise_deferred_warning
 from tf_sparse_ops.ops.points.lookup import guarded_batch, rows_of
@@ -51,8 +52,9 @@ def voxelize(
 
     A point that is masked out, not finite or outside `[low, high)` is dropped, so NaN can pad.
 
-    Points that float32 seems to have rounded by over 1% of a voxel get a warning: a `UserWarning`
-    in an eager call, and one line on stderr in a graph.
+    float32 points are refused where its step is over 1% of a voxel, as at map coordinates. Points
+    that only look as if they were once rounded so get a warning: a `UserWarning` in an eager call,
+    and one line on stderr in a graph.
 
     Args:
         points: One cloud `[P, D]`, a padded batch `[B, P, D]` or a ragged batch.
@@ -79,8 +81,8 @@ def voxelize(
     ([[0, -1, 0], [0, 1, 0]], [1, 0, 1])
     """
     cloud = Cloud(points, "points")
-    positions = as_positions(cloud.values)
     voxel_size, corners = as_lattice(voxel_size, bounds)
+    positions = unrounded_positions(as_positions(cloud.values), voxel_size)
     is_eager = tf.executing_eagerly()
     coords, shape, site = raw_ops.sparse_ops_voxelize(
         positions,
@@ -90,6 +92,7 @@ def voxelize(
         cloud.mask(mask),
         unique=checked_reduce(reduce) == "unique",
         defer_warning=is_eager,
+        refuse_rounded=True,
     )
     if is_eager:
         raise_deferred_warning()
@@ -101,7 +104,8 @@ def voxelize(
         site_set, site = _sites_on_target(target, coords, shape, site)
     merging = site if max_points is None else first_points(site, site_set.coords, max_points)
     merged = _merged(cloud, features, site_set.coords, merging, reduce, places)
-    return on_sites(site_set, merged), cloud.like_points(site)
+    site = noted_as_rows(cloud.like_points(site), site_set.coords, is_site=True)
+    return on_sites(site_set, merged), site
 
 
 def from_coords(
@@ -147,7 +151,8 @@ def from_coords(
         unique=checked_reduce(reduce) == "unique",
     )
     merged = _merged(cloud, features, coords, site, reduce)
-    return new_grid(merged, coords, shape), cloud.like_points(site)
+    site = noted_as_rows(cloud.like_points(site), coords, is_site=True)
+    return new_grid(merged, coords, shape), site
 
 
 def checked_reduce(reduce: str) -> str:
