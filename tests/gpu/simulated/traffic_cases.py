@@ -142,7 +142,7 @@ CASES = [
     Case(grids.to_dense, 1),
     Case(points.largest_of_each_voxel, 2),
     Case(points.to_voxels_and_back, 3),
-    Case(points.offsets_of_the_first_points, 2),
+    Case(points.offsets_of_the_first_points, 2, downloaded_bytes=1),  # It casts its points.
     Case(points.mode_of_each_voxel, 2),
     Case(points.onto_a_target, 2),
     Case(int8.int8_conv, 0),

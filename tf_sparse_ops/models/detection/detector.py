@@ -164,9 +164,9 @@ class Detector(Network):
         self.nms.built = True  # It has no weights.
 
     def export_signature(self) -> list[tf.TensorSpec]:
-        # Voxelize warns once float32 rounds a position by 1% of a voxel.
-        rounding = np.spacing(np.float32(np.abs(self.bounds).max(0))) / 2
-        dtype = tf.float64 if np.any(rounding > np.multiply(self.voxel_size, 0.01)) else tf.float32
+        # Voxelize refuses float32 once its step is over 1% of a voxel.
+        step = np.spacing(np.float32(np.abs(self.bounds).max(0)))
+        dtype = tf.float64 if np.any(step > np.multiply(self.voxel_size, 0.01)) else tf.float32
         return [
             tf.TensorSpec([None, None, 3], dtype, "points"),
             tf.TensorSpec([None, None, self._feature_channels], self.variable_dtype, "features"),
