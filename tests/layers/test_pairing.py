@@ -130,3 +130,43 @@ def test_quantized_layers_are_refused():
     for layer in (linear, dense):
         with pytest.raises(ValueError, match=r"is quantized.*float model"):
             tso.load_state_dict(layer, {"weight": np.eye(2), "bias": np.ones(2)}, "spconv")
+
+
+@pytest.mark.parametrize("start", ["model.", "_orig_mod.", "module.net.backbone."])
+def test_names_pair_behind_a_start_that_all_modules_share(start):
+    model = chain(2, 2, 2, names=["b", "a", "c"])
+    tso.load_state_dict(model, state_of(model, [start + name for name in "abc"]), "spconv")
+    assert numbers_in(model.layers) == [1, 0, 2]
+
+
+def test_the_order_may_not_contradict_the_names_that_match():
+    model = chain(2, 2, 2, names=["b", "a", "renamed"])
+    with pytest.raises(ValueError, match=r"b has the name of the module 'b'.*gives it 'a'"):
+        tso.load_state_dict(model, state_of(model, "abc"), "spconv")
+    tso.load_state_dict(model, state_of(model, "bac"), "spconv")
+    assert numbers_in(model.layers) == [0, 1, 2]
+
+
+def test_places_in_a_list_are_not_names():
+    holder = keras.Layer()
+    holder.blocks, holder.built = chain(2, 2, 2).layers, True
+    state = state_of(chain(2, 2, 2), ["blocks.0", "blocks.2", "blocks.4"])
+    tso.load_state_dict(holder, state, "spconv")
+    assert numbers_in(holder.blocks) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "names", [["stem", "aux", "out"], ["teacher.a", "teacher.b", "student.a", "student.b"]]
+)
+def test_surplus_modules_that_could_be_taken_too_are_refused(names):
+    state = state_of(chain(*[2] * len(names)), names)
+    with pytest.raises(ValueError, match=r"could take .* as well as .*Pass a dict"):
+        tso.load_state_dict(chain(2, 2), state, "spconv", strict=False)
+
+
+def test_a_surplus_module_that_fits_no_layer_is_passed_over():
+    model, state = chain(2, 3), state_of(chain(2), ["stem"])
+    state |= {"aux.weight": np.ones((7, 2)), "aux.bias": np.ones(7)}
+    state |= {"out.weight": np.full((3, 2), 5), "out.bias": np.ones(3)}
+    left = tso.load_state_dict(model, state, "spconv", strict=False)
+    assert (numbers_in(model.layers), left.unused) == ([0, 5], ["aux.bias", "aux.weight"])

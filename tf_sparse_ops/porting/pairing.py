@@ -1,5 +1,6 @@
 """Finds the module of a state dict that each layer takes, or refuses where that cannot be known."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -54,10 +55,11 @@ def pair(
     for path, layer in layers_with_weights(group):
         paths.setdefault(layer, path)
     layers = list(paths)
-    for names in (list(paths.values()), [layer.name for layer in layers]):
-        own = {key_of(prefix, name): layer for name, layer in zip(names, layers, strict=True)}
-        if len(own) == len(layers) and (own.keys() <= modules.keys() or _is_part(modules, own)):
-            return list(own.items())
+    for start in _shared_starts(modules, prefix):
+        for names in (list(paths.values()), [layer.name for layer in layers]):
+            own = {key_of(start, name): layer for name, layer in zip(names, layers, strict=True)}
+            if len(own) == len(layers) and (own.keys() <= modules.keys() or _is_part(modules, own)):
+                return list(own.items())
 
     if len(modules) < len(layers):
         where = f" in {prefix!r}" if prefix else ""
@@ -68,14 +70,72 @@ def pair(
         )
     _refuse_like_branches(group, sources_of)
     if is_in_order:
-        return list(zip(modules, layers, strict=False))
-    if are_ordered_by_number(list(modules), modules):
-        return list(zip(by_number(modules), layers, strict=False))
-    return _pair_by_shape(layers, modules, sources_of)
+        pairs = _pair_in_order(layers, modules, sources_of)
+    elif are_ordered_by_number(list(modules), modules):
+        numbered = {name: modules[name] for name in by_number(modules)}
+        pairs = _pair_in_order(layers, numbered, sources_of)
+    else:
+        pairs = _pair_by_shape(layers, modules, sources_of)
+    _refuse_against_names(pairs, paths, modules, sources_of)
+    return pairs
+
+
+def _shared_starts(modules: Modules, prefix: str) -> Iterator[str]:
+    """`prefix`, and each longer path that all modules begin with, such as `model` or `_orig_mod`."""
+    yield prefix
+    start = prefix
+    paths = [name.removeprefix(key_of(prefix, "")).split(".") for name in modules]
+    for steps in zip(*paths, strict=False):
+        if len(set(steps)) > 1:
+            return
+        start = key_of(start, steps[0])
+        yield start
 
 
 def _is_part(modules: Modules, names: Mapping[str, Any]) -> bool:
     return bool(modules) and modules.keys() <= names.keys()
+
+
+def _pair_in_order(layers: Sequence[keras.Layer], modules: Modules, sources_of: SourcesOf) -> Pairs:
+    """Where modules are left over, only one choice of them may fit the layers."""
+
+    def first_fits(takers: Sequence[keras.Layer], names: Iterator[str]) -> list[str | None]:
+        needs = [sources_of(layer) for layer in takers]
+        return [next((n for n in names if _fits(modules[n], need)), None) for need in needs]
+
+    earliest = first_fits(layers, iter(modules))
+    if None in earliest:  # The caller's checks will name the keys or the shapes that are wrong.
+        return list(zip(modules, layers, strict=False))
+    latest = first_fits(layers[::-1], reversed(modules))[::-1]
+    for layer, first, last in zip(layers, earliest, latest, strict=True):
+        if first != last:
+            raise ValueError(
+                f"The state dict has {len(modules)} modules for {len(layers)} layers, and "
+                f"{layer.name} could take {first!r} as well as {last!r}. {_CURE}"
+            )
+    return [(str(name), layer) for name, layer in zip(earliest, layers, strict=True)]
+
+
+def _refuse_against_names(
+    pairs: Pairs, paths: Mapping[keras.Layer, str], modules: Modules, sources_of: SourcesOf
+) -> None:
+    """A layer that is named after a module which fits it must not get another one."""
+
+    def bears(module: str, name: str) -> bool:
+        # Places in a list say nothing, since PyTorch also counts modules that have no weights.
+        module, name = (re.sub(r"\b\d+\b", "0", text) for text in (module, name))
+        return f".{module}".endswith(f".{name}")
+
+    for given, layer in pairs:
+        names = [paths[layer], layer.name]
+        if any(bears(given, name) for name in names):
+            continue
+        for module, arrays in modules.items():
+            if any(bears(module, name) for name in names) and _fits(arrays, sources_of(layer)):
+                raise ValueError(
+                    f"{layer.name} has the name of the module {module!r}, but the order of the "
+                    f"modules gives it {given!r}, and not all the names match. {_CURE}"
+                )
 
 
 def _pair_by_shape(layers: Sequence[keras.Layer], modules: Modules, sources_of: SourcesOf) -> Pairs:
