@@ -82,3 +82,11 @@ def test_bad_input_is_named():
         forms.from_kitti(np.ones((2, 14)), np.eye(3), np.eye(4))
     with pytest.raises(ValueError, match="`rectification` must be a 3x3 or 4x4"):
         forms.from_kitti(np.ones((2, 7)), np.ones(12), np.eye(3))
+
+
+def test_nuscenes_records_may_come_from_generators_but_not_bare():
+    car = {"translation": [620, 1597, 1], "size": [2, 4, 1.5], "rotation": [1, 0, 0, 0]}
+    boxes = tso.box_forms.from_nuscenes(iter([car]), iter([car]))
+    assert boxes.tolist() == [[0, 0, 0, 4, 2, 1.5, 0]]
+    with pytest.raises(TypeError, match="Put a single one in a list"):
+        tso.box_forms.from_nuscenes([car], car)

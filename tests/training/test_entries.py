@@ -114,7 +114,7 @@ def test_a_map_gives_what_the_origin_does_or_is_refused(rng, name):
     moved = steps[name](far | {"sensor": ON_A_MAP}, (0, 0))["points"] - ON_A_MAP
     np.testing.assert_allclose(moved, steps[name](near, (0, 0))["points"], atol=1e-7)
     far["points"][:2] = [[0], [np.nan]]
-    with pytest.raises(BAD_INPUT, match=r"`sensor`.*center=True"):
+    with pytest.raises(BAD_INPUT, match=r"`sensor`.*`center`"):
         steps[name](far, (0, 0))
 
 

@@ -88,3 +88,16 @@ def test_a_recipe_keeps_labels_aligned_and_follows_its_seed(rng):
     first = two_epochs(1)
     assert len(set(first)) == 12
     assert two_epochs(1) == first != two_epochs(2)
+
+
+def test_a_crop_can_be_centred_in_height_too():
+    scene = {"points": np.array([[512_000, 5_400_000, 731.5]])}
+    assert_equal(A.Crop(1, center="xyz")(scene, (0, 0))["points"], [[0, 0, 0]])
+    assert_equal(A.Crop(1, center=True)(scene, (0, 0))["points"], [[0, 0, 731.5]])
+
+
+def test_zero_padding_does_not_bring_a_far_scene_near_the_sensor(rng):
+    points = np.zeros((100, 3))
+    points[:40] = rng.uniform(0, 50, (40, 3)) + [512_000, 5_400_000, 0]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="far from the origin"):
+        A.Turn()({"points": points}, (0, 0))

@@ -74,10 +74,10 @@ def randomly(
         scenes: Single scenes, not batches.
         steps: Functions of a scene and a seed of two integers, which return a scene. The seed alone
             decides what this module's steps do, so they may also be called directly.
-        seed: With a number, the same call on the same scenes makes the same choices, in every run.
-            Later calls of `randomly` and `mix` on the result, and calls on other scenes, draw
-            independently with the same number. `None` follows `keras.utils.set_random_seed`, and
-            differs in each call.
+        seed: With a number, the same call on the same scenes makes the same choices in every run.
+            As in TensorFlow, a seed given to `keras.utils.set_random_seed` is mixed in. Later calls
+            of `randomly` and `mix` on the result, and calls on other scenes, draw independently
+            with the same number. `None` differs in each call.
 
     >>> scenes = tf.data.Dataset.from_tensors({"points": [[3.0, 4.0, 0.0]]})
     >>> steps = [tso.augment.Flip("y"), tso.augment.Turn()]

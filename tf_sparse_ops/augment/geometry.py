@@ -49,7 +49,9 @@ def sensor_of(scene: Scene, kinds: Mapping[str, Kind]) -> tf.Tensor:
             )
         return tf.ensure_shape(sensor, [3])
     flat = tf.cast(scene["points"][:, :2], tf.float64)
-    flat = tf.boolean_mask(flat, tf.math.is_finite(flat[:, 0] + flat[:, 1]))
+    # NaN and zeros may both be padding.
+    is_placed = tf.math.is_finite(flat[:, 0] + flat[:, 1]) & tf.reduce_any(flat != 0, 1)
+    flat = tf.boolean_mask(flat, is_placed)
     count = tf.cast(tf.maximum(tf.shape(flat)[0], 1), tf.float64)
     middle = tf.reduce_sum(flat, 0) / count
     spread = tf.reduce_sum(tf.abs(flat - middle)) / (2 * count)
@@ -57,6 +59,6 @@ def sensor_of(scene: Scene, kinds: Mapping[str, Kind]) -> tf.Tensor:
     message = (
         "This step works about the sensor, which is at the origin unless the scene has an entry "
         "`sensor` with its x, y and z. This scene is far from the origin, as map coordinates are. "
-        "Give it that entry, or start with `Crop(..., center=True)`. Its middle is at:"
+        "Give it that entry, or start with a `Crop` that has `center`. Its middle is at:"
     )
     return guarded(tf.zeros([3], tf.float64), ~is_far, message, middle)

@@ -76,7 +76,8 @@ class Crop:
     Args:
         max_points: How many to keep, if the scene has more.
         shape: A `"sphere"`, or an upright `"cylinder"`, which suits scans from the air.
-        center: Moves the scene along x and y, so that the chosen point lies over the origin.
+        center: `True` moves the scene along x and y, so that the chosen point lies over the origin.
+            `"xyz"` also moves it in height, which puts crops of a terrain on one level for `mix`.
         entries: What the scene's [other entries](detection.md#other-entries) are. An array that is
             not named must have a row for each point.
         others: Short for entries that are `"scene values"`.
@@ -91,13 +92,15 @@ class Crop:
         max_points: int,
         *,
         shape: str = "sphere",
-        center: bool = False,
+        center: bool | str = False,
         entries: Entries | None = None,
         others: Collection[str] = (),
     ) -> None:
         self.max_points = checked_int32(max_points, "max_points")
         self.shape = checked_choice(shape, "shape", ("sphere", "cylinder"))
-        self.center = center
+        self.center = (
+            checked_choice(center, "center", ("xyz",)) if isinstance(center, str) else center
+        )
         self._stated = checked_entries(entries, others)
 
     def __call__(self, scene: Scene, seed: TensorLike) -> Scene:
@@ -122,7 +125,8 @@ class Crop:
         if not self.center:
             return scene
         refuse_unknown_vectors(scene, kinds)
-        return shifted(scene, kinds, tf.cast(middle, tf.float64) * [-1, -1, 0])
+        moving_axes = [1, 1, 1 if self.center == "xyz" else 0]
+        return shifted(scene, kinds, -tf.cast(middle, tf.float64) * moving_axes)
 
 
 def mix(

@@ -1,6 +1,6 @@
 """Each returns float64 rows of `x, y, z, dx, dy, dz, yaw`, with yaw in [-pi, pi)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ def from_mmdetection3d(boxes: ArrayLike, *, before_1_0: bool = False) -> np.ndar
 
 
 def from_nuscenes(
-    annotations: Sequence[Mapping[str, Any]], poses: Sequence[Mapping[str, Any]] = ()
+    annotations: Iterable[Mapping[str, Any]], poses: Iterable[Mapping[str, Any]] = ()
 ) -> np.ndarray:
     """From nuScenes' `sample_annotation` records, which are in the map's frame.
 
@@ -103,6 +103,9 @@ def from_nuscenes(
     def field(records: Sequence[Mapping[str, Any]], name: str, columns: int) -> np.ndarray:
         return _rows([record[name] for record in records], name, columns)
 
+    if isinstance(annotations, Mapping) or isinstance(poses, Mapping):
+        raise TypeError("`annotations` and `poses` hold records. Put a single one in a list.")
+    annotations, poses = list(annotations), list(poses)
     centres = field(annotations, "translation", 3)
     headings = _rotated(np.array([1.0, 0, 0]), field(annotations, "rotation", 4))
     for origin, rotation in zip(
