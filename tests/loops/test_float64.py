@@ -158,3 +158,19 @@ def test_a_layer_that_rounds_positions_before_moving_them_is_refused(rng, scale)
     assert_equal(model.predict(near, verbose=0), model(near))
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"`dtype` of float64.*autocast=False"):
         model.predict([far, near[1] + ORIGIN], verbose=0)
+
+
+@pytest.mark.parametrize(
+    ("layer", "first", "second"),
+    [
+        (L.RotatedOverlaps, BOXES, MOVED_BOXES),
+        (L.BboxOverlaps, *[BOXES[..., [0, 1, 0, 1]] + [0, 0, 3, 3]] * 2),
+        (L.PointsInBoxes, BOXES[..., :3], BOXES),
+        (lambda: L.NMS(0.5, max_output=1), BOXES, BOXES[..., 3]),
+    ],
+)
+def test_a_default_input_that_rounds_boxes_is_refused(layer, first, second):
+    inputs = [keras.Input(array.shape[1:]) for array in (first, second)]
+    model = keras.Model(inputs, layer()(*inputs))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in float64 from the start"):
+        model.predict([first, second], verbose=0)

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 
 
 @serializable
@@ -32,6 +33,7 @@ class BboxOverlaps(ExactLayer):
         return self._traced_shapes(boxes1_shape, boxes2_shape)
 
     def call(self, boxes1: tf.Tensor, boxes2: tf.Tensor) -> tf.Tensor:
+        boxes1 = finely_placed(boxes1, boxes2)
         return bbox_overlaps(boxes1, boxes2, self.mode, self.aligned, self.offset)
 
     def get_config(self) -> dict[str, Any]:

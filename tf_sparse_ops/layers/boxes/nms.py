@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 from tf_sparse_ops.ops.boxes.nms import nms
 from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share
 
@@ -48,7 +49,7 @@ class NMS(ExactLayer):
         self, boxes: tf.Tensor, scores: tf.Tensor, classes: tf.Tensor | None = None
     ) -> tf.Tensor:
         kept = nms(
-            boxes,
+            finely_placed(boxes),
             scores,
             self.iou_threshold,
             classes=classes,

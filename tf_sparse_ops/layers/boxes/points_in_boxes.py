@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
 
 
@@ -24,4 +25,4 @@ class PointsInBoxes(ExactLayer):
         return tuple(points_shape[:-1])
 
     def call(self, points: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        return points_in_boxes(points, boxes)
+        return points_in_boxes(points, finely_placed(boxes, points))

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 from tf_sparse_ops.ops.boxes.rotated_overlaps import ROTATED_MODES, rotated_overlaps
 from tf_sparse_ops.ops.plumbing.checks import checked_choice
 
@@ -30,7 +31,7 @@ class RotatedOverlaps(ExactLayer):
         return self._traced_shapes(boxes1_shape, boxes2_shape)
 
     def call(self, boxes1: tf.Tensor, boxes2: tf.Tensor) -> tf.Tensor:
-        return rotated_overlaps(boxes1, boxes2, self.mode, self.aligned)
+        return rotated_overlaps(finely_placed(boxes1, boxes2), boxes2, self.mode, self.aligned)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "mode": self.mode, "aligned": self.aligned}

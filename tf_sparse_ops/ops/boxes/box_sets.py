@@ -15,6 +15,8 @@ from tf_sparse_ops.ops.plumbing.tensors import (
     unneeded_inputs,
 )
 
+_ROUNDING_OF_FLOAT32 = 2.0**-24  # At most, as a share of the value.
+
 
 def is_empty_list(tensor: tf.Tensor) -> bool:
     return tensor.shape.rank == 1 and tensor.shape[0] == 0
@@ -47,6 +49,29 @@ def unrounded_boxes(boxes: tf.Tensor, name: str) -> tf.Tensor:
         )
         boxes = guarded(boxes, moved <= 0.01 * size, message)
     return boxes
+
+
+def finely_placed(boxes: TensorLike, *beside: TensorLike) -> TensorLike:
+    """`boxes`, behind a check that float32, if they or those `beside` have it, can place them.
+
+    This is for layers. Their inputs may have been rounded by a `keras.Input`, which leaves no trace.
+    """
+    if not tf.is_tensor(boxes) or not boxes.dtype.is_floating or is_empty_list(boxes):
+        return boxes
+    if boxes.shape[-1] not in (4, 5, 7):
+        return boxes  # The op names the shapes that it takes.
+    if all(getattr(given, "dtype", None) != tf.float32 for given in (boxes, *beside)):
+        return boxes
+    rows = tf.cast(boxes, tf.float32)
+    sizes = tf.reduce_max(sides_of(rows), -1)
+    errors = tf.reduce_max(tf.abs(rows[..., :2]), -1) * _ROUNDING_OF_FLOAT32
+    votes = tf.where(sizes > 0, tf.where(errors > 0.01 * sizes, 1.0, -1.0), 0.0)
+    message = (
+        "These boxes lie so far from the origin that float32 rounds positions there by over 1% of "
+        "their size. Keep boxes and points in float64 from the start, as with "
+        "keras.Input(..., dtype=tf.float64), or subtract an origin in float64 first."
+    )
+    return guarded(boxes, tf.reduce_sum(votes) <= 0, message)
 
 
 def overlaps_of_sets(
