@@ -1,6 +1,7 @@
 """Copies a model, watches its convolutions on a few inputs, and rounds their weights."""
 
 import functools
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from tf_sparse_ops.quantization.ranges import RangeFinder
 
 _FEWEST_CHANNELS = 8  # With fewer, rounding the input takes as long as it saves.
 _FEWEST_IN_THE_FIRST = 16  # With fewer, the first layer is taken to read measurements.
+_LARGEST_ERROR = 0.1  # Of a typical input row. Trained networks stay well below it.
 
 
 def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
@@ -52,6 +54,7 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
             f"Nothing can be quantized. That takes a convolution of {_FEWEST_CHANNELS} or more "
             "input channels, in one group and not in float64, that `calibration` gives some points."
         )
+    chosen = _without_outliers(chosen, finders)
     for conv in _convolutions_of(copy):
         conv.is_of_int8_model = True
     for conv in chosen:
@@ -151,3 +154,20 @@ def _worth_rounding(in_order: Iterable[ConvBase]) -> list[ConvBase]:
     # averages out.
     gives_logits = len(chosen) > 1 and chosen[-1] is convolutions[-1] and chosen[-1].use_bias
     return chosen[:-1] if gives_logits else chosen
+
+
+def _without_outliers(
+    convolutions: list[ConvBase], finders: Mapping[ConvBase, RangeFinder]
+) -> list[ConvBase]:
+    """Extreme values may be faults or may matter, so neither clipping nor covering them is safe."""
+    coarse = [conv for conv in convolutions if finders[conv].typical_error() > _LARGEST_ERROR]
+    cause = (
+        f"A few inputs of {', '.join(conv.name for conv in coarse)} are so much larger than the "
+        "rest that int8 cannot hold both. Look in `calibration` for outliers, such as a mark for "
+        "missing values."
+    )
+    if len(coarse) == len(convolutions):
+        raise ValueError(f"Nothing can be quantized. {cause}")
+    if coarse:
+        warnings.warn(f"{cause} Those layers stay in float.", stacklevel=3)
+    return [conv for conv in convolutions if conv not in coarse]

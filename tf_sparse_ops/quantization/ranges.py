@@ -44,6 +44,17 @@ class RangeFinder:
         below = lacking / 2 if np.any(low < 0) else 0
         return low - below, high + lacking - below
 
+    def typical_error(self) -> float:
+        """How far rounding within `bounds` moves a typical row, as a share of its length."""
+        rows = self._sample[self._sample.any(1)]
+        if not len(rows):
+            return 0.0
+        low, high = self.bounds()
+        steps = (high - low) / TOP_LEVEL
+        errors = rows - np.round(np.clip(rows, low, high) / steps) * steps
+        error, length = (np.median(np.linalg.norm(x, axis=1)) for x in (errors, rows))
+        return float(error / length)
+
     def _squared_error(self, shrink: float) -> np.ndarray:
         low, high = np.float32(self._low * shrink), np.float32(self._high * shrink)
         clipping = np.square(self._sample - np.clip(self._sample, low, high)).sum(0)
