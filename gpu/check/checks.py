@@ -11,8 +11,10 @@ ABSENT = 2**32 - 1
 
 
 def assert_close(actual, expected, dtype):
-    bound = TOLERANCE[dtype] * np.abs(expected).max(initial=0)
-    np.testing.assert_allclose(get(actual).astype(np.float64), expected, rtol=0, atol=bound)
+    """An infinity must be matched exactly, and NaN always fails."""
+    bound = TOLERANCE[dtype] * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    values = get(actual).astype(np.float64)
+    np.testing.assert_allclose(values, expected, rtol=0, atol=bound, equal_nan=False)
 
 
 def assert_equal(actual, expected):

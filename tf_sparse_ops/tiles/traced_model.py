@@ -80,10 +80,9 @@ class TracedModel:
             cause = _fault_of_output(result, must_follow_points=points is not None)
             if cause is not None:
                 raise ValueError(
-                    f"The model has no receptive field that can be worked out: {cause}. "
-                    "Global pooling, per-sample norms and attention make every point matter. To "
-                    "run it in tiles, pass `predict_tiled` an explicit `halo`. The scores may then "
-                    "differ from the untiled ones."
+                    f"The model has no receptive field that can be worked out: {cause}. To run it "
+                    "in tiles, pass `predict_tiled` an explicit `halo`. The scores then differ "
+                    "from the untiled ones if the model looks further than that."
                 )
             if isinstance(result, Rows):
                 reach = np.maximum(reach, np.maximum(-result.reach.low, result.reach.high))

@@ -32,7 +32,8 @@ int CheckedDepth(const CoordRange& range, int64_t given, int ndim) {
   TFSO_REQUIRE(depth <= (63 - BitWidth(range.last_sample)) / ndim,
                "A code has 63 bits, too few for ", ndim, " axes at `depth` ", depth,
                " and the sample index ", range.last_sample,
-               ". Shift the points towards 0, or use larger voxels.");
+               ". Drop stray points that lie far from the rest, as `bounds` does, shift the points "
+               "towards 0, or use larger voxels or smaller batches.");
   return static_cast<int>(depth);
 }
 
