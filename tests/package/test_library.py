@@ -13,6 +13,7 @@ def test_imports_point_one_way():
         "ops",
         "portable",
         "layers",
+        "loops",
         "augment",
         "metrics",
         "losses",

@@ -98,6 +98,6 @@ def test_a_crop_can_be_centred_in_height_too():
 
 def test_zero_padding_does_not_bring_a_far_scene_near_the_sensor(rng):
     points = np.zeros((100, 3))
-    points[:40] = rng.uniform(0, 50, (40, 3)) + [512_000, 5_400_000, 0]
+    points[:40] = rng.uniform(0, 50, (40, 3)) + np.array([512_000, 5_400_000, 0])
     with pytest.raises(tf.errors.InvalidArgumentError, match="far from the origin"):
         A.Turn()({"points": points}, (0, 0))

@@ -81,7 +81,7 @@ def pair(
 
 
 def _shared_starts(modules: Modules, prefix: str) -> Iterator[str]:
-    """`prefix`, and each longer path that all modules begin with, such as `model` or `_orig_mod`."""
+    """`prefix`, and each longer path that all modules begin with, such as `_orig_mod`."""
     yield prefix
     start = prefix
     paths = [name.removeprefix(key_of(prefix, "")).split(".") for name in modules]

@@ -54,7 +54,7 @@ def unrounded_boxes(boxes: tf.Tensor, name: str) -> tf.Tensor:
 def finely_placed(boxes: TensorLike, *beside: TensorLike) -> TensorLike:
     """`boxes`, behind a check that float32, if they or those `beside` have it, can place them.
 
-    This is for layers. Their inputs may have been rounded by a `keras.Input`, which leaves no trace.
+    This is for layers, whose inputs a `keras.Input` may have rounded without a trace.
     """
     if not tf.is_tensor(boxes) or not boxes.dtype.is_floating or is_empty_list(boxes):
         return boxes

@@ -21,12 +21,14 @@ class _Way(NamedTuple):
     starts: Starts | None  # None for regular strides.
 
 
-def note_way_down(fine: SiteSet, coarse: SiteSet, window: Window, starts: Starts | None) -> None:
-    """For a window that has made new sites."""
-    if max(window.strides) == 1:  # It is the same level, with other sites.
+def note_way_down(
+    fine: SiteSet, coarse: SiteSet, strides: tuple[int, ...], starts: Starts | None
+) -> None:
+    """For strides that have made new sites."""
+    if max(strides) == 1:  # It is the same level, with other sites.
         setattr(coarse.coords, _MADE_BY, _way_to(fine.coords))
     else:
-        setattr(coarse.coords, _MADE_BY, _Way(window.strides, starts))
+        setattr(coarse.coords, _MADE_BY, _Way(strides, starts))
         setattr(fine.coords, _LAST_WAS_RANDOM, starts is not None)
 
 

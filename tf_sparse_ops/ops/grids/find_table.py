@@ -20,7 +20,7 @@ def find_table(
     uneven = None if starts is None else table_from_starts(source, window, target_sites, starts)
     table, output = uneven or _regular_table(source, window, target_sites)
     if not window.transposed and target is None:
-        note_way_down(source, output, window, None if uneven is None else starts)
+        note_way_down(source, output, window.strides, None if uneven is None else starts)
     # The table's op checks a target, but in a graph that op may yet be pruned.
     if target is None or tf.executing_eagerly():
         trust(output)

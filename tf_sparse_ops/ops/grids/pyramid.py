@@ -6,6 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops.ops.grids.draws import note_way_down
 from tf_sparse_ops.ops.grids.grid import (
     GridLike,
     SparseGrid,
@@ -49,6 +50,7 @@ def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
         return SiteSet(*found[:2])
 
     coarse = _COARSENED.get_or_make(coords, (divisors, shape_key(shape)), divide)
+    note_way_down(SiteSet(coords, shape), coarse, divisors[1:], None)
     return new_grid(no_channels(coarse.coords, tf.float32), *coarse)
 
 
