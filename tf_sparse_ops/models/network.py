@@ -80,7 +80,11 @@ class Network(SparseLayer, keras.Model):
         """What `tf.saved_model.save` exports when it is given no signature."""
         if not self.built:
             return None
-        return tf.function(lambda grid: self(grid), [self.export_signature()])
+
+        def serving_default(grid: Any) -> Any:  # As Keras names its own.
+            return self(grid)
+
+        return tf.function(serving_default, [self.export_signature()])
 
     def get_config(self) -> dict[str, Any]:
         own = {**keras.Layer.get_config(self), **self.arguments()}

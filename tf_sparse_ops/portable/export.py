@@ -55,7 +55,7 @@ def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_k
         raise ValueError(f"`format` must be tf_saved_model, but is {export_kwargs['format']!r}.")
     verbose = export_kwargs.pop("verbose", None)
     with replacing_model(os.fspath(path)) as unfinished:
-        with raw_ops.replaced_by(STOCK_FORMS), _tracing_afresh():
+        with _tracing_afresh(), raw_ops.replaced_by(STOCK_FORMS):
             model.export(unfinished, verbose=False, **export_kwargs)
         _require_only_stock_ops(unfinished)
     if verbose or verbose is None:  # Keras's own report would name the unfinished folder.
@@ -82,7 +82,11 @@ def _tracing_afresh() -> Iterator[None]:
     and the functions, which may be globals or closures, cannot be found beforehand.
     `run_functions_eagerly` would skip the traces, but it acts on all threads, and turns off
     AutoGraph and input signatures.
+
+    To find lookup tables, Keras also traces the default signature of the model and of each model
+    inside it, and throws those traces away. They get the native ops, which trace many times faster.
     """
+    native = raw_ops.source()
     function_class, thread = type(tf.function(lambda: None)), threading.get_ident()
 
     @functools.cache
@@ -94,10 +98,19 @@ def _tracing_afresh() -> Iterator[None]:
             function = copy_of(function)
         return original_call(function, *args, **kwargs)
 
+    def trace(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        is_thrown_away = function.name == "serving_default" and threading.get_ident() == thread
+        with raw_ops.replaced_by(native) if is_thrown_away else contextlib.nullcontext():
+            return original_trace(function, *args, **kwargs)
+
     with _EXPORTING:
-        original_call = function_class.__call__
-        function_class.__call__ = call_copy
+        original_call, original_trace = (
+            function_class.__call__,
+            function_class.get_concrete_function,
+        )
+        function_class.__call__, function_class.get_concrete_function = call_copy, trace
         try:
             yield
         finally:
             function_class.__call__ = original_call
+            function_class.get_concrete_function = original_trace
