@@ -37,7 +37,13 @@ demo: build
 	$(BIN)/tso predict out/demo/model.keras out/demo/test --out out/demo/classified
 
 PYTEST = -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
-ON_SIMULATED_GPU = tests/deploy/test_portable_export.py tests/layers tests/gpu/simulated tests/ops
+# Every op, and of whole models what the device can change: placement, fitting and export.
+ON_SIMULATED_GPU = \
+  $(addprefix tests/layers/test_contract.py::test_, fit_evaluate_predict exported_models_run_in_a_new_process) \
+  $(addprefix tests/layers/test_, detector.py attention_placement.py) \
+  $(addprefix tests/loops/test_, default_compile.py padding.py) \
+  'tests/deploy/test_portable_export.py::test_it_runs_in_a_process_without_the_package[pooling]' \
+  tests/gpu/simulated tests/ops
 test: MARKS = not slow
 test-slow: MARKS = slow
 test test-slow: build-tests

@@ -19,11 +19,14 @@ tf.config.experimental.enable_tensor_float_32_execution(False)
 collect_ignore = ["layers/test_xla.py"] if simulator.IS_ACTIVE else ["gpu/simulated"]
 
 
+# These take several times as long on the simulated GPU: whole models, and sums of many terms.
+SLOW_WHEN_SIMULATED = ("layers", "loops", "deploy", "test_long_sums", "test_distant_sites")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests of whole models take several times as long on the simulated GPU."""
-    for item in items:
-        if simulator.IS_ACTIVE and item.path.parent.name in ("layers", "deploy"):
+    for item in items if simulator.IS_ACTIVE else ():
+        if {item.path.parent.name, item.path.stem} & {*SLOW_WHEN_SIMULATED}:
             item.add_marker(pytest.mark.slow)
 
 

@@ -19,6 +19,7 @@ SOURCES = [
     *(f"cc/cpu/simd/{name}_conv.cc" for name in ("sparse", "int8", "bfloat16")),
     *(f"cc/cpu/simd/{name}.cc" for name in ("batch_norm", "convert", "isa")),
 ]
+OBJECTS = ROOT / "build/CMakeFiles/kernels.dir"
 FLAGS = ["-O2", "-std=c++17", "-ffp-contract=off", "-fno-trapping-math", "-Wno-psabi", "-static"]
 
 
@@ -37,7 +38,10 @@ def run(tmp_path_factory):
     @functools.cache
     def program(machine):
         compiler = "g++" if machine == platform.machine() else f"{machine}-linux-gnu-g++"
-        command = [required(compiler), *FLAGS, "-I.", *SOURCES, "-pthread", "-o", folder / machine]
+        inputs = SOURCES
+        if machine == platform.machine():  # The library's own objects need not be compiled again.
+            inputs = [SOURCES[0], *(OBJECTS / f"{source}.o" for source in SOURCES[1:])]
+        command = [required(compiler), *FLAGS, "-I.", *inputs, "-pthread", "-o", folder / machine]
         subprocess.run(command, cwd=ROOT, check=True)
         return folder / machine
 

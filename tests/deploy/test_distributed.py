@@ -34,6 +34,7 @@ def assert_same(weights, single):
         assert_close(actual, expected)
 
 
+@pytest.mark.slow
 def test_fit_on_two_devices(single, tmp_path):
     assert_same(train(tmp_path, "mirrored"), single)
 

@@ -39,7 +39,8 @@ def export(model, folder, batches, **options):
     folder.with_suffix(".pickle").write_bytes(pickle.dumps(results))
 
 
-SLOW_MODELS = [
+MODELS = [
+    "every option",
     "pooling",
     "dense and back",
     "other networks",
@@ -50,7 +51,7 @@ SLOW_MODELS = [
 ]
 
 
-@pytest.mark.parametrize("name", ["every option", *slow_cases(*SLOW_MODELS)])
+@pytest.mark.parametrize("name", slow_cases(*MODELS))
 def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     batches = [make_batch(name, *size)[0] for size in [(1, 0), (1, 1), (3, 70), (1, 10_000)]]
     given = [signature(name)] if name == "subclassed" else None

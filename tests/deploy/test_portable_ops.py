@@ -76,6 +76,7 @@ def test_any_window(seed):
     compare(function, *grids)
 
 
+@pytest.mark.slow
 def test_randomized_strides(rng):
     def function(grid):
         starts = tso.random_starts(grid, 2, seed=1)
@@ -93,6 +94,7 @@ def test_cell_edges(dtype, bounds):
     compare(lambda points: tso.voxelize(points, None, 0.05, bounds=bounds), [points])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reduce", ["mean", "sum", "max", "first", "last"])
 def test_batches_of_points(rng, reduce):
     def function(points, features):
@@ -113,6 +115,7 @@ def test_batches_of_points(rng, reduce):
     compare(lambda *parts: tso.voxelize(*parts, 1, reduce=reduce), ragged)
 
 
+@pytest.mark.slow
 def test_grid_operations(rng):
     def function(a, b):
         dense = tso.to_dense(a)
@@ -134,6 +137,7 @@ def test_grid_operations(rng):
     compare(function, *([random_grid(rng, (5, 4), n, 2, batch=3) for n in pair] for pair in counts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["iou", "iof", "giou", "diou", "ciou"])
 def test_boxes(rng, mode):
     def function(a, b):
@@ -152,6 +156,7 @@ def test_boxes(rng, mode):
     compare(gradients, regular, [tied, tied + 0])
 
 
+@pytest.mark.slow
 def test_channel_counts_may_be_unknown(rng):
     grid, kernel = random_grid(rng, (5, 5), 20, 4), normal(rng, (3, 3, 2, 4))
 

@@ -125,6 +125,7 @@ def test_tiles_change_no_bit(small, rng):
     assert_equal(tso.predict_tiled(small, points, features, tile_size=15), whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("export", "error"), [(keras.Model.export, 0), (tso.export_portable, 1e-3)]
 )
@@ -184,6 +185,7 @@ print(np.array(keras.saving.load_model(sys.argv[1])(make_batch("", 2, 200)[0])).
 """
 
 
+@pytest.mark.slow
 def test_every_instruction_set_gives_the_same_bits(small, tmp_path):
     small.save(tmp_path / "small.keras")
     for isa in tso.build_info()["cpu_isas"][:-1]:

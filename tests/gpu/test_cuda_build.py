@@ -38,6 +38,7 @@ def test_the_library_holds_the_architectures_that_it_reports():
     assert listed("--list-ptx") == {architectures[-1]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", tso.build_info()["cuda_architectures"])
 def test_convolutions_use_tensor_cores_and_spill_nothing(architecture):
     kernels = sass.kernels(tso.library_path(), architecture, "Convolve|Correlate")

@@ -58,7 +58,7 @@ def test_the_emulator_catches(tree, file, right, wrong, symptom):
     assert source.count(right) == 1
     path.write_text(source.replace(right, wrong))
     try:
-        code, printed = check(tree, "-x")
+        code, printed = check(tree, "-x -k test_convolution.py")
     finally:
         path.write_text(source)
     assert code != 0

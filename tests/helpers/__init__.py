@@ -20,7 +20,7 @@ from tests.helpers.comparing import (
 from tests.helpers.gradients import check_gradients, check_second_derivatives, with_gradients
 from tests.helpers.inputs import grid_at
 from tests.helpers.memory import cap_memory, process_bytes
-from tests.helpers.processes import ROOT, run_forked, run_python
+from tests.helpers.processes import ONE_THREAD, ROOT, run_forked, run_python
 from tf_sparse_ops.catalogue.random_values import (
     DTYPES,
     grid_signature,
@@ -32,6 +32,7 @@ from tf_sparse_ops.catalogue.random_values import (
 __all__ = [
     "BAD_INPUT",
     "DTYPES",
+    "ONE_THREAD",
     "ROOT",
     "TOLERANCE",
     "assert_close",

@@ -11,6 +11,8 @@ from tests import forked_child
 
 ROOT = Path(__file__).parents[2]
 TIMEOUT_SECONDS = 900
+# For a long training. Another worker has the second core, and threads that wait for it waste both.
+ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 
 # The server imports TensorFlow once and runs no op, so it has no threads or devices to copy.
 _FORK_SERVER = multiprocessing.get_context("forkserver")

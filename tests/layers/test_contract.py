@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_close, assert_equal, run_forked
+from tests.helpers import assert_close, assert_equal, run_forked, slow_cases
 from tests.layers.catalogue import (
     CLASSES,
     MODELS,
@@ -25,7 +25,7 @@ SIZES = [(1, 0), (1, 1), (3, 70), (1, 10_000)]
 
 
 @every_model
-def test_one_trace_serves_every_size(name):
+def test_one_trace_serves_every_size_and_xla_is_declined(name):
     model = disturbed(name)
     traced = tf.function(model, input_signature=[signature(name)])
     for size in SIZES:
@@ -33,8 +33,11 @@ def test_one_trace_serves_every_size(name):
         assert_close(traced(inputs), model(inputs))
     assert traced.experimental_get_tracing_count() == 1
     assert traced.get_concrete_function().output_shapes.as_list() == [None, None, CLASSES]
+    with pytest.warns(UserWarning, match="jit_compile"):
+        model.compile(jit_compile=True)
 
 
+@pytest.mark.slow
 def test_every_public_layer_and_model_is_in_the_catalogue():
     configs = [keras.saving.serialize_keras_object(make_model(name)) for name in RECORDED]
     missing = layers_missing_from(configs)
@@ -51,8 +54,8 @@ FLOAT16_MODELS = [
     "subclassed",
 ]
 # These cases are in `make test`, and the rest in `make test-slow`.
-QUICK_IN_FLOAT32 = [*FLOAT16_MODELS, "dense and back"]
-QUICK_IN_A_HALF_TYPE = ["pooling", "dense and back"]
+QUICK_IN_FLOAT32 = ["pooling", "subclassed"]
+QUICK_IN_A_HALF_TYPE = ["dense and back"]
 
 
 def fit_cases():
@@ -85,7 +88,7 @@ def test_fit_evaluate_predict(name, policy):
 
 
 @every_model
-@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+@pytest.mark.parametrize("policy", ["float32", *slow_cases("mixed_bfloat16")])
 def test_keras_file(name, policy, tmp_path):
     keras.config.set_dtype_policy(policy)
     model, (inputs, _) = disturbed(name), make_batch(name, 3, 70)
@@ -111,6 +114,7 @@ for file in pathlib.Path(sys.argv[1]).glob("*.pickle"):
 """
 
 
+@pytest.mark.slow
 def test_exported_models_run_in_a_new_process(tmp_path):
     for name in MODELS:
         model = disturbed(name)
@@ -146,9 +150,3 @@ def test_summary_shows_channel_counts(name, channels, monkeypatch):
     disturbed(name).summary(line_length=250, print_fn=lambda text, **_: lines.append(text))
     for count in channels:
         assert f"(None, {count})" in "".join(lines)
-
-
-@every_model
-def test_keras_is_told_not_to_use_xla(name):
-    with pytest.warns(UserWarning, match="jit_compile"):
-        disturbed(name).compile(jit_compile=True)

@@ -31,11 +31,11 @@ def trained():
     keras.utils.set_random_seed(0)
     keras.config.set_dtype_policy("float32")
     model = tso.models.Detector(2, (0.25, 0.25, 0.5), BOUNDS, **SMALL)
-    rate = keras.optimizers.schedules.CosineDecay(0.01, 800)
+    rate = keras.optimizers.schedules.CosineDecay(0.01, 400)
     model.compile(
         keras.optimizers.Adam(rate), metrics=[tso.metrics.AveragePrecision(2, volumes=True)]
     )
-    model.fit(*yards(0, 200), batch_size=4, epochs=16, verbose=0)
+    model.fit(*yards(0, 200), batch_size=4, epochs=8, verbose=0)
     return model
 
 

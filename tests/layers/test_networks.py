@@ -11,6 +11,7 @@ from tests.helpers import assert_close, assert_equal, only_on_the_cpu, random_gr
 L = tso.layers
 
 
+@pytest.mark.slow
 @only_on_the_cpu
 def test_a_second_backbone_feeds_a_dense_detection_head(rng):
     """The head learns to mark the map cell under a pole."""
@@ -40,6 +41,7 @@ def test_a_second_backbone_is_the_same_on_an_unbounded_grid(rng):
         tso.models.SecondBackbone((64, 64, 16))
 
 
+@pytest.mark.slow
 @only_on_the_cpu
 def test_a_resnet_tells_rods_from_plates(rng):
     labels = np.arange(48) % 2

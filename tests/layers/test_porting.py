@@ -186,5 +186,6 @@ def test_a_layer_must_be_built():
         tso.load_state_dict(L.SubmanifoldConv(2, 3), GOOD, "spconv")
 
 
+@pytest.mark.slow
 def test_pytorch_is_not_imported():
     assert run_python("-c", "import sys, tf_sparse_ops; print('torch' in sys.modules)") == "False\n"

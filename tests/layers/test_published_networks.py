@@ -35,6 +35,7 @@ def test_fit(name, policy):
     assert network_in(model).layers[-1].compute_dtype == keras.DTypePolicy(policy).compute_dtype
 
 
+@pytest.mark.slow
 @every_network
 def test_a_saved_network_keeps_its_weights_and_what_is_frozen(name, tmp_path):
     model, (inputs, _) = disturbed(name), make_batch(name, 2, 30)
@@ -79,6 +80,7 @@ def test_levels_have_the_widths_that_their_symbolic_forms_say(name, rng):
     }
 
 
+@pytest.mark.slow
 @only_on_the_cpu
 @pytest.mark.parametrize(
     ("make", "channels", "millions"),
@@ -101,6 +103,7 @@ def test_padding_changes_nothing_in_spvcnn_even_in_training():
     assert_equal(model(padded, training=True)[:, 7:], model([points, features], training=True))
 
 
+@pytest.mark.slow
 def test_the_transformer_shuffles_only_in_training_and_by_its_seed(rng):
     grid = random_grid(rng, (8, 8, 8), 50, 4, tf.float32, 1)
 

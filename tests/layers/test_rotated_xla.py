@@ -13,6 +13,7 @@ from tests.rotated_reference import random_rotated
 pytestmark = needs_xla
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "columns", "dtype"),
     [("iou", 5, tf.float32), ("iof", 7, tf.bfloat16), ("diou", 7, tf.float64)],

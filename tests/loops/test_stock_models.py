@@ -6,6 +6,7 @@ import tomllib
 
 import keras
 import numpy as np
+import pytest
 
 from tests.helpers import ROOT, only_on_the_cpu, run_forked
 from tf_sparse_ops.loops import feeding
@@ -51,6 +52,7 @@ PRIVATE_NAMES = {
 }
 
 
+@pytest.mark.slow
 def test_the_same_results_and_traces_with_and_without_the_package():
     printed = run_forked("-c", PROGRAM, "with")
     assert printed == run_forked("-c", PROGRAM, "without")

@@ -232,6 +232,7 @@ def test_a_result_that_rounds_across_a_relu_changes_no_gradient():
     np.testing.assert_array_equal(*gradients)
 
 
+@pytest.mark.slow
 def test_importing_the_package_loads_neither_the_command_nor_the_catalogue():
     printed = run_forked("-c", "import sys, tf_sparse_ops; print(*sys.modules)")
     assert "tf_sparse_ops.layers" in printed

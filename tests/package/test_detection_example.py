@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from examples import kitti
-from tests.helpers import ROOT, assert_equal, data_path, needs_data, run_forked
+from tests.helpers import ONE_THREAD, ROOT, assert_equal, data_path, needs_data, run_forked
 
 CAR = "Car 0.00 0 0.1 1 2 3 4 1.5 2.0 4.0 3.0 1.75 20.0 -1.5707963"
 CALIBRATION = "R0_rect: 1 0 0 0 1 0 0 0 1\nTr_velo_to_cam: 0 -1 0 0 0 0 -1 0 1 0 0 0\n\n"
@@ -73,7 +73,7 @@ def test_kitti_boxes_are_the_recorded_ones(part):
 
 @pytest.mark.slow
 def test_it_learns_its_own_streets_and_serves(tmp_path, monkeypatch):
-    printed = run_forked("examples/detect.py", "--out", tmp_path)
+    printed = run_forked("examples/detect.py", "--out", tmp_path, **ONE_THREAD)
     assert float(re.search(r"^Car +(\S+)", printed, re.MULTILINE)[1]) > 0.7
     assert (tmp_path / "detections.png").read_bytes().startswith(b"\x89PNG")
     loaded = tf.saved_model.load(tmp_path / "saved_model")

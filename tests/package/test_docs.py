@@ -49,15 +49,13 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-def test_every_public_name_has_an_example_and_is_in_the_reference():
+@pytest.mark.slow
+def test_the_reference_is_current_and_has_every_public_name_with_an_example():
     reference = make_reference.render()
     for name, value in make_reference.public_objects().items():
         assert ">>>" in value.__doc__, name
         assert f"\n### `{name}`\n" in reference, name
-
-
-def test_the_reference_is_current():
-    is_current = make_reference.PAGE.read_text() == make_reference.render()
+    is_current = make_reference.PAGE.read_text() == reference
     assert is_current, "docs/reference.md is stale. Run `python docs/make_reference.py`."
 
 
@@ -89,12 +87,8 @@ def test_relative_links_resolve(page):
     "page",
     [
         "README.md",
-        "docs/guide.md",
-        "docs/keras.md",
-        "docs/porting.md",
-        "docs/survey.md",
-        "docs/deployment.md",
-        *slow_cases("docs/detection.md"),
+        *slow_cases("docs/guide.md", "docs/keras.md", "docs/porting.md", "docs/survey.md"),
+        *slow_cases("docs/deployment.md", "docs/detection.md"),
     ],
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

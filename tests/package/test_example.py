@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 
 import tf_sparse_ops as tso
-from tests.helpers import data_path, needs_data, run_forked
+from tests.helpers import ONE_THREAD, data_path, needs_data, run_forked
 
 
 def segment(out, *arguments):
-    printed = run_forked("examples/segment.py", "--out", out, *arguments)
+    printed = run_forked("examples/segment.py", "--out", out, *arguments, **ONE_THREAD)
     assert (out / "segmentation.png").read_bytes().startswith(b"\x89PNG")
     assert (out / "saved_model" / "saved_model.pb").exists()
     return {name: float(error) for name, error in re.findall(r"(\S+): error (\S+)%", printed)}
 
 
+@pytest.mark.slow
 def test_it_learns_its_own_scenes(tmp_path):
     errors = segment(tmp_path, "--steps", 60)
     assert len(errors) == 2

@@ -34,11 +34,15 @@ def test_bfloat16_products_are_the_default_only_on_amd():
 @pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), WIDEST_SET])
 def test_the_op_tests_pass_on_each_set(isa):
     # This process runs the op tests on the set in use, so that one need only be chosen by name.
-    # An extension, such as avx512_vnni, has the float loops of the set that it extends.
+    # An extension, such as avx512_vnni, has the float loops of the set that it extends, and
+    # differs from it only in the convolutions.
     names = ["grids/test_quantized_conv.py", *(() if "_" in isa else VECTORISED)]
+    if INFO["cpu_isa"].startswith(f"{isa}_"):
+        names = ["grids/test_quantized_conv.py", "grids/test_sparse_conv.py"]
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in names]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
-    assert " passed" in run_forked("-m", "pytest", "-q", chosen, *tests, TFSO_CPU_ISA=isa)
+    options = "-q", "-k", "not xla and not portable"  # Those forms have no loops of ours.
+    assert " passed" in run_forked("-m", "pytest", *options, chosen, *tests, TFSO_CPU_ISA=isa)
 
 
 def test_an_unknown_set_is_refused():

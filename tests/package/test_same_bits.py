@@ -3,11 +3,12 @@ import pytest
 from tests.helpers import data_path, needs_data, run_forked
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scan", "thread_counts", "runs"),
     [
         (None, (1, 3, 16), 1),
-        pytest.param("lidar_kitti_000000", (1, 2), 20, marks=[needs_data, pytest.mark.slow]),
+        pytest.param("lidar_kitti_000000", (1, 2), 20, marks=needs_data),
     ],
 )
 def test_bits_do_not_depend_on_the_run_or_the_threads(scan, thread_counts, runs):

@@ -63,6 +63,7 @@ def test_spoiled_calls_under_address_and_undefined_behaviour_sanitizers(sanitize
     assert filecmp.cmp(fuzz(run_python, 2, 500, **sanitized), SANITIZED)
 
 
+@pytest.mark.slow
 def test_valid_calls_around_tile_edges_under_the_sanitizers(sanitized):
     library = run_python("-m", "tests.robustness.edges", **sanitized).strip()
     assert filecmp.cmp(library, SANITIZED)

@@ -84,6 +84,7 @@ def test_positions_may_be_shifted_scaled_and_seen_from_above(rng):
     assert_equal(tso.predict_tiled(model, points, tile_size=9), untiled(model, points))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["sequential", "subclassed", "from coords", "minkunet", "spvcnn", "segmenter"]
 )

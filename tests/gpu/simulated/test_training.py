@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
@@ -10,6 +11,7 @@ from tests.gpu.simulator.journal import recording
 from tests.helpers import assert_close, random_grid
 
 
+@pytest.mark.slow
 def test_mirrored_strategy_on_two_gpus_takes_the_steps_of_one_cpu():
     with tf.device("/CPU:0"):
         single = make_model()

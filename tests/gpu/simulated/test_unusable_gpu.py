@@ -67,6 +67,7 @@ print(*(warning.message for warning in caught), sep="\\n")
 """
 
 
+@pytest.mark.slow
 def test_a_build_without_gpu_kernels_warns_once():
     path = f"{ROOT / 'build/cpu_only'}{os.pathsep}{ROOT}"
     printed = run_python("-c", WITHOUT_GPU_KERNELS, PYTHONPATH=path)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests import reference
-from tests.helpers import DTYPES, assert_equal, needs_xla, numbers, with_gradients
+from tests.helpers import DTYPES, assert_equal, needs_xla, numbers, slow_cases, with_gradients
 from tf_sparse_ops.ops.plumbing.library import raw_ops
 from tf_sparse_ops.portable.boxes import bbox_overlaps as portable
 
@@ -26,10 +26,9 @@ BOXES = np.array(
         [5, -INF, 6, 9],
     ]
 )
+TRACED_FORMS = [pytest.param("xla", marks=[needs_xla, pytest.mark.slow]), *slow_cases("portable")]
 every_mode = pytest.mark.parametrize("mode", ["iou", "iof", "giou", "diou", "ciou"])
-every_form = pytest.mark.parametrize(
-    "form", ["native", pytest.param("xla", marks=needs_xla), "portable"]
-)
+every_form = pytest.mark.parametrize("form", ["native", *TRACED_FORMS])
 
 
 def overlaps(form, first, second, *settings):
@@ -72,7 +71,7 @@ def test_values_and_gradients_are_those_of_ever_larger_boxes(form, mode, aligned
         assert not grad.numpy()[np.isinf(boxes)].any()
 
 
-@pytest.mark.parametrize("form", [pytest.param("xla", marks=needs_xla), "portable"])
+@pytest.mark.parametrize("form", TRACED_FORMS)
 @every_mode
 def test_an_inverted_infinite_box_is_empty(form, mode):
     boxes = np.float32([[INF, INF, -INF, -INF], [INF, 0, -INF, 1], *BOXES[:3]])
