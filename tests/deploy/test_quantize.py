@@ -110,6 +110,22 @@ def test_what_stays_in_float():
     assert [kind == "int8" for kind in types] == [False, False, True, False, True, False, False]
 
 
+def test_an_outlier_in_the_calibration_never_ruins_the_model():
+    model, inputs, spoilt = built(unet), inputs_of(800), inputs_of(900)
+    spoilt[1][0, 0] = -9999
+    with pytest.raises(ValueError, match=r"Nothing can be quantized.*outliers"):
+        tso.quantize(model, [spoilt])
+
+    def body(x):  # Only the second branch sees the outlier's size.
+        bounded = L.SubmanifoldConv(8, 3)(L.SubmanifoldConv(8, 1, activation="tanh")(x))
+        return L.Linear(3)(L.Add()([bounded, L.SubmanifoldConv(8, 3)(L.Linear(8)(x))]))
+
+    model = built(lambda: on_points(body))
+    with pytest.warns(UserWarning, match="stay in float"):
+        small = tso.quantize(model, [spoilt])
+    assert 0 < relative_error(small(inputs), model(inputs)) < 0.05
+
+
 def test_a_graph_fuses_the_norm_and_keeps_the_bits(small):
     traced = tf.function(small).get_concrete_function(
         tf.nest.map_structure(tf.constant, inputs_of(500))

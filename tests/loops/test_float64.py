@@ -1,12 +1,14 @@
 """Keras's loops on float64 arrays give what a direct call gives."""
 
+import re
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import assert_close, assert_equal, only_on_the_cpu
+from tests.helpers import ROOT, assert_close, assert_equal, data_path, needs_data, only_on_the_cpu
 from tests.helpers.yards import BOUNDS, make_yard, padded_batch
 from tests.loops.models import ORIGIN, L, clouds, cross_entropy, points_input, segmenter
 
@@ -174,3 +176,24 @@ def test_a_default_input_that_rounds_boxes_is_refused(layer, first, second):
     model = keras.Model(inputs, layer()(*inputs))
     with pytest.raises(tf.errors.InvalidArgumentError, match="in float64 from the start"):
         model.predict([first, second], verbose=0)
+
+
+@pytest.mark.slow
+@needs_data
+@only_on_the_cpu
+def test_the_readmes_model_on_plain_arrays_from_a_survey():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1], names)
+    model, tile = names["model"], tso.io.read(next(data_path("survey/test").glob("*.laz")))
+    points, labels = tile["points"], np.minimum(tile["classification"], 19)
+    features = [tile["intensity"] / 1000, tile["return_number"], tile["number_of_returns"]]
+    features = np.column_stack([*features, points[:, 2] - points[:, 2].min()])
+    *inputs, labels = (v[:8000].reshape(4, 2000, *v.shape[1:]) for v in (points, features, labels))
+
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile("adam", loss)
+    history = model.fit(inputs, labels, 3, epochs=5, validation_split=0.25, verbose=0).history
+    assert history["loss"][-1] < history["loss"][0]
+    direct = model(inputs)
+    assert_close(model.predict(inputs, 2, verbose=0), direct)
+    assert history["val_loss"][-1] == pytest.approx(float(loss(labels[3:], direct[3:])), 1e-5)

@@ -17,7 +17,7 @@ from tf_sparse_ops.quantization.ranges import RangeFinder
 
 _FEWEST_CHANNELS = 8  # With fewer, rounding the input takes as long as it saves.
 _FEWEST_IN_THE_FIRST = 16  # With fewer, the first layer is taken to read measurements.
-_LARGEST_ERROR = 0.1  # Of a typical input row. Trained networks stay well below it.
+_LARGEST_ERROR = 0.04  # Of a typical input row. In a trained U-Net it is about 0.01.
 
 
 def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
