@@ -31,11 +31,27 @@ def grid_results():
     return map(np.float32, (*grid.values(), site))
 
 
+def uneven_results():
+    """One replica has more points and boxes than the other, and at last no sample at all."""
+    rng, points = np.random.default_rng(0), keras.Input((None, 3), dtype="float64")
+    scores = tso.layers.ToPoints()(*tso.layers.Voxelize(1, offsets=True)(points))
+    boxes = keras.layers.Dense(4, kernel_initializer="zeros", bias_initializer="ones")(scores)
+    model = keras.Model(points, [scores, boxes + np.float32([0, 0, 2, 2])])
+    model.compile(keras.optimizers.SGD(0.1), ["mse", tso.losses.BoxOverlap()])
+    model.optimizer.build(model.trainable_weights)
+    given, true_boxes = rng.uniform(0, 3, (3, 6, 3)), rng.random((3, 6, 4)) + np.array([0, 0, 2, 2])
+    given[0, 4:], true_boxes[0, 1:] = np.nan, 0
+    labels = [rng.random((3, 6, 4)), true_boxes]
+    history = model.fit(given, labels, 2, shuffle=False, verbose=0).history
+    return *model.get_weights(), np.float32(history["loss"])
+
+
 def main():
     [cpu] = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-    for results in (detector_results, grid_results):
-        with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    for results in (detector_results, grid_results, uneven_results):
+        with strategy.scope():
             on_two = list(results())
         for actual, expected in zip(on_two, results(), strict=True):
             assert_close(actual, expected)

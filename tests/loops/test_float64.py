@@ -197,3 +197,11 @@ def test_the_readmes_model_on_plain_arrays_from_a_survey():
     direct = model(inputs)
     assert_close(model.predict(inputs, 2, verbose=0), direct)
     assert history["val_loss"][-1] == pytest.approx(float(loss(labels[3:], direct[3:])), 1e-5)
+
+
+def test_float32_labels_at_map_coordinates_are_refused():
+    found = {"boxes": BOXES, "classes": [[0]] * 4, "scores": [[0.9]] * 4}
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in float64 from the start"):
+        tso.metrics.AveragePrecision(1)({**found, "boxes": np.float32(BOXES)}, found)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in float64 from the start"):
+        tso.losses.BoxOverlap()(np.float32(BOXES), BOXES)

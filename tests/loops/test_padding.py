@@ -135,3 +135,37 @@ def test_training_with_every_point_outside_the_bounds_is_refused(rng):
         model(points, training=True)
     assert model.train_on_batch(points * np.nan, labels) == 0
     assert not np.any(model(points))
+
+
+def one_channel(scores, _):
+    return K.Dense(1, "sigmoid", kernel_initializer=keras.initializers.Constant([[1], [-2]]))(
+        scores
+    )
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("loss", ["mse", keras.losses.BinaryCrossentropy(), keras.losses.Dice()])
+def test_one_channel_with_flat_labels_that_are_padded_with_nan(rng, loss, batch):
+    (points, features), labels = half_padded(rng, 0)
+    inputs, labels, model = (
+        [points[:batch], features[:batch]],
+        np.float32(labels[:batch]),
+        echo(one_channel),
+    )
+    labels[:, 5:] = np.nan
+    expected = np.mean(keras.losses.get(loss)(labels[:, :5, None], model(inputs)[:, :5]))
+    model.compile("sgd", loss, metrics=["mae"])
+    results = model.train_on_batch(inputs, labels)
+    assert results[0] == pytest.approx(expected, 1e-5)
+    assert all(np.isfinite(values).all() for values in (results, *model.get_weights()))
+
+
+@pytest.mark.parametrize("weights", [np.float32([1, 3]), np.float32([[1] * 5, [3] * 5])])
+def test_weights_for_samples_or_padded_with_nan_behind_arithmetic(rng, weights):
+    model, (inputs, labels) = echo(lambda scores, _: 2 * scores + scores), half_padded(rng, 0)
+    if weights.ndim == 2:
+        weights = np.hstack([weights, weights * np.nan])
+    model.compile(loss=cross_entropy(), weighted_metrics=["accuracy"])
+    expected = 2 * float(cross_entropy()(labels[:, :5], 3 * inputs[1][:, :5]))
+    results = model.evaluate(inputs, labels, sample_weight=weights, verbose=0)
+    assert results == pytest.approx([expected, 1], 1e-5)

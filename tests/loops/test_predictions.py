@@ -49,3 +49,15 @@ class OwnStep(keras.Model):
 def test_a_grid_from_a_step_of_ones_own_is_refused():
     with pytest.raises(ValueError, match="predict_on_batch"):
         OwnStep().predict(np.ones((2, 3, 1), np.float32), 1, 0)
+
+
+def test_other_forms_of_numbers_are_refused_unless_there_is_one_batch(rng):
+    symbol, (points, _) = points_input(), clouds(rng)
+    grid, site = L.Voxelize(0.5)(symbol)
+    for output in (keras.ops.cast(site, "int32")[..., None], grid["coords"][:, 0]):
+        model = keras.Model(symbol, output)
+        assert_equal(model.predict(points, verbose=0), model(points))
+        with pytest.raises(ValueError, match="computed from `site`"):
+            model.predict(points, 2, verbose=0)
+    model = keras.Model(symbol, [grid["coords"][:, 1:], keras.ops.cast(site >= 0, "int32")])
+    tf.nest.map_structure(assert_equal, model.predict(points, 2, verbose=0), model(points))

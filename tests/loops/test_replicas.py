@@ -8,5 +8,5 @@ pytestmark = only_on_the_cpu
 
 
 @pytest.mark.slow
-def test_a_detector_and_a_model_that_returns_a_grid():
+def test_two_devices_give_what_one_gives():
     assert "agree" in run_forked("-m", "tests.loops.on_two_devices", CUDA_VISIBLE_DEVICES="")

@@ -13,6 +13,9 @@ import tensorflow as tf
 
 from tf_sparse_ops.ops.grids import numbering
 from tf_sparse_ops.ops.grids.grid import GRID_KEYS
+from tf_sparse_ops.ops.plumbing.lineage import ancestors
+
+_KEEP_NUMBERS = ("Cast", "ExpandDims", "Identity", "Reshape", "Squeeze")
 
 
 class _Rows(NamedTuple):
@@ -53,6 +56,22 @@ class _Shapes(NamedTuple):
         return np.array([self.values[:, 0].sum(), *extents[0]], np.int32)
 
 
+class _Derived(NamedTuple):
+    """Values that were computed from numbers of rows or samples, and so cannot be renumbered."""
+
+    values: Any
+    lengths: Any
+
+    def joined(self) -> Any:
+        if len(self.lengths) > 1:
+            raise ValueError(
+                "An output was computed from `site`, or from the samples in `coords`, which each "
+                "batch numbers from 0. Return those themselves, which `predict` renumbers, and "
+                "compute it afterwards. Or use `predict_on_batch`."
+            )
+        return self.values
+
+
 def predict_step(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return _replaced(method(*args, **kwargs), _with_counts)
 
@@ -88,7 +107,24 @@ def _with_counts(part: Any) -> Any:
     rows, shape = numbering.rows_behind(part), numbering.shape_behind(part)
     if rows is not None:
         return _Rows(part, _length(part), rows[None])
-    return None if shape is None else _Coords(part, _length(part), shape[:1])
+    if shape is not None:
+        return _Coords(part, _length(part), shape[:1])
+    return _Derived(part, _length(part)) if _holds_numbers(part) else None
+
+
+def _holds_numbers(part: Any) -> bool:
+    """Whether a graph shows that a tensor holds the numbers of rows or samples in another form."""
+    if not tf.is_symbolic_tensor(part) or not part.shape.rank:
+        return False
+
+    def passes(op: tf.Operation) -> bool:
+        if op.type != "StridedSlice":
+            return op.type in _KEEP_NUMBERS
+        # Of `coords`, only the first column has the samples.
+        starts = tf.get_static_value(op.inputs[1])
+        return starts is not None and not starts.any()
+
+    return any(map(numbering.is_noted, ancestors(part, passes)))
 
 
 def _length(values: Any) -> tf.Tensor:
@@ -96,7 +132,7 @@ def _length(values: Any) -> tf.Tensor:
 
 
 def _joined(part: Any) -> Any:
-    if isinstance(part, _Rows | _Coords | _Shapes):
+    if isinstance(part, _Rows | _Coords | _Shapes | _Derived):
         return part.joined()
     if _is_grid(part) and len(part["shape"]) != part["coords"].shape[1]:
         raise ValueError(

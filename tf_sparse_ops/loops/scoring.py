@@ -1,5 +1,6 @@
 """Keeps padding out of the metrics, and makes the loss over points the same on several devices."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,7 +9,10 @@ import tensorflow as tf
 
 from tf_sparse_ops.layers.points.masks import point_mask_of, with_point_mask
 from tf_sparse_ops.loops.arguments import Call
+from tf_sparse_ops.loops.padding import tidied
 from tf_sparse_ops.loops.recognition import has_our_parts, losses_of
+from tf_sparse_ops.losses.box_overlap import BoxOverlap, are_boxes
+from tf_sparse_ops.losses.replicas import evened_out
 
 Method = Callable[..., Any]
 
@@ -18,23 +22,30 @@ _MEANS = ("sum_over_batch_size", "mean")
 
 def compute_metrics(method: Method, model: keras.Model, /, *args: Any, **kwargs: Any) -> Any:
     """The metrics leave out what the loss's `ignore_class` does, beside the points with no site."""
-    if all(_ignored_class(loss) is None for loss in losses_of(model)) or not has_our_parts(model):
+    if not has_our_parts(model):
         return method(model, *args, **kwargs)
     call = Call(method, model, *args, **kwargs)
-    masked = []
-    for loss, labels, output in _by_output(model, call["y"], call["y_pred"]):
-        counted = _counted_points(loss, labels, output)
-        masked.append(output if counted is None else with_point_mask(tf.identity(output), counted))
-    call.update(y_pred=keras.tree.pack_sequence_as(call["y_pred"], masked))
+    _tidy(model, call)
+    if any(_ignored_class(loss) is not None for loss in losses_of(model)):
+        masked = []
+        for loss, labels, output in _by_output(model, call["y"], call["y_pred"]):
+            counted = _counted_points(loss, labels, output)
+            masked.append(
+                output if counted is None else with_point_mask(tf.identity(output), counted)
+            )
+        call.update(y_pred=keras.tree.pack_sequence_as(call["y_pred"], masked))
     return call.run()
 
 
 def compute_loss(method: Method, model: keras.Model, /, *args: Any, **kwargs: Any) -> Any:
     """Weighs each replica by its share of the points, so that every point counts alike."""
-    replica = tf.distribute.get_replica_context()
-    if replica is None or replica.num_replicas_in_sync == 1 or not has_our_parts(model):
+    if not has_our_parts(model):
         return method(model, *args, **kwargs)
     call = Call(method, model, *args, **kwargs)
+    _tidy(model, call)
+    replica = tf.distribute.get_replica_context()
+    if replica is None or replica.num_replicas_in_sync == 1:
+        return call.run()
     outputs = call["y_pred"]
     given = _for_each_output(model, call["sample_weight"], outputs)
     weights = []
@@ -42,14 +53,35 @@ def compute_loss(method: Method, model: keras.Model, /, *args: Any, **kwargs: An
         given, _by_output(model, call["y"], outputs), strict=True
     ):
         counted = _counted_points(loss, labels, output)
+        if isinstance(loss, BoxOverlap) and labels is not None:
+            counted = are_boxes(labels) if counted is None else are_boxes(labels) & counted
         if counted is not None and getattr(loss, "reduction", _MEANS[0]) in _MEANS:
             own = tf.reduce_sum(tf.cast(counted, keras.config.floatx()))
             share = tf.math.divide_no_nan(own, replica.all_reduce("MEAN", own))
             weight = share if weight is None else share * tf.cast(weight, share.dtype)
         weights.append(weight)
-    if any(new is not old for new, old in zip(weights, given, strict=True)):
-        call.update(sample_weight=keras.tree.pack_sequence_as(outputs, weights))
-    return call.run()
+    if all(new is old for new, old in zip(weights, given, strict=True)):
+        return call.run()
+    call.update(sample_weight=keras.tree.pack_sequence_as(outputs, weights))
+    return evened_out(call.run())
+
+
+def _tidy(model: keras.Model, call: Call) -> None:
+    """Replaces only the tensors that change, so that each nest keeps the form it was given in."""
+    weights = _for_each_output(model, call["sample_weight"], call["y_pred"])
+    changes: dict[int, Any] = {}
+    for own, (loss, *pair) in zip(
+        weights, _by_output(model, call["y"], call["y_pred"]), strict=True
+    ):
+        before = (*pair, own)
+        changes |= {
+            id(a): b for a, b in zip(before, tidied(loss, *before), strict=True) if a is not b
+        }
+    # One tensor that serves several outputs might not suit them all once it is changed.
+    uses = Counter(map(id, [*weights, *_for_each_output(model, call["y"], call["y_pred"])]))
+    changes = {key: value for key, value in changes.items() if uses[key] <= 1}
+    for name in ("y", "y_pred", "sample_weight") if changes else ():
+        call.update(**{name: keras.tree.map_structure(lambda x: changes.get(id(x), x), call[name])})
 
 
 def update_on_counted_points(method: Method, metric: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -8,8 +8,13 @@ import tensorflow as tf
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.layers.points.masks import with_keras_mask
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
-from tf_sparse_ops.ops.boxes.box_sets import sides_of
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed, sides_of
 from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
+
+
+def are_boxes(rows: tf.Tensor) -> tf.Tensor:
+    """And not padding."""
+    return tf.reduce_all(tf.math.is_finite(rows), -1) & tf.reduce_all(sides_of(rows) > 0, -1)
 
 
 @serializable
@@ -35,9 +40,11 @@ class BoxOverlap(keras.losses.Loss):
         check_overlap_settings(mode, 0)
         self.mode = mode
 
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        return super().__call__(finely_placed(y_true, y_pred), y_pred, sample_weight)
+
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        is_box = tf.reduce_all(tf.math.is_finite(y_true), -1)
-        is_box &= tf.reduce_all(sides_of(y_true) > 0, -1)
+        is_box = are_boxes(y_true)
         true, predicted = (tf.where(is_box[..., None], boxes, 0) for boxes in (y_true, y_pred))
         function: Any = bbox_overlaps if y_true.shape[-1] == 4 else rotated_overlaps
         losses = tf.where(is_box, 1 - function(predicted, true, self.mode, aligned=True), 0)

@@ -73,6 +73,10 @@ class Int8Weights(GridLayer):
 
     def load_own_variables(self, store: Any) -> None:
         names = list(store.keys())
+        if _MARK not in names and self.is_of_int8_model:
+            raise ValueError(
+                "These are a float model's weights. Load them into a new, float model."
+            )
         if _MARK not in names or not self.built:
             super().load_own_variables(store)
             return

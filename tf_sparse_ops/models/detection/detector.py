@@ -11,6 +11,7 @@ import tensorflow as tf
 from tf_sparse_ops import layers
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.layers.points.training_checks import require_a_point_inside
+from tf_sparse_ops.losses.replicas import evened_out
 from tf_sparse_ops.metrics.average_precision import packed_boxes
 from tf_sparse_ops.models.blocks import Norm, resampling_block, submanifold_block
 from tf_sparse_ops.models.detection.box_code import CODE_SIZE, BoxCode, Proposals
@@ -210,7 +211,7 @@ class Detector(Network):
         loss = detection_loss(
             proposals, as_labels(y, self.classes), cell, self._unit, sample_weight
         )
-        loss = tf.cast(loss, keras.config.floatx())
+        loss = evened_out(tf.cast(loss, keras.config.floatx()))
         # Every replica adds the same penalties, and the replicas' gradients are summed.
         penalties = sum(tf.cast(tf.reduce_sum(extra), loss.dtype) for extra in self.losses)
         return loss + penalties / tf.distribute.get_strategy().num_replicas_in_sync

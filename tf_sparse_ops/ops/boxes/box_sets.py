@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.ops.plumbing.lineage import float64_sources, rounding_errors
@@ -54,14 +55,14 @@ def unrounded_boxes(boxes: tf.Tensor, name: str) -> tf.Tensor:
 def finely_placed(boxes: TensorLike, *beside: TensorLike) -> TensorLike:
     """`boxes`, behind a check that float32, if they or those `beside` have it, can place them.
 
-    This is for layers, whose inputs a `keras.Input` may have rounded without a trace.
+    This is for layers, losses and labels, where `keras.Input` or a data loader may have rounded
+    them without a trace.
     """
-    if not tf.is_tensor(boxes) or not boxes.dtype.is_floating or is_empty_list(boxes):
+    if all(getattr(given, "dtype", None) != np.float32 for given in (boxes, *beside)):
         return boxes
-    if boxes.shape[-1] not in (4, 5, 7):
+    boxes = as_tensor(boxes, "boxes")
+    if (boxes.shape.rank or 0) < 2 or boxes.shape[-1] not in (4, 5, 7):
         return boxes  # The op names the shapes that it takes.
-    if all(getattr(given, "dtype", None) != tf.float32 for given in (boxes, *beside)):
-        return boxes
     rows = tf.cast(boxes, tf.float32)
     sizes = tf.reduce_max(sides_of(rows), -1)
     errors = tf.reduce_max(tf.abs(rows[..., :2]), -1) * _ROUNDING_OF_FLOAT32

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
@@ -36,7 +37,7 @@ class Labels(NamedTuple):
 
 def as_box_batch(boxes: TensorLike) -> tf.Tensor:
     """`[B, N, 7]` in float64. A list of empty lists is a batch with no boxes."""
-    tensor = as_floats(boxes, "boxes", tf.float64)
+    tensor = as_floats(finely_placed(boxes), "boxes", tf.float64)
     if tensor.shape.rank == 2 and tensor.shape[1] == 0:
         tensor = tf.zeros([tf.shape(tensor)[0], 0, 7], tf.float64)
     if not tensor.shape.is_compatible_with([None, None, 7]):

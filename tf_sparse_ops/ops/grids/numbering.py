@@ -48,6 +48,10 @@ def shape_behind(coords: Any) -> tf.Tensor | None:
     return getattr(coords, _SHAPE, None)
 
 
+def is_noted(tensor: Any) -> bool:
+    return hasattr(tensor, _ROWS) or hasattr(tensor, _SHAPE)
+
+
 def renumbered(site: Any, first_rows: Any) -> Any:
     """Adds `first_rows[i]` to all of `site[i]` but its -1s."""
     if isinstance(site, tf.RaggedTensor):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import tensorflow as tf
 
 # Each row of their result comes from the same row of their inputs.
-_ELEMENTWISE = frozenset(
+ELEMENTWISE = frozenset(
     [
         "AddV2",
         "Cast",
@@ -21,7 +21,7 @@ _ELEMENTWISE = frozenset(
 )
 
 
-def _ancestors(tensor: tf.Tensor, passes: Callable[[tf.Operation], bool]) -> Iterator[tf.Tensor]:
+def ancestors(tensor: tf.Tensor, passes: Callable[[tf.Operation], bool]) -> Iterator[tf.Tensor]:
     """The tensor, and the inputs of each op on the way back that `passes`."""
     pending, seen = [tensor], {tensor.name}
     while pending:
@@ -34,7 +34,7 @@ def _ancestors(tensor: tf.Tensor, passes: Callable[[tf.Operation], bool]) -> Ite
 
 
 def depends_on_a_variable(tensor: tf.Tensor) -> bool:
-    return any(earlier.dtype == tf.resource for earlier in _ancestors(tensor, lambda op: True))
+    return any(earlier.dtype == tf.resource for earlier in ancestors(tensor, lambda op: True))
 
 
 def float64_sources(tensor: tf.Tensor) -> list[tf.Tensor]:
@@ -47,7 +47,7 @@ def float64_sources(tensor: tf.Tensor) -> list[tf.Tensor]:
         return []
     return [
         earlier.op.inputs[0]
-        for earlier in _ancestors(tensor, lambda op: op.type in _ELEMENTWISE)
+        for earlier in ancestors(tensor, lambda op: op.type in ELEMENTWISE)
         if earlier.op.type == "Cast"
         and (earlier.op.inputs[0].dtype, earlier.dtype) == (tf.float64, tf.float32)
         and earlier.shape.rank == tensor.shape.rank
