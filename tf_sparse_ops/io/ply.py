@@ -1,71 +1,180 @@
-"""PLY files, through plyfile. The points are the element `vertex`."""
+"""PLY files, as text or binary. The points are the element `vertex`."""
 
-import re
-import shutil
-import tempfile
+import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-import plyfile
 
+from tf_sparse_ops.io.cloud_file import RecordFile
+from tf_sparse_ops.io.ply_header import Element, Header
 from tf_sparse_ops.io.records import (
     Cloud,
-    chunks_of,
+    as_bytes,
     fitted,
-    require_single_values,
+    mapped_bytes,
+    require_count,
+    require_nothing_in,
     to_records,
+    write_array,
 )
-
-_HEADER = re.compile(rb"\Aply.*?^end_header[ \t\r]*\n", re.DOTALL | re.MULTILINE)
-_LONGEST_HEADER = 1 << 20
+from tf_sparse_ops.io.text_rows import TextRows, as_text, exact_type
 
 
-def _parse(path: Path) -> plyfile.PlyData:
-    """plyfile refuses spaces at the ends of a header's lines, and accents in its comments."""
-    with path.open("rb") as file:
-        found = _HEADER.match(file.read(_LONGEST_HEADER))
-        header = found[0] if found else b""
-        lines = header.decode("ascii", "backslashreplace").splitlines()
-        tidy = "".join(f"{line.rstrip()}\n" for line in lines).encode()
-        if header in (tidy, tidy.replace(b"\n", b"\r\n")):
-            return plyfile.PlyData.read(str(path), mmap="r")
-        with tempfile.TemporaryFile() as copy:
-            copy.write(tidy)
-            file.seek(len(header))
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            return plyfile.PlyData.read(copy, mmap="r")
+class File(RecordFile):
+    def __init__(self, path: Path) -> None:
+        self.path, self.header = path, Header.of(path)
+        self.count = self.header.vertex.size
+        form = _TextBody if self.header.is_text else _BinaryBody
+        self.body = form(self.header, mapped_bytes(path, self.header.size))
+        self.dtype = self.body.dtype
+
+    def records(self) -> np.ndarray:
+        return self.body.records
 
 
-def _open(path: Path) -> plyfile.PlyData:
-    ply = _parse(path)
-    if "vertex" not in ply:
-        raise ValueError(f"it has no element `vertex`, only {[part.name for part in ply]}.")
-    return ply
+def write(path: Path, cloud: Cloud, like: File | None) -> None:
+    header = Header() if like is None else like.header
+    old = np.zeros(0, header.vertex.record_type()) if like is None else like.records()
+    known = ["points"] if like is None else like.fields()
+    cloud = {n: v if n in known else _new_field(n, v, header) for n, v in cloud.items()}
+    records = to_records(cloud, old)
+    added = (records.dtype.names or ())[len(old.dtype.names or ()) :]
+    with path.open("wb") as file:
+        file.write(header.edited(len(records), [(name, records.dtype[name]) for name in added]))
+        if like is not None and len(records) == like.count:
+            like.body.copy(file, records)
+        elif header.is_text:
+            file.write(as_text(records))
+        else:
+            write_array(file, records)
 
 
-def read_chunks(path: Path, size: int) -> Iterator[Cloud]:
-    return chunks_of(_open(path)["vertex"].data, size)
+def _new_field(name: str, values: np.ndarray, header: Header) -> np.ndarray:
+    is_too_wide = values.dtype in (np.int64, np.uint64)  # PLY has no 64-bit integers.
+    dtype = np.dtype(f"{values.dtype.kind}4") if is_too_wide else values.dtype
+    return fitted(values, header.in_byte_order(dtype), name)
 
 
-def write(path: Path, cloud: Cloud, like: Path | None) -> None:
-    template = None if like is None else _open(like)
-    # PLY has no 64-bit integers.
-    narrowed = {
-        name: fitted(v, f"{v.dtype.kind}4", name) if v.dtype in (np.int64, np.uint64) else v
-        for name, v in cloud.items()
-    }
-    records = to_records(narrowed, None if template is None else template["vertex"].data)
-    require_single_values(records)
-    vertex = plyfile.PlyElement.describe(records, "vertex")
-    if template is None:
-        plyfile.PlyData([vertex]).write(path)
-        return
-    # Faces refer to points by their numbers, which hold only for the same points.
-    keeps_faces = len(records) == template["vertex"].count
-    template.elements = [
-        vertex,
-        *(part for part in template if part.name != "vertex" and keeps_faces),
-    ]
-    template.write(path)
+class _TextBody:
+    def __init__(self, header: Header, body: np.ndarray) -> None:
+        self._text, self._vertex = TextRows(body.tobytes()), header.vertex
+        declared = self._vertex.record_type()
+        self.dtype = np.dtype([(name, exact_type(declared[name])) for name in declared.names or ()])
+        sizes = [element.size for element in header.elements]
+        require_count(max(len(self._text) - sum(sizes) + self._vertex.size, 0), self._vertex.size)
+        start = sum(sizes[: header.elements.index(self._vertex)])
+        self._rows = range(start, start + self._vertex.size)
+        self._places = self._single_values if self._vertex.has_lists else None
+
+    def _single_values(self, words: list[bytes]) -> list[int]:
+        places, place = [], 0
+        for each in self._vertex.properties:
+            if each.length_type is None:
+                places.append(place)
+            place += 1 if each.length_type is None else 1 + int(words[place])
+        if place != len(words):
+            raise ValueError(f"a point has {len(words)} values, where {place} are declared.")
+        return places
+
+    @functools.cached_property
+    def records(self) -> np.ndarray:
+        return self._text.parse(self._rows, self.dtype, self._places)
+
+    def copy(self, file: BinaryIO, records: np.ndarray) -> None:
+        file.write(self._text.edited(self._rows, self.records, records, self._places))
+
+
+class _BinaryBody:
+    def __init__(self, header: Header, body: np.ndarray) -> None:
+        self._body, self._vertex, self.dtype = body, header.vertex, header.vertex.record_type()
+        end = 0
+        for element in header.elements:
+            start, end = end, _end_of(element, body, end)
+            if element is self._vertex:
+                self._start, self._end = start, end
+            elif element.name == "face" and element.size:
+                _require_first_face(element, body, start, self._vertex.size)
+        require_nothing_in(body[end:].tobytes(), self._vertex.size)
+
+    @functools.cached_property
+    def _layout_with_lists(self) -> tuple[np.ndarray, list[int]]:
+        """Which bytes of the points belong to no list, and where each point ends."""
+        rows = self._body[self._start : self._end]
+        is_single, ends = np.ones(len(rows), bool), []
+        for lists, end in _walk(self._vertex, rows, 0):
+            ends.append(end)
+            for place in lists:
+                is_single[place] = False
+        return is_single, ends
+
+    @functools.cached_property
+    def records(self) -> np.ndarray:
+        rows = self._body[self._start : self._end]
+        if self._vertex.has_lists:
+            rows = rows[self._layout_with_lists[0]]
+        return rows.view(self.dtype)
+
+    def copy(self, file: BinaryIO, records: np.ndarray) -> None:
+        rows = records
+        if self._vertex.has_lists:
+            is_single, ends = self._layout_with_lists
+            own, added = np.split(as_bytes(records), [self.dtype.itemsize], 1)
+            rows = np.array(self._body[self._start : self._end])
+            rows[is_single] = own.ravel()
+            rows = np.insert(rows, np.repeat(np.array(ends, int), added.shape[1]), added.ravel())
+        for part in (self._body[: self._start], rows, self._body[self._end :]):
+            write_array(file, part)
+
+
+def _require_first_face(faces: Element, body: np.ndarray, start: int, points: int) -> None:
+    """With a wrong count of points, the faces are read out of step, and may still end in place."""
+    lists = [each for each in faces.properties if each.length_type is not None]
+    for each, place in zip(lists, next(_walk(faces, body, start))[0], strict=True):
+        if each.name in ("vertex_indices", "vertex_index") and each.length_type is not None:
+            corners = body[place][each.length_type.itemsize :].view(each.dtype)
+            if len(corners) < 3 or corners.min() < 0 or corners.max() >= points:
+                raise ValueError(f"it is damaged: its first face is not among its {points} points.")
+
+
+def _end_of(element: Element, body: np.ndarray, start: int) -> int:
+    """Where an element ends in a binary body, which must hold all of it."""
+    if not element.has_lists or not element.size:
+        size = element.record_type().itemsize
+        if start + element.size * size > len(body):
+            raise ValueError(
+                f"it is cut short: its header declares {element.size} of `{element.name}`, but "
+                f"it has {(len(body) - start) // size}."
+            )
+        return start + element.size * size
+    # Usually all rows are like the first, as triangles are, and need not be walked.
+    lists, first_end = next(_walk(element, body, start))
+    end = start + element.size * (first_end - start)
+    if end <= len(body):
+        rows = body[start:end].reshape(element.size, -1)
+        widths = [p.length_type.itemsize for p in element.properties if p.length_type is not None]
+        lengths = [rows[:, s.start - start :][:, :w] for s, w in zip(lists, widths, strict=True)]
+        if all((length == length[0]).all() for length in lengths):
+            return end
+    return max(end for _, end in _walk(element, body, start))
+
+
+def _walk(element: Element, body: np.ndarray, place: int) -> Iterator[tuple[list[slice], int]]:
+    """For each row: where its lists lie, with their lengths, and where it ends."""
+    data = body.data
+    for _ in range(element.size):
+        lists = []
+        for each in element.properties:
+            start = place
+            if each.length_type is None:
+                place += each.dtype.itemsize
+                continue
+            place += each.length_type.itemsize
+            is_big = each.length_type.byteorder == ">"
+            length = int.from_bytes(data[start:place], "big" if is_big else "little")
+            place += length * each.dtype.itemsize
+            lists.append(slice(start, place))
+        if place > len(body):
+            raise ValueError(f"it is cut short in its element `{element.name}`.")
+        yield lists, place

@@ -1,44 +1,61 @@
-"""The .bin files of KITTI and nuScenes: float32 rows with no header.
+""".bin files: rows of float32 with no header, as KITTI, nuScenes, Lyft and Waymo are kept."""
 
-Only the name tells the two apart. nuScenes' end in .pcd.bin.
-"""
-
-from collections.abc import Iterator
+import numbers
 from pathlib import Path
 
 import numpy as np
 
-from tf_sparse_ops.io.records import AXES, Cloud, chunks_of, to_records
+from tf_sparse_ops.io.cloud_file import Columns, RecordFile
+from tf_sparse_ops.io.records import AXES, Cloud, to_records, write_array
+
+_KITTI = (*AXES, "intensity")
+_NUSCENES = (*_KITTI, "ring")
+_CURE = "State its columns, with `columns` in Python or with --columns."
 
 
-def _row_type(path: Path) -> np.dtype:
-    is_nuscenes = path.name.lower().endswith(".pcd.bin")
-    fields = ("intensity", "ring") if is_nuscenes else ("intensity",)
-    return np.dtype([(name, "<f4") for name in (*AXES, *fields)])
+class File(RecordFile):
+    def __init__(self, path: Path, columns: Columns) -> None:
+        names, size = _names_of(path, columns), path.stat().st_size
+        self.path, self.dtype = path, np.dtype([(name, "<f4") for name in names])
+        self.count, rest = divmod(size, self.dtype.itemsize)
+        if rest:
+            raise ValueError(
+                f"it is cut short, or its rows are not {names}: its {size} bytes are no multiple "
+                f"of {self.dtype.itemsize}. {_CURE}"
+            )
+        if columns is None and names == _KITTI:
+            fourth = self.records()["intensity"]
+            is_outside = (fourth < 0) | (fourth > 1)
+            if is_outside.any():
+                raise ValueError(
+                    "it does not have KITTI's form, in which every fourth value is from 0 to 1: "
+                    f"one is {fourth[is_outside][0]}. {_CURE}"
+                )
+
+    def records(self) -> np.ndarray:
+        return np.memmap(self.path, self.dtype, "r")
 
 
-def _records(path: Path) -> np.ndarray:
-    row, size = _row_type(path), path.stat().st_size
-    if size % row.itemsize:
+def _names_of(path: Path, columns: Columns) -> tuple[str, ...]:
+    usual = _NUSCENES if path.name.lower().endswith(".pcd.bin") else _KITTI
+    if columns is None:
+        return usual
+    if not isinstance(columns, int | numbers.Integral):
+        return tuple(columns)
+    count = int(columns)
+    if count < len(AXES):
+        raise ValueError(f"`columns` must be at least 3, but is {count}.")
+    return (*usual[:count], *(f"column_{index}" for index in range(len(usual), count)))
+
+
+def write(path: Path, cloud: Cloud, like: File | None) -> None:
+    names = _names_of(path, None)
+    template = np.zeros(0, [(name, "<f4") for name in names]) if like is None else like.records()
+    records = to_records(cloud, template)
+    if records.dtype != template.dtype or len(records) == 0:
         raise ValueError(
-            f"it is cut short, or its rows are not {row.names}: its {size} bytes are no multiple "
-            f"of {row.itemsize}. The name of a file from nuScenes must end in .pcd.bin."
+            f"it holds at least one row of {template.dtype.names}, but the cloud has "
+            f"{len(records)} of {records.dtype.names}."
         )
-    return np.memmap(path, row, "r")
-
-
-def read_chunks(path: Path, size: int) -> Iterator[Cloud]:
-    return chunks_of(_records(path), size)
-
-
-def write(path: Path, cloud: Cloud, like: Path | None) -> None:
-    given, row = to_records(cloud, None if like is None else _records(like)), _row_type(path)
-    names = given.dtype.names or ()
-    if not set(names) <= set(row.names or ()) or len(given) == 0:
-        raise ValueError(
-            f"it holds at least one row of {row.names}, but the cloud has {len(given)} of {names}."
-        )
-    records = np.zeros(len(given), row)
-    for name in names:
-        records[name] = given[name]
-    records.tofile(path)
+    with path.open("wb") as file:
+        write_array(file, records)

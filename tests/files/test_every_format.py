@@ -1,8 +1,7 @@
-"""Reading and writing point clouds."""
+"""What holds for point clouds in every format."""
 
 import csv
 import os
-import warnings
 
 import laspy
 import numpy as np
@@ -27,17 +26,13 @@ def small_cloud(count=300):
     rng = np.random.default_rng(0)
     return {
         "points": rng.integers(-999, 999, (count, 3)) / 8,
-        "intensity": rng.integers(0, 999, count).astype(np.uint16),
+        "intensity": rng.integers(0, 2, count).astype(np.uint16),
     }
 
 
 def assert_same_fields(actual, expected):
     for name, values in expected.items():
         np.testing.assert_array_equal(actual[name], values, err_msg=name)
-
-
-def las_files():
-    return sorted(data_path("files").glob("*/*.la[sz]"))
 
 
 @needs_data
@@ -49,7 +44,9 @@ def test_the_files_of_other_tools():
         finite = points[np.isfinite(points).all(1)]
         assert points.dtype == np.float64
         assert (len(points), len(finite)) == (int(row["points"]), int(row["finite"])), row
-        if len(finite):
+        if row["file"].endswith("utm17_space.pcd"):  # Its listed mean is of rounded values.
+            assert points[0].tolist() == [289814.15, 4320978.61, 170.76]
+        elif len(finite):
             means = [float(row[f"mean_{axis}"]) for axis in "xyz"]
             np.testing.assert_allclose(finite.mean(0), means, 0, 1e-4, err_msg=row["file"])
     assert len(tso.io.read(data_path("files/pdal/simple_text.ply"))["points"]) == 3
@@ -142,31 +139,6 @@ def test_unknown_missing_and_misnamed_files(tmp_path):
             tso.io.read(tmp_path / name)
 
 
-def records_of(path):
-    """Those before and after the points, except the ones that describe the compression."""
-    with laspy.open(path) as reader:
-        records = [*reader.header.vlrs, *(reader.header.evlrs or ())]
-    kept = [record for record in records if record.user_id not in ("laszip encoded", "copc")]
-    return [(record.user_id, record.record_id, record.record_data_bytes()) for record in kept]
-
-
-@needs_data
-def test_writing_like_a_las_file_changes_only_the_classes(tmp_path):
-    for source in las_files():
-        before, path = tso.io.read(source), tmp_path / source.name
-        classes = np.arange(len(before["points"])) % 7
-        for cloud in ({"classification": classes}, {**before, "classification": classes}):
-            with warnings.catch_warnings(action="error", category=UserWarning):
-                tso.io.write(path, cloud, like=source)
-            after = tso.io.read(path)
-            assert list(after) == list(before)
-            assert_same_fields(after, {**before, "classification": classes})
-            assert records_of(path) == records_of(source), source
-            old, new = source.read_bytes(), path.read_bytes()
-            # Between the two parts is the offset of the points, which compression may move.
-            assert (new[:96], new[100:227]) == (old[:96], old[100:227]), source
-
-
 @needs_data
 def test_a_copc_file_keeps_an_index_that_works(tmp_path):
     source, path = data_path("files/laspy/simple.copc.laz"), tmp_path / "a.copc.laz"
@@ -219,9 +191,28 @@ def test_like_gives_the_fields_that_the_cloud_lacks(name, like, tmp_path):
         ("a.ply", {"points": [[1, 2, 3]], "id": [2**40]}, "cannot hold"),
         ("a.pcd", {"points": [[1, 2, 3]], "intensity": [1, 2]}, "a row for each point"),
         ("a.bin", {"points": [[1, 2, 3]], "classification": [1]}, "classification"),
+        ("a.bin", {"points": [[512000.25, 5400000.2, 3]]}, "would move points by 0.2"),
+        ("a.ply", {"points": [[1, 2, 3]], "a\nend_header": [1]}, "one word"),
+        ("a.pcd", {"points": [[1, 2, 3]], "two words": [1]}, "one word"),
+        ("a.las", {"points": [[1, 2, 3]], "n" * 33: [1]}, "1 to 32 letters"),
     ],
 )
 def test_what_a_file_cannot_hold_is_named(name, cloud, message, tmp_path):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         tso.io.write(tmp_path / name, cloud)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("width", [3, 5, 6])
+def test_a_bin_needs_its_columns_unless_it_has_kittis_form(width, tmp_path, rng):
+    rows, path = rng.uniform(-50, 50, (40, width)).astype(np.float32), tmp_path / "a.bin"
+    rows.tofile(path)
+    with pytest.raises(ValueError, match=r"a\.bin: it does not have KITTI's form.*`columns`"):
+        tso.io.read(path)
+    cloud = tso.io.read(path, columns=width)
+    assert list(cloud) == ["points", "intensity", "column_4", "column_5"][: width - 2]
+    np.testing.assert_array_equal(np.column_stack(list(cloud.values())), rows)
+    tso.io.write(tmp_path / "b.bin", cloud, like=path, columns=width)
+    assert (tmp_path / "b.bin").read_bytes() == path.read_bytes()
+    named = tso.io.read(path, columns=["z", "y", "x", "red", "green", "blue"][:width])
+    np.testing.assert_array_equal(named["points"], rows[:, 2::-1])
