@@ -13,7 +13,7 @@ from tf_sparse_ops.models.blocks import Norm, Stack, linear_block
 from tf_sparse_ops.models.network import Network, checked_pair, checked_point_shapes
 from tf_sparse_ops.models.point_rows import PointRows
 from tf_sparse_ops.models.unet import UNet
-from tf_sparse_ops.ops.grids.pool import max_pool
+from tf_sparse_ops.ops.grids.pool import avg_pool, max_pool
 from tf_sparse_ops.ops.plumbing.checks import Sizes
 from tf_sparse_ops.ops.points.cloud import as_positions
 from tf_sparse_ops.ops.points.features import to_points
@@ -38,6 +38,10 @@ class Segmenter(Network):
         voxel_size: A number, or x, y and z.
         fields: For each feature, its name in a file, and its mean and standard deviation. The model
             takes the values as they are in the file. One that is not finite counts as the mean.
+        relative: Groups of fields that have no fixed scale, such as `[["intensity"], ["red",
+            "green", "blue"]]`. A value v counts as `(v - m) / (v + m)`, where m is its group's mean
+            over 3 x 3 columns of 9 voxels, so a sensor's gain cancels. They must not be negative.
+        in_metres: It takes positions in metres, so the commands convert each file's to those.
         channels: As in `UNet`.
         blocks: As in `UNet`.
         momentum: Of batch norm's moving statistics.
@@ -47,7 +51,16 @@ class Segmenter(Network):
     (None, None, 3)
     """
 
-    settings = ("classes", "voxel_size", "fields", "channels", "blocks", "momentum")
+    settings = (
+        "classes",
+        "voxel_size",
+        "fields",
+        "relative",
+        "in_metres",
+        "channels",
+        "blocks",
+        "momentum",
+    )
 
     def __init__(
         self,
@@ -55,6 +68,8 @@ class Segmenter(Network):
         voxel_size: Any,
         fields: Sequence[tuple[str, float, float]] = (),
         *,
+        relative: Sequence[Sequence[str]] = (),
+        in_metres: bool = False,
         channels: Sequence[int] = (16, 32, 48, 64),
         blocks: Sizes = 1,
         momentum: float = 0.98,
@@ -68,6 +83,13 @@ class Segmenter(Network):
             raise ValueError(
                 "`classes` must not be empty, and each field's deviation must be above 0, but they "
                 f"are {classes} and {fields}."
+            )
+        self.relative, self.in_metres = tuple(map(tuple, relative)), bool(in_metres)
+        names = self.relative_names
+        if len(set(names) & set(self.field_names)) != len(names) or () in self.relative:
+            raise ValueError(
+                f"`relative` must be lists of names from {self.field_names}, each at most once, "
+                f"but is {relative!r}."
             )
         shared, norm = self.shared_settings(), Norm(momentum, synchronized=False)
         self.voxelize = layers.Voxelize(voxel_size, offsets=True, name="voxelize", **shared)
@@ -83,10 +105,14 @@ class Segmenter(Network):
     def field_names(self) -> list[str]:
         return [name for name, _, _ in self.fields]
 
+    @property
+    def relative_names(self) -> list[str]:
+        return [name for group in self.relative for name in group]
+
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         points, features = checked_pair(inputs, self.name)
         points = tf.cast(as_positions(points), tf.float64)
-        own = [self._standardized(features), self._heights(points)]
+        own = [self._rescaled(points, features), self._heights(points)]
         own = tf.concat([tf.cast(part, self.variable_dtype) for part in own], -1)
         voxels, site = self.voxelize(points, own)
         rows = PointRows(voxels, site)
@@ -94,10 +120,33 @@ class Segmenter(Network):
         both = tf.concat([context, tf.cast(rows.take(own), context.dtype)], 1)
         return rows.padded(self.head(rows.grid(both), training=training))
 
-    def _standardized(self, features: tf.Tensor) -> tf.Tensor:
+    def _rescaled(self, points: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
         means, spreads = np.reshape([field[1:] for field in self.fields], (-1, 2)).T
-        values = (tf.cast(features, self.variable_dtype) - means) * (1 / spreads)
+        given = tf.cast(features, self.variable_dtype)
+        values = (given - means) * (1 / spreads)
+        if self.relative:
+            columns = [values[..., index : index + 1] for index in range(len(self.fields))]
+            for group in self.relative:
+                indices = [self.field_names.index(name) for name in group]
+                own = [given[..., index : index + 1] for index in indices]
+                mean = self._mean_nearby(points, own)
+                for index, column in zip(indices, own, strict=True):
+                    columns[index] = (column - mean) / (tf.abs(column) + mean)
+            values = tf.concat(columns, -1)
         return tf.where(tf.math.is_finite(values), values, 0)
+
+    def _mean_nearby(self, points: tf.Tensor, columns: Sequence[tf.Tensor]) -> tf.Tensor:
+        """Of the columns' magnitudes, at the points that have a value in all of them."""
+        brightness = sum(map(tf.abs, columns[1:]), tf.abs(columns[0])) / len(columns)
+        has_value = tf.math.is_finite(brightness)
+        terms = [tf.where(has_value, brightness, 0), tf.cast(has_value, brightness.dtype)]
+        side = _COLUMN_SIDES[-1] * np.broadcast_to(self.voxel_size, 3)[:2]
+        has_height = tf.math.is_finite(points[..., 2])
+        sums, site = voxelize(
+            points[..., :2], tf.concat(terms, -1), side, mask=has_height, reduce="sum"
+        )
+        nearby = to_points(avg_pool(sums, 3, strides=1, padding="same", target=sums), site)
+        return nearby[..., :1] / nearby[..., 1:]
 
     def _heights(self, points: tf.Tensor) -> tf.Tensor:
         """Each is squeezed into [0, 1), once for small heights and once for large ones."""
