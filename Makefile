@@ -34,7 +34,8 @@ demo: build
 	rm -rf out/demo
 	$(BIN)/python examples/scenes.py out/demo
 	$(BIN)/tso train out/demo/train --test out/demo/test --out out/demo/model.keras --steps 300
-	$(BIN)/tso predict out/demo/model.keras out/demo/test --out out/demo/classified
+	$(BIN)/tso evaluate out/demo/model.keras out/demo/test --json out/demo/scores.json
+	$(BIN)/tso predict out/demo/model.keras out/demo/test --out out/demo/classified --confidence
 
 PYTEST = -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
 # Every op, and of whole models what the device can change: placement, fitting and export.

@@ -3,22 +3,26 @@
 import contextlib
 import io
 import itertools
+import json
 import resource
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import keras
+import laspy
 import numpy as np
+import pyproj
 
 import tf_sparse_ops as tso
 from benchmarks import workloads
+from benchmarks.survey_flaws import flawed_copies
 from tf_sparse_ops.command.main import main
-from tf_sparse_ops.survey import classify
+from tf_sparse_ops.survey import models
 
 TILE_METRES, COPIES = 50, 5
-SCORED_CLASSES = range(1, 7)
 
 
 def _run(*arguments: object) -> None:
@@ -45,15 +49,32 @@ def quantize(folder: str) -> None:
     tso.quantize(model, inputs).save(Path(folder, "int8.keras"))
 
 
-def ious(folder: str, model: str) -> list[float]:
-    """Of each scored class, on the test tile."""
-    [source], out = _tiles("test"), Path(folder, model)
-    _run("predict", out.with_suffix(".keras"), source, "--out", out)
-    truth, found = (tso.io.read(path)["classification"] for path in (source, out / source.name))
-    return [
-        np.sum((truth == c) & (found == c)) / np.sum((truth == c) | (found == c))
-        for c in SCORED_CLASSES
-    ]
+def scores(folder: str, model: str, files: str, *options: str) -> dict[str, Any]:
+    """The JSON of `tso evaluate`. `files` is a path in the reference data, or a whole one."""
+    result = Path(folder, "scores.json")
+    paths = Path(folder, f"{model}.keras"), workloads.data_folder() / files
+    _run("evaluate", *paths, "--json", result, *options)
+    return json.loads(result.read_text())
+
+
+def scores_with_flaws(folder: str) -> dict[str, dict[str, Any]]:
+    """Of the float model, on copies of the test tile."""
+    [source], copies = _tiles("test"), Path(folder, "flawed")
+    copies.mkdir()
+    for name, cloud in flawed_copies(tso.io.read(source)):
+        tso.io.write(copies / f"{name}.laz", cloud, like=source)
+    _write_in_feet(source, copies / "in feet.laz")
+    files = scores(folder, "float32", str(copies), "--separate")["files"]
+    return {name.removesuffix(".laz"): own for name, own in files.items()}
+
+
+def _write_in_feet(source: Path, path: Path) -> None:
+    las = laspy.read(source)
+    positions = las.xyz / 0.3048
+    las.header.add_crs(pyproj.CRS.from_epsg(2994))  # One of Oregon's, which is in feet.
+    las.header.offsets = las.points.offsets = positions.min(0).round()
+    las.xyz = positions
+    las.write(path)
 
 
 def prepare(folder: str, side: int) -> None:
@@ -71,20 +92,21 @@ def prepare(folder: str, side: int) -> None:
 
 def predict(folder: str, side: int) -> tuple[float, float, float]:
     """Seconds without loading and tracing the model, millions of points, and the peak in MB."""
-    files, load, loading = Path(folder, str(side)), classify.LoadedModel.__init__, []
+    files, load, loading = Path(folder, str(side)), models.LoadedModel.__init__, []
 
-    def timed_load(model: classify.LoadedModel, path: Path) -> None:
+    def timed_load(model: models.LoadedModel, path: Path) -> None:
         start = time.perf_counter()
         load(model, path)
+        assert model.halo is not None  # Asking for it traces the model.
         loading.append(time.perf_counter() - start)
 
     with (
         tempfile.TemporaryDirectory() as out,
-        mock.patch.object(classify.LoadedModel, "__init__", timed_load),
+        mock.patch.object(models.LoadedModel, "__init__", timed_load),
     ):
         start = time.perf_counter()
         _run("predict", Path(folder, "float32.keras"), files, "--out", out)
         seconds = time.perf_counter() - start - sum(loading)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-        count = sum(len(tso.io.read(path)["points"]) for path in Path(out).iterdir())
+        count = sum(len(tso.io.read(path)["points"]) for path in Path(out).glob("*.laz"))
     return seconds, count / 1e6, peak

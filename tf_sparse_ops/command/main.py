@@ -3,11 +3,11 @@
 import argparse
 from collections.abc import Sequence
 
-from tf_sparse_ops.command import predict, train
+from tf_sparse_ops.command import evaluate, predict, train
 from tf_sparse_ops.command.check import main as check
 
 # Each module has a `SUMMARY`, `add_arguments(parser)`, and `run(options)` for the exit status.
-SUBCOMMANDS = {"train": train, "predict": predict, "check": check}
+SUBCOMMANDS = {"train": train, "evaluate": evaluate, "predict": predict, "check": check}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

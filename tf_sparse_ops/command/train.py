@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from tf_sparse_ops.command.arguments import add_tile_arguments, positive_int, with_plain_errors
+from tf_sparse_ops.command import arguments
 from tf_sparse_ops.layers.points.voxelize import checked_voxel_size
-from tf_sparse_ops.survey.classify import Settings
 from tf_sparse_ops.survey.folders import list_files
 from tf_sparse_ops.survey.train import STEPS, Recipe, train_files
 
@@ -16,29 +15,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", type=Path, metavar="FILES", help="classified files, or folders of them")
     add("--out", required=True, type=Path, metavar="MODEL", help="the .keras file to write")
-    add("--test", nargs="+", type=Path, default=[], metavar="FILES", help="files to score it on")
-    add("--label", type=str.lower, metavar="FIELD", help="the field that holds the classes")
+    arguments.add_list(parser, "--test", type=Path, metavar="FILES", help="files to score it on")
+    add("--from", dest="base", type=Path, metavar="MODEL", help="start from this model's weights")
+    arguments.add_label_arguments(parser)
     add(
         "--features",
         nargs="*",
+        action="extend",
         type=str.lower,
         metavar="FIELD",
         help="default: the intensity, returns and colour that every file has",
     )
-    add("--ignore", nargs="+", type=int, default=[], metavar="CLASS", help="count as unlabelled")
     add(
         "--voxel-size",
         nargs="+",
         type=float,
         metavar="SIZE",
-        help="one number, or x y z (default: from the density)",
+        help="in metres: one number, or x y z (default: from the density)",
     )
-    add("--steps", type=positive_int, default=STEPS, help=f"default: {STEPS}")
+    add("--steps", type=arguments.positive_int, default=STEPS, help=f"default: {STEPS}")
     add("--seed", type=int, default=0)
-    add_tile_arguments(parser)
+    arguments.add_file_arguments(parser, "rename the files' classes as they are read")
 
 
-@with_plain_errors
+@arguments.with_plain_errors
 def run(options: argparse.Namespace) -> None:
     size = options.voxel_size
     if size is not None:
@@ -46,7 +46,16 @@ def run(options: argparse.Namespace) -> None:
             raise ValueError(f"--voxel-size takes one number or three, but got {size}.")
         size = checked_voxel_size(size[0] if len(size) == 1 else size)
     recipe = Recipe(
-        options.label, options.features, options.ignore, size, options.steps, options.seed
+        stated=arguments.stated_in(options),
+        base=options.base,
+        label=options.label,
+        features=options.features,
+        without=options.without,
+        renames=arguments.renames_in(options),
+        ignored=options.ignore,
+        voxel_size=size,
+        steps=options.steps,
+        seed=options.seed,
     )
-    settings = Settings(options.tile_points, options.separate)
-    train_files(list_files(options.files), list_files(options.test), options.out, recipe, settings)
+    files, tests = list_files(options.files), list_files(options.test)
+    train_files(files, tests, options.out, recipe, arguments.settings_in(options))

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tf_sparse_ops.models.segmenter import Segmenter
+from tf_sparse_ops.survey import flaws
 from tf_sparse_ops.survey.census import Census
-from tf_sparse_ops.survey.spill import UNLABELLED, Spill
+from tf_sparse_ops.survey.fields import UNLABELLED
+from tf_sparse_ops.survey.spill import Spill
 from tf_sparse_ops.tiles.plan import Box
 
 CROPS, CROP_POINTS = 3, 8000
@@ -20,46 +23,50 @@ class Crops:
         # Rare classes are at the centre of more crops than their share.
         roots = np.sqrt(list(census.counts.values()))
         self._chances = roots / roots.sum()
-        self._radii = [_likely_radius(spill) for spill in spills]
+        self._spacings = [spill.spacing() for spill in spills]
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, count: int = CROP_POINTS) -> np.ndarray:
         """The records nearest to a labelled point, which is moved to the origin."""
         centres = self._census.centres[rng.choice(self._classes, p=self._chances)]
         number, *centre = centres[rng.integers(len(centres))]
-        spill, radius = self._spills[int(number)], self._radii[int(number)]
+        spill = self._spills[int(number)]
+        radius = 0.6 * np.sqrt(count) * self._spacings[int(number)]  # Likely to hold enough.
         farthest = np.nanmax(np.abs([spill.lows - centre, spill.highs - centre])[..., :2])
         while True:
             _, records = spill.within(Box(centre, centre).grown(np.array([radius, radius, np.inf])))
-            if len(records) >= CROP_POINTS or radius > farthest:
+            if len(records) >= count or radius > farthest:
                 break
             radius *= 1.5
         records["points"] -= centre
         distances = records["points"][:, 0] ** 2 + records["points"][:, 1] ** 2
-        count = min(CROP_POINTS, len(records))
+        count = min(count, len(records))
         return records.take(np.sort(np.argpartition(distances, count - 1)[:count]))
 
-    def batch(self, step: int, shift: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Padded points, features and class numbers. Crops are turned, mirrored and shifted."""
+    def batch(self, step: int, model: Segmenter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Padded points, features and class numbers."""
         rng = np.random.default_rng([self._seed, step])
-        crops = [self.draw(rng) for _ in range(CROPS)]
+        crops = [self._varied(model, rng) for _ in range(CROPS)]
         batch = np.zeros((CROPS, max(map(len, crops))), crops[0].dtype)
         batch["points"], batch["label"] = np.nan, UNLABELLED
         for padded, crop in zip(batch, crops, strict=True):
-            x, y, z = crop["points"].T
-            turned = (x + 1j * y * rng.choice([-1, 1])) * np.exp(2j * np.pi * rng.random())
-            turned *= rng.uniform(0.9, 1.1)  # Not the height, by which some classes are defined.
-            crop["points"] = np.stack([turned.real, turned.imag, z], 1) + rng.uniform(0, shift, 3)
             padded[: len(crop)] = crop
         numbers = np.searchsorted(self._classes, batch["label"])
         return batch["points"], batch["features"], np.where(batch["label"] < 0, UNLABELLED, numbers)
 
+    def _varied(self, model: Segmenter, rng: np.random.Generator) -> np.ndarray:
+        """A crop with flaws, which is turned, mirrored and shifted."""
+        thinning, voxel_size = flaws.thinning(rng), float(np.max(model.voxel_size))
+        # A thinned crop is wider too, so that it keeps enough points to count in the loss.
+        crop = self.draw(rng, int(CROP_POINTS * np.sqrt(thinning)))
+        is_centre = ~crop["points"].any(1)  # It has a label, so the loss always has a point.
+        crop = crop[(rng.random(len(crop)) * thinning < 1) | is_centre]
+        crop = flaws.with_noise(crop, voxel_size, rng)
+        flaws.lose_features(crop, model.field_names, rng)
 
-def _likely_radius(spill: Spill) -> float:
-    """Half the side of a square that holds a few more points than a crop, if they are even."""
-    is_used = ~np.isnan(spill.lows[:, 0])
-    if not is_used.any():
-        return 1.0
-    # The outermost blocks are left out, since one stray point would widen the extent without end.
-    low = np.quantile(spill.lows[is_used, :2], 0.02, 0, method="nearest")
-    extent = np.quantile(spill.highs[is_used, :2], 0.98, 0, method="nearest") - low
-    return 0.6 * np.sqrt(extent.prod() * CROP_POINTS / spill.size) or 1.0
+        x, y, z = crop["points"].T
+        turned = (x + 1j * y * rng.choice([-1, 1])) * np.exp(2j * np.pi * rng.random())
+        turned *= rng.uniform(0.9, 1.1)  # Not the height, by which some classes are defined.
+        # A shift within the coarsest voxel moves the points against every level's lattice.
+        shift = rng.uniform(0, voxel_size * 2 ** len(model.channels), 3)
+        crop["points"] = np.stack([turned.real, turned.imag, z], 1) + shift
+        return crop

@@ -1,10 +1,11 @@
 """Trains a model in steps, and can stop and go on without changing the result."""
 
 import contextlib
+import os
 import signal
-import sys
 import threading
 import time
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,11 @@ import tensorflow as tf
 from tf_sparse_ops.io.files import replacing
 from tf_sparse_ops.losses import LovaszSoftmax
 from tf_sparse_ops.models.segmenter import Segmenter
+from tf_sparse_ops.survey.classify import progress_bar
 from tf_sparse_ops.survey.crops import Crops
-from tf_sparse_ops.survey.spill import UNLABELLED
+from tf_sparse_ops.survey.fields import UNLABELLED
 
-_LEARNING_RATE = 1e-2
+LEARNING_RATE, FINE_TUNING_RATE = 1e-2, 3e-3
 _WEIGHT_DECAY = 0.05
 _LARGEST_CLASS_WEIGHT = 10  # Beside the commonest class's 1.
 _SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -30,6 +32,14 @@ class Checkpoint:
 
     def __init__(self, path: Path, recipe: str) -> None:
         self.path, self._recipe = path, recipe
+
+    def problems(self) -> list[str]:
+        if zipfile.is_zipfile(self.path):
+            with zipfile.ZipFile(self.path) as saved:
+                if "recipe.npy" in saved.namelist():
+                    return []
+        in_the_way = f"{self.path} is no checkpoint, and is not replaced. Choose another --out."
+        return [in_the_way] if os.path.lexists(self.path) else []
 
     def save(self, variables: Sequence[Any], step: int) -> None:
         with replacing(self.path) as unfinished:
@@ -50,12 +60,17 @@ class Checkpoint:
 
 
 def fit(
-    model: Segmenter, crops: Crops, counts: Sequence[int], steps: int, checkpoint: Checkpoint
+    model: Segmenter,
+    crops: Crops,
+    counts: Sequence[int],
+    steps: int,
+    highest_rate: float,
+    checkpoint: Checkpoint,
 ) -> None:
     """On Ctrl-C it finishes its step, saves the checkpoint, and raises `KeyboardInterrupt`."""
     warmup = steps // 20
     rate = keras.optimizers.schedules.CosineDecay(
-        0.0, steps - warmup, warmup_target=_LEARNING_RATE, warmup_steps=warmup
+        0.0, steps - warmup, warmup_target=highest_rate, warmup_steps=warmup
     )
     optimizer = keras.optimizers.AdamW(rate, _WEIGHT_DECAY)
     optimizer.build(model.trainable_weights)
@@ -63,25 +78,18 @@ def fit(
     first_step = checkpoint.restore(variables)
     train_step = _step_function(model, optimizer, np.array(counts))
 
-    # A shift within the coarsest voxel moves the points against every level's lattice.
-    shift = np.max(model.voxel_size) * 2 ** len(model.channels)
-    progress, saved_at = keras.utils.Progbar(steps, interval=_progress_interval()), time.monotonic()
+    progress, saved_at = progress_bar(steps, "step"), time.monotonic()
     with _deferred_interrupt() as interrupted:
         for step in range(first_step, steps):
-            progress.update(step + 1, [("loss", float(train_step(*crops.batch(step, shift))))])
+            progress.update(step + 1, [("loss", float(train_step(*crops.batch(step, model))))])
             must_stop = interrupted.is_set()
             is_due = time.monotonic() > saved_at + _SECONDS_BETWEEN_CHECKPOINTS
             if must_stop or is_due or step + 1 == steps:
                 checkpoint.save(variables, step + 1)
                 saved_at = time.monotonic()
             if must_stop:
-                print(f"\nStopped after step {step + 1}. Run the same command to go on.")
+                print(f"\nSaved the state after step {step + 1}.")
                 raise KeyboardInterrupt
-
-
-def _progress_interval() -> float:
-    """In a log file, each update is a line."""
-    return 0.2 if sys.stdout.isatty() else 5.0
 
 
 def _step_function(model: Segmenter, optimizer: Any, counts: np.ndarray) -> Callable[..., Any]:

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tf_sparse_ops.io.files import FORMATS
+from tf_sparse_ops.survey.sources import listed
 
 _WORK_PREFIX = ".tso-work-"
+_SUFFIXES_BESIDE_LAS = (".wdp", ".wdz", ".lax")  # Waveforms, and an index.
 
 
 def list_files(paths: Iterable[Path]) -> list[Path]:
@@ -19,13 +21,25 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         found = [path]
         if path.is_dir():
-            visible = [file for file in path.iterdir() if not file.name.startswith(".")]
+            visible = sorted(file for file in path.iterdir() if not file.name.startswith("."))
             found = [f for f in visible if f.suffix.lower() in FORMATS and not f.is_dir()]
+            _print_passed_over(path, sorted(set(visible) - set(found)))
         if not found:
             raise ValueError(f"{path} has no file that ends in {', '.join(FORMATS)}.")
         for file in found:
-            files.setdefault(file.resolve(strict=True), file.absolute())
+            files.setdefault(file.resolve(), file.absolute())
     return sorted(files.values(), key=lambda file: (file.name, file))
+
+
+def _print_passed_over(folder: Path, others: Iterable[Path]) -> None:
+    """Any of them may be a cloud in a format that we cannot read."""
+    by_kind: dict[str, list[Path]] = {}
+    for other in others:
+        kind = "folders" if other.is_dir() else f"{other.suffix.lower() or 'other'} files"
+        if other.suffix.lower() not in _SUFFIXES_BESIDE_LAS:
+            by_kind.setdefault(kind, []).append(other)
+    for kind, paths in by_kind.items():
+        print(f"Not reading the {kind} in {folder}: {listed(paths)}")
 
 
 @contextlib.contextmanager

@@ -8,6 +8,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+_SECONDS_BETWEEN_LOOKS, _SECONDS_FOR_WORKERS = 5, 20
+
 
 class Job(NamedTuple):
     function: Callable[..., Any]
@@ -32,16 +34,50 @@ def cluster_runner(scheduler: str) -> Iterator[Runner]:
         raise ImportError('--scheduler needs Dask: pip install "tf_sparse_ops[cluster]"') from error
 
     def run(jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        futures: list[Any] = []
-        for place, job in enumerate(jobs):
-            earlier = [futures[other] for other in job.after]
-            call = _Call(job)
-            futures.append(client.submit(call, *earlier, pure=False, priority=-place))
-        places = {future.key: place for place, future in enumerate(futures)}
-        for future in distributed.as_completed(futures):
-            yield places[future.key], future.result()
+        # The order is kept here. If Dask knew of it, it would hold each job's result for the later
+        # ones, and run finished jobs again when the worker that holds theirs is lost.
+        awaited = {place: set(job.after) for place, job in enumerate(jobs)}
+        running: dict[Any, int] = {}
+        while awaited or running:
+            for place in [place for place, earlier in awaited.items() if not earlier]:
+                running[client.submit(_Call(jobs[place]), pure=False, priority=-place)] = place
+                del awaited[place]
+            for future in finished_among(list(running)):
+                place, result = running.pop(future), result_of(future)
+                future.release()
+                for earlier in awaited.values():
+                    earlier.discard(place)
+                yield place, result
+
+    def finished_among(futures: list[Any]) -> Any:
+        with contextlib.suppress(TimeoutError):
+            return distributed.wait(futures, _SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED").done
+        require_workers()
+        return ()
+
+    def result_of(future: Any) -> Any:
+        try:
+            return future.result()
+        except distributed.KilledWorker as error:
+            raise OSError(
+                "One job has killed several workers, most likely for want of memory. Give them "
+                "more, or lower --tile-points."
+            ) from error
+
+    def require_workers() -> None:
+        if client.nthreads():
+            return
+        print(f"The cluster has no workers. Waiting {_SECONDS_FOR_WORKERS} s for one.", flush=True)
+        try:
+            client.wait_for_workers(1, _SECONDS_FOR_WORKERS)
+        except TimeoutError as error:
+            raise OSError(
+                f"The cluster at {scheduler} has no workers. Start some with `dask worker`, and "
+                "run the same command again."
+            ) from error
 
     with distributed.Client(scheduler) as client:
+        require_workers()
         yield run
 
 
@@ -51,5 +87,5 @@ class _Call:
     def __init__(self, job: Job) -> None:
         self._job, self.__name__ = job, job.function.__name__
 
-    def __call__(self, *_: Any) -> Any:
+    def __call__(self) -> Any:
         return self._job.function(*self._job.arguments)
