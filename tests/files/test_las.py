@@ -100,6 +100,16 @@ def test_damage_to_compressed_positions_is_refused(version, point_format, tmp_pa
             tso.io.read(path)
 
 
+def test_zeros_in_place_of_points_are_refused(tmp_path):
+    tso.io.write(tmp_path / "a.las", {"points": [[0, 0, 0], [-1, -1, -1], [1, 1, 1]]})
+    assert len(tso.io.read(tmp_path / "a.las")["points"]) == 3
+    path = write_las(tmp_path / "a.las", scan())
+    patch(path, 100 * 30 + 375, "300s", b"")
+    patch(path, 155, "<d", 0.0)
+    with pytest.raises(ValueError, match="all zeros"):
+        tso.io.read(path)
+
+
 def test_a_waveform_file_is_copied_with_its_points(tmp_path):
     like = write_las(tmp_path / "a.las", scan(), point_format=9)
     (tmp_path / "a.wdp").write_bytes(b"waveforms")
@@ -190,10 +200,18 @@ def test_units(stated, metres, tmp_path):
         ({"crs": "EPSG:4269+5703"}, "degrees"),
         ({"crs": "EPSG:4326", "version": "1.2"}, "degrees"),
         ({"crs": "EPSG:4978"}, "centre"),
+        ({"crs": "EPSG:2154+5715"}, "depth"),
+        ({"version": "1.2", "k3072": 2154, "k4096": 5715}, "depth"),
     ],
 )
 def test_positions_that_are_no_lengths(stated, fault, tmp_path):
     assert fault in system_of(tmp_path, **stated).fault
+
+
+def test_two_records_that_disagree(tmp_path):
+    assert system_of(tmp_path, "EPSG:32118", k3072=2263).metres == (1, 1)
+    patch(tmp_path / "a.las", 6, "<H", 0)  # The header no longer says that the WKT decides.
+    assert "different units" in open_file(tmp_path / "a.las").system().fault
 
 
 def test_one_projection_has_many_spellings(tmp_path):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+import tf_sparse_ops as tso
 from tests.helpers import assert_equal
 from tests.helpers.las_files import write_las
 from tests.survey.commands import assert_refused, classes_from, rows_of, tso_command, yard
@@ -52,6 +53,7 @@ def test_scores_by_class_and_by_file(model, network, tmp_path, capsys):
 
     merged = [np.where(np.isin(classes, (1, 64)), 2, classes) for classes in (truth, found)]
     assert_scores(scores("--map", "1=2", "64=2"), *merged)
+    assert scores("--map", "64=2", "--ignore", 64)["points"] == 2996
     assert_scores(scores("--map", "2=6", "6=2", "--ignore", 64), 8 - truth[1:], found[1:])
 
 
@@ -59,6 +61,13 @@ def test_what_is_wrong_is_named(model, tmp_path, capsys):
     path = write_las(tmp_path / "a.laz", yard(0) | {"classification": np.zeros(3000, int)})
     assert_refused(capsys, "no labelled point", "evaluate", model, path)
     assert_refused(capsys, "a.laz is an input", "evaluate", model, path, "--json", path)
+    assert_refused(
+        capsys, "named like a cloud", "evaluate", model, path, "--json", tmp_path / "b.laz"
+    )
+    tso.io.write(path, yard(0) | {"label": np.ones(3000, np.uint8)})
+    assert_refused(capsys, "several fields of classes", "evaluate", model, path)
+    tso.io.write(path, yard(0) | {"points": yard(0)["points"] / [1e5, 1e5, 1]})
+    assert_refused(capsys, "If they are in degrees", "evaluate", model, path)
 
 
 def test_any_name_fits_the_picture_as_text(rng):

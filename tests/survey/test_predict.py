@@ -125,6 +125,15 @@ def test_noise_and_withheld_points_change_nothing_and_keep_their_class(
     assert_equal(found["new"], [7, 18, 5, 9, 9, *np.array([0, 2, 40, 0, 0, 0, 6])[expected[2:]]])
 
 
+def test_a_class_7_of_ones_own_is_seen_if_it_is_renamed(model, network, tmp_path):
+    cloud = yard(0) | {"classification": np.full(3000, 7)}
+    found = predicted(
+        model, write_las(tmp_path / "a.laz", cloud, scale=1e-3), "--map", "6=7", "7=6"
+    )
+    expected = classes_from(network, cloud)
+    assert_equal(found["classification"], np.where(expected == 6, 7, expected))
+
+
 def test_classes_that_are_merged_share_their_probability(model, tmp_path):
     path = write_las(tmp_path / "a.laz", yard(0))
     found = predicted(model, path, "--map", "1=2", "--map", "6=2", "--confidence", "sure")

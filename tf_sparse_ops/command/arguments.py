@@ -6,6 +6,7 @@ import functools
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Callable
 
 from tf_sparse_ops.io.cloud_file import Columns
@@ -102,8 +103,14 @@ def with_plain_errors(
 
     @functools.wraps(run)
     def guarded(options: argparse.Namespace) -> int:
+        def say(message: object, *_: object) -> None:
+            sys.stdout.flush()
+            print(f"tso {options.subcommand}: {message}", file=sys.stderr)
+
         try:
-            run(options)
+            with warnings.catch_warnings():
+                warnings.showwarning = say  # type: ignore[assignment]
+                run(options)
         except KeyboardInterrupt:
             message, status = "Interrupted. Run the same command to go on.", 128 + signal.SIGINT
         except (ImportError, OSError, ValueError) as error:
@@ -116,8 +123,7 @@ def with_plain_errors(
                 )
         else:
             return 0
-        sys.stdout.flush()
-        print(f"tso {options.subcommand}: {message}", file=sys.stderr)
+        say(message)
         return status
 
     return guarded

@@ -30,7 +30,8 @@ from tf_sparse_ops.tiles.plan import Box, cut_to_count, plan_tiles
 
 TILE_POINTS = 2_500_000
 # Tiles differ in size, so a larger pool would mostly hold the wrong buffers.
-_POOL_BYTES = 512 << 20
+_POOL_BYTES = 256 << 20
+_DENSEST = 1e-4  # A spacing, in voxels. No scanner comes near it, and degrees lie beyond it.
 _SAMPLES_IN_A_TILE = 2000  # So many estimate its count within a few percent.
 
 
@@ -97,6 +98,12 @@ def checked_clouds(
         problems += [] if settings.together else clouds.overlaps_in(cloud)
         for spill in (file.spill for file in cloud):
             problems += moments.problems_for(model, spill.source.path, spill.moments)
+            if spill.source.size > 100 and spill.spacing() < _DENSEST * np.max(model.voxel_size):
+                problems.append(
+                    f"The points of {spill.source.path} lie {spill.spacing():.2g} apart, and the "
+                    f"model's voxels are {model.voxel_size} wide. If they are in degrees, "
+                    "reproject them, to UTM for example."
+                )
     require_none(problems)
     return [cloud for cloud in found if cloud]
 

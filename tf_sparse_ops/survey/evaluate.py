@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tf_sparse_ops.io.files import replacing
+from tf_sparse_ops.io.files import FORMATS, replacing
 from tf_sparse_ops.survey import picture
 from tf_sparse_ops.survey.classify import (
     Answer,
@@ -79,6 +79,8 @@ def _problems_with_results(request: Request, inputs: Sequence[Path]) -> list[str
     for path in filter(None, (request.json_path, request.picture_path)):
         if path.resolve() in taken:
             problems.append(f"{path} is an input or another result, and is never overwritten.")
+        elif path.suffix.lower() in (*FORMATS, ".keras"):
+            problems.append(f"{path} is named like a cloud or a model, and is not written.")
         elif path.is_dir() or not path.resolve().parent.is_dir():
             problems.append(f"{path} must name a file in a folder that exists.")
         taken.add(path.resolve())

@@ -55,6 +55,10 @@ class Fields(NamedTuple):
         if self.labels and self.label_in(source) is None:
             lack = "has no classes" if self.labels[1:] else f"lacks the label `{self.labels[0]}`"
             yield f"{source.path} {lack}. {own} Name one with --label."
+        singles = spellings.single_fields(source.fields)
+        found = [name for label in self.labels for name in spellings.spellings_of(label, singles)]
+        if self.labels[1:] and found[1:]:  # One of them may well be a model's own prediction.
+            yield f"{source.path} has several fields of classes, {found}. Name one with --label."
 
     def label_in(self, source: Source) -> str | None:
         return spellings.first_of(self.labels, source.fields)
@@ -103,9 +107,12 @@ class Fields(NamedTuple):
         return is_hidden
 
     def _labels(self, source: Source, cloud: Cloud) -> np.ndarray:
-        labels = renamed(_classes(source, cloud, str(self.label_in(source))), self.renames)
+        classes = _classes(source, cloud, str(self.label_in(source)))
+        labels = renamed(classes, self.renames)
         ignored = [*self.ignored, *(_NOT_A_CLASS if self.has_las_classes(source) else ())]
-        return np.where(np.isin(labels, ignored), UNLABELLED, labels)
+        old_names = set(self.ignored) - {new for _, new in self.renames}
+        is_ignored = np.isin(labels, ignored) | np.isin(classes, list(old_names))
+        return np.where(is_ignored, UNLABELLED, labels)
 
     def _kept(self, source: Source, cloud: Cloud, is_hidden: np.ndarray) -> np.ndarray:
         name = spellings.first_of(spellings.LABELS, cloud)

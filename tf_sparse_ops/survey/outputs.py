@@ -48,7 +48,7 @@ class Outputs(NamedTuple):
                 )
         for name in _names_in(source, self.confidence) if self.confidence else ():
             try:
-                file.require_room(name, np.array([0.5], np.float32))
+                file.require_room(name, np.array([0.54321], np.float32))
             except ValueError as error:
                 yield (
                     f"{source.path} has no room for the confidence: {error} Give --confidence "

@@ -125,11 +125,21 @@ def _colours_of(codes: np.ndarray, is_las: bool) -> np.ndarray:
     return colours
 
 
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """One point at the origin would shrink a map to a dot."""
+    if not len(points):
+        return points
+    low, high = np.quantile(points[:, :2], [0.01, 0.99], 0, method="nearest")
+    margin = (high - low).max()
+    return points[np.all((points[:, :2] >= low - margin) & (points[:, :2] <= high + margin), 1)]
+
+
 def _draw_file(part: Any, view: View, codes: np.ndarray, colours: np.ndarray) -> None:
     layout = [["truth", "prediction", "errors"], ["cut truth"] * 3, ["cut prediction"] * 3]
     panels = part.subplot_mosaic(layout, height_ratios=[2.4, 1, 1])
-    corner = view.sample[:, :3].min(0) * [1, 1, 0] if len(view.sample) else np.zeros(3)
-    sample, section = (points - [*corner, 0, 0] for points in view)
+    near = _without_strays(view.sample)
+    corner = near[:, :3].min(0) * [1, 1, 0] if len(near) else np.zeros(3)
+    sample, section = (points - [*corner, 0, 0] for points in (near, view.section))
 
     for name, column in (("truth", _TRUE), ("prediction", _FOUND)):
         for panel, points, up in ((name, sample, _Y), (f"cut {name}", section, _Z)):

@@ -12,7 +12,7 @@ from tf_sparse_ops.io.las import extra_bytes, laz
 from tf_sparse_ops.io.las.fields import cloud_of, field_names, set_field
 from tf_sparse_ops.io.las.layout import COMPRESSION_BITS, Layout
 from tf_sparse_ops.io.las.systems import system_of
-from tf_sparse_ops.io.records import Cloud, mapped_bytes, require_count_in
+from tf_sparse_ops.io.records import Cloud, as_bytes, mapped_bytes, require_count_in
 
 _WAVEFORM_SUFFIXES = (".wdp", ".wdz", ".WDP", ".WDZ")
 _CHUNKS_AT_ONCE = 8  # At least, so that they can be decompressed side by side.
@@ -64,6 +64,8 @@ class File(CloudFile):
         if name in names:
             scratch = self.records_of(np.zeros(len(values), self.point_format.dtype()))
             set_field(scratch, names[name], values)
+            if not np.allclose(scratch[names[name]], values):
+                raise ValueError(f"`{name}` has steps that are too coarse.")
         else:
             self.require_room_for_fields()
             extra_bytes.descriptor_of(name, values)
@@ -104,7 +106,19 @@ class File(CloudFile):
         size = points * self.point_format.size
         for start in range(self.layout.header["points_start"], self.points_end, size):
             # The pages of a memory map would count toward the process's memory.
-            yield np.fromfile(self.path, np.uint8, min(size, self.points_end - start), offset=start)
+            block = np.fromfile(
+                self.path, np.uint8, min(size, self.points_end - start), offset=start
+            )
+            self._refuse_blanks(block)
+            yield block
+
+    def _refuse_blanks(self, block: np.ndarray) -> None:
+        """A broken download may have its full size, and zeros where points are missing."""
+        array = block.view(self.point_format.dtype())
+        suspects = array[(array["X"] == 0) & (array["Y"] == 0)]
+        blanks = suspects[~as_bytes(suspects).any(1)]
+        if len(blanks) and not self._is_within_bounds(blanks):
+            raise ValueError("it is damaged: some points are all zeros, and outside its bounds.")
 
     def _decompressed(self, codec: laz.Codec, group: Sequence[laz.Chunk]) -> np.ndarray:
         data = b"".join(self.layout.bytes_at(c.start, c.start + c.size) for c in group)

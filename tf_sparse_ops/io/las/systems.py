@@ -22,6 +22,7 @@ _IS_GEOGRAPHIC, _IS_GEOCENTRIC, _USER_DEFINED = 2, 3, 32767
 
 _IN_DEGREES = "its positions are in degrees"
 _FROM_THE_CENTRE = "its positions count from the Earth's centre, so z is not up"
+_DOWNWARD = "its z is a depth, and not a height"
 _WEB_MERCATOR, _EARTH_RADIUS = "Popular Visualisation Pseudo Mercator", 6_378_137
 
 Keys = dict[int, float]
@@ -29,6 +30,9 @@ Keys = dict[int, float]
 
 def system_of(layout: Layout) -> System | None:
     keys = _keys_of(layout)
+    heights = _crs_of_code(keys.get(_VERTICAL))
+    if heights is not None and _has_depths(heights):
+        return System(heights.name, None, None, _DOWNWARD)
     try:
         of_text = _crs_of_text(_text_of(layout, _WKT))
         if of_text is None and not keys:
@@ -42,6 +46,8 @@ def system_of(layout: Layout) -> System | None:
     system = _system_of_crs(of_text, layout, None, _vertical_unit(keys))
     if layout.header["encoding"] & _PREFERS_WKT or of_keys is None or of_keys.metres is None:
         return system
+    if system.metres is None or not math.isclose(system.metres[0], of_keys.metres[0], rel_tol=1e-3):
+        return of_keys._replace(fault="its WKT and its GeoTIFF keys state different units")
     # Here the keys decide, but they often leave the height's unit to the text.
     vertical = _vertical_unit(keys) or _height_unit(of_text) or of_keys.metres[1]
     return of_keys._replace(
@@ -95,6 +101,10 @@ def _height_unit(crs: pyproj.CRS) -> float | None:
     return next((a.unit_conversion_factor for a in crs.axis_info if a.direction == "up"), None)
 
 
+def _has_depths(crs: pyproj.CRS) -> bool:
+    return any(axis.direction == "down" for axis in crs.axis_info)
+
+
 def _system_of_keys(keys: Keys, layout: Layout) -> System | None:
     """A key for the unit overrules the system's own: files in feet often name one in metres."""
     unit = _metres_by_code().get(keys.get(_UNIT), keys.get(_UNIT_SIZE))
@@ -123,6 +133,8 @@ def _system_of_crs(
         flat = flat.source_crs if flat.is_bound else flat.sub_crs_list[0]  # type: ignore[assignment]
     if flat.is_geographic or flat.is_geocentric:
         return System(crs.name, None, None, _IN_DEGREES if flat.is_geographic else _FROM_THE_CENTRE)
+    if _has_depths(crs):
+        return System(crs.name, None, None, _DOWNWARD)
     unit = unit or flat.axis_info[0].unit_conversion_factor
     vertical = _height_unit(crs) or vertical or unit
     operation = flat.coordinate_operation
