@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from tf_sparse_ops.io.records import require_word, unique_names
+from tf_sparse_ops.io.text_rows import header_of
 
 PADDING = "_"  # The name of bytes between fields.
 TEXT, BINARY, COMPRESSED = "ascii", "binary", "binary_compressed"
 
 _KEYS = ("VERSION", "FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS")
 _HEADER = re.compile(rb"\A.*?^[ \t]*DATA[ \t]+\S+[ \t\r]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_LONGEST_HEADER = 1 << 20
 _SIZES = {"F": (4, 8), "I": (1, 2, 4, 8), "U": (1, 2, 4, 8)}
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 _EMPTY = b"""# .PCD v0.7 - Point Cloud Data file format
@@ -52,11 +52,7 @@ class Header:
 
     @classmethod
     def of(cls, path: Path) -> "Header":
-        with path.open("rb") as file:
-            found = _HEADER.match(file.read(_LONGEST_HEADER))
-        if found is None:
-            raise ValueError("it is cut short, or is no PCD file: its header has no line DATA.")
-        return cls(found[0])
+        return cls(header_of(path, _HEADER, "PCD"))
 
     def _words(self, key: str, default: Sequence[str] = ()) -> list[str]:
         if key not in self._places:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_sparse_ops.io.records import require_word
+from tf_sparse_ops.io.text_rows import header_of
 
 VERTEX = "vertex"
 
 _HEADER = re.compile(
     rb"\A(?:\xef\xbb\xbf)?ply\s.*?^[ \t]*end_header[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE
 )
-_LONGEST_HEADER = 1 << 20
 _BYTE_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPE_NAMES = {
     "int8": "char",
@@ -81,11 +81,7 @@ class Header:
 
     @classmethod
     def of(cls, path: Path) -> "Header":
-        with path.open("rb") as file:
-            found = _HEADER.match(file.read(_LONGEST_HEADER))
-        if found is None:
-            raise ValueError("it is cut short, or is no PLY file: it has no whole header.")
-        return cls(found[0])
+        return cls(header_of(path, _HEADER, "PLY"))
 
     @property
     def is_text(self) -> bool:

@@ -1,7 +1,8 @@
-"""Points as lines of text, as PCD and PLY both allow."""
+"""The text that PCD and PLY have in common: a header, and perhaps a line for each point."""
 
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from tf_sparse_ops.io.records import are_same, fitted
 Places = Callable[[list[bytes]], Sequence[int]]
 
 _WORD = re.compile(rb"(\S+)")
+_LONGEST_HEADER = 1 << 20
+
+
+def header_of(path: Path, pattern: re.Pattern[bytes], format_name: str) -> bytes:
+    with path.open("rb") as file:
+        found = pattern.match(file.read(_LONGEST_HEADER))
+    if found is None:
+        raise ValueError(f"it is cut short, or is no {format_name} file: it has no whole header.")
+    return found[0]
 
 
 def exact_type(dtype: np.dtype) -> np.dtype:
