@@ -14,7 +14,9 @@ TINY = {"channels": (4, 4, 4), "map_channels": (4,), "max_boxes": 8, "score_thre
 def yards(seed, count):
     """Every fifth has no object."""
     rng = np.random.default_rng(seed)
-    return padded_batch([make_yard(rng, (index + 3) % 5) for index in range(count)])
+    return padded_batch(
+        [make_yard(rng, (index + 3) % 5, marks_heading=True) for index in range(count)]
+    )
 
 
 def tiny_detector(bounds=BOUNDS, **options):

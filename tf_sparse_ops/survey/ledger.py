@@ -28,13 +28,13 @@ def digest_of(*values: Any) -> str:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / _NAME
+        self._file = folder / _NAME
         self._origins: dict[tuple[str, str], set[str]] = {}  # By a file's name and digest.
         self._bounds: dict[
             str, np.ndarray
         ] = {}  # Of each input, so that it need not be read again.
         self._present_digest = functools.cache(digest_of_file)
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+        for line in self._file.read_bytes().splitlines() if self._file.exists() else ():
             with contextlib.suppress(ValueError):  # A full disk may have cut a line short.
                 entry = json.loads(line)
                 self._origins.setdefault((entry["name"], entry["sha256"]), set()).add(entry["from"])
@@ -58,7 +58,7 @@ class Ledger:
     ) -> None:
         entry = {"name": path.name, "sha256": digest, "from": origin, "input": input_digest}
         entry["bounds"] = np.where(np.isnan(bounds), None, bounds).tolist()  # type: ignore[call-overload]
-        with self._path.open("a") as file:
+        with self._file.open("a") as file:
             file.write(f"\n{json.dumps(entry)}")
         self._origins.setdefault((path.name, digest), set()).add(origin)
 

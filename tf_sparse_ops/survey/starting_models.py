@@ -27,7 +27,7 @@ def new_model(names: Sequence[str], census: Census, voxel_size: Any, momentum: f
         in_metres=True,
         momentum=momentum,
     )
-    return _built(model)
+    return _with_weights(model)
 
 
 def is_int8(model: Segmenter) -> bool:
@@ -45,7 +45,7 @@ def model_from(base: Segmenter, census: Census, momentum: float) -> Segmenter:
             print(f"`{name}` has another scale in these files, which the new model takes over.")
             fields[index] = name, moments.means[index], moments.deviations[index]
     changes = {"classes": list(census.counts), "fields": fields, "momentum": momentum}
-    model = _built(Segmenter(**{**base.arguments(), **changes}))
+    model = _with_weights(Segmenter(**{**base.arguments(), **changes}))
 
     *inner, kernel, bias = base.get_weights()
     *_, own_kernel, own_bias = model.get_weights()
@@ -57,6 +57,6 @@ def model_from(base: Segmenter, census: Census, momentum: float) -> Segmenter:
     return model
 
 
-def _built(model: Segmenter) -> Segmenter:
+def _with_weights(model: Segmenter) -> Segmenter:
     model.build([(None, None, 3), (None, None, len(model.fields))])
     return model

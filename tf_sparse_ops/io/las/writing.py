@@ -53,7 +53,7 @@ class _Copy:
     """The header and the records keep their size once they are planned, and are written last."""
 
     def __init__(self, path: Path, cloud: Cloud, like: File) -> None:
-        self._path, self._cloud, self._like, self._count = path, cloud, like, count_of(cloud)
+        self._target, self._cloud, self._like, self._count = path, cloud, like, count_of(cloud)
         self._has_same_rows = self._count == like.count
         self._header, self._records = Header(bytes(like.layout.header.data)), like.layout.records
         self._point_format = self._plan_fields()
@@ -84,7 +84,7 @@ class _Copy:
         has_index = any(record.key == copc.INFO for record in layout.records)
         keeps = copc.has_index(layout) and is_compressed and self._has_same_points()
         was_misnamed = _is_named_copc(self._like.path) and not has_index
-        if _is_named_copc(self._path) and not (keeps or was_misnamed):
+        if _is_named_copc(self._target) and not (keeps or was_misnamed):
             raise ValueError(
                 "A file can be COPC only if it is `like` a COPC file with the same points. To "
                 "write plain LAZ, end its name in .laz without .copc."
@@ -121,7 +121,7 @@ class _Copy:
         self._records = [r.with_data(data) if r.key == key else r for r in self._records]
 
     def write(self) -> None:
-        with self._path.open("wb") as file:
+        with self._target.open("wb") as file:
             file.write(self._front())
             self._header.set("points_start", file.tell())
             chunks = self._write_points(file)
