@@ -11,8 +11,9 @@ from tf_sparse_ops.layers.points.masks import point_mask_of, with_point_mask
 from tf_sparse_ops.loops.arguments import Call
 from tf_sparse_ops.loops.padding import tidied
 from tf_sparse_ops.loops.recognition import has_our_parts, losses_of
-from tf_sparse_ops.losses.box_overlap import BoxOverlap, are_boxes
+from tf_sparse_ops.losses.box_overlap import BoxOverlap
 from tf_sparse_ops.losses.replicas import evened_out
+from tf_sparse_ops.ops.boxes.box_sets import are_boxes
 
 Method = Callable[..., Any]
 

@@ -14,8 +14,7 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops.layers import revisions
-from tf_sparse_ops.layers.grids.int8_weights import Int8Weights
-from tf_sparse_ops.layers.nesting import all_layers
+from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
 from tf_sparse_ops.loops.recognition import has_our_parts
 from tf_sparse_ops.ops.plumbing.xla_error import XlaCannotCompileError
 from tf_sparse_ops.ops.plumbing.xla_support import lacks_xla_kernel, our_op_types
@@ -28,9 +27,9 @@ _REVISIONS_SEEN: weakref.WeakKeyDictionary[keras.Model, int] = weakref.WeakKeyDi
 
 def load_weights(method: Method, model: keras.Model, /, *args: Any, **kwargs: Any) -> Any:
     """A model that int8 weights have just made one for inference is frozen, as by `quantize`."""
-    was_int8 = _has_int8_layers(model)
+    was_int8 = has_int8_layers(model)
     result = method(model, *args, **kwargs)
-    if not was_int8 and _has_int8_layers(model):
+    if not was_int8 and has_int8_layers(model):
         model.trainable = False
     return result
 
@@ -54,12 +53,6 @@ def maker(attribute: str) -> Method:
         return result
 
     return make
-
-
-def _has_int8_layers(model: keras.Model) -> bool:
-    return any(
-        isinstance(part, Int8Weights) and part.is_of_int8_model for part in all_layers(model)
-    )
 
 
 def _forget_stale_traces(model: keras.Model) -> None:

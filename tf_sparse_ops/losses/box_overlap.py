@@ -8,13 +8,8 @@ import tensorflow as tf
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.layers.points.masks import with_keras_mask
 from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed, sides_of
+from tf_sparse_ops.ops.boxes.box_sets import are_boxes, finely_placed
 from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
-
-
-def are_boxes(rows: tf.Tensor) -> tf.Tensor:
-    """And not padding."""
-    return tf.reduce_all(tf.math.is_finite(rows), -1) & tf.reduce_all(sides_of(rows) > 0, -1)
 
 
 @serializable

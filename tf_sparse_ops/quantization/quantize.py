@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
+from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.ops.grids.int8_kernel import MAX_PRODUCTS
@@ -43,7 +44,7 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
         raise TypeError("`calibration` must yield the model's inputs. Put a single one in a list.")
     if not model.built:
         raise ValueError("The model has no weights yet. Build it, and train or load it, first.")
-    if any(conv.is_of_int8_model for conv in _convolutions_of(model)):
+    if has_int8_layers(model):
         raise ValueError("The model is already quantized.")
 
     copy = _copy_of(model)

@@ -9,7 +9,6 @@ A tile takes the files in the order of their names, so the result does not depen
 """
 
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from tf_sparse_ops.models.segmenter import Segmenter
 from tf_sparse_ops.ops.plumbing.buffer_pool import limit_buffer_pool
 from tf_sparse_ops.survey import clouds, moments
 from tf_sparse_ops.survey.fields import Fields, Renames, renamed
+from tf_sparse_ops.survey.folders import new_folder_in
 from tf_sparse_ops.survey.jobs import Job, Runner, run_here
 from tf_sparse_ops.survey.models import LoadedModel, load_model
 from tf_sparse_ops.survey.sources import Source, require_none
@@ -67,8 +67,7 @@ def unpack(
     sources: Sequence[Source], fields: Fields, work: Path, settings: Settings
 ) -> dict[Path, Unpacked]:
     """Reports every file whose points cannot be read."""
-    folder = Path(tempfile.mkdtemp(dir=work))
-    folder.chmod(work.stat().st_mode)
+    folder = new_folder_in(work)
     jobs = [
         Job(_spill_or_fail, (source, fields, folder / f"{number}.spill", settings.sample_step))
         for number, source in enumerate(sources)

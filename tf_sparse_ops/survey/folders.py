@@ -59,3 +59,10 @@ def work_folder(parent: Path) -> Iterator[Path]:
         fcntl.flock(file, fcntl.LOCK_EX)
         os.chmod(folder, parent.stat().st_mode)  # A cluster's workers may be other users.
         yield Path(folder)
+
+
+def new_folder_in(work: Path) -> Path:
+    """Whoever may use the work folder may use this one too."""
+    folder = Path(tempfile.mkdtemp(dir=work))
+    folder.chmod(work.stat().st_mode)
+    return folder

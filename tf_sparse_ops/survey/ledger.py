@@ -30,9 +30,8 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._file = folder / _NAME
         self._origins: dict[tuple[str, str], set[str]] = {}  # By a file's name and digest.
-        self._bounds: dict[
-            str, np.ndarray
-        ] = {}  # Of each input, so that it need not be read again.
+        # Of each input, so that it need not be read again.
+        self._bounds: dict[str, np.ndarray] = {}
         self._present_digest = functools.cache(digest_of_file)
         for line in self._file.read_bytes().splitlines() if self._file.exists() else ():
             with contextlib.suppress(ValueError):  # A full disk may have cut a line short.

@@ -1,6 +1,5 @@
 """Where the classified copy of a file goes, and which of its fields change."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from tf_sparse_ops.io.cloud_file import CloudFile
 from tf_sparse_ops.io.files import is_sweep, write_aside
 from tf_sparse_ops.survey import spellings
 from tf_sparse_ops.survey.classify import Answer
+from tf_sparse_ops.survey.folders import new_folder_in
 from tf_sparse_ops.survey.ledger import Ledger, digest_of_file
 from tf_sparse_ops.survey.sources import Source
 from tf_sparse_ops.survey.spill import Spill
@@ -72,8 +72,7 @@ class Outputs(NamedTuple):
         cloud = dict.fromkeys(_names_in(source, self.field), answer.classes)
         if self.confidence and answer.confidence is not None:
             cloud |= dict.fromkeys(_names_in(source, self.confidence), answer.confidence)
-        folder = Path(tempfile.mkdtemp(dir=spill.path.parent))
-        folder.chmod(spill.path.parent.stat().st_mode)
+        folder = new_folder_in(spill.path.parent)
         files = write_aside(self.path_for(source.path), cloud, source.path, source.columns, folder)
         return [Written(place, file, digest_of_file(file)) for place, file in files.items()]
 

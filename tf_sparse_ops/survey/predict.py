@@ -57,12 +57,8 @@ class _Run:
         settings: Settings,
         work: Path,
     ) -> None:
-        self._loaded, self._outputs, self._settings, self._work = (
-            loaded,
-            request.outputs,
-            settings,
-            work,
-        )
+        self._loaded, self._outputs = loaded, request.outputs
+        self._settings, self._work = settings, work
         self._fields: Fields = fields_for(loaded.model, request.without)._replace(
             renames=request.renames, kept=request.kept
         )

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tf_sparse_ops.layers.grids.int8_weights import Int8Weights
-from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.models.segmenter import Segmenter
 from tf_sparse_ops.survey.census import Census
 from tf_sparse_ops.survey.spellings import COLOURS
@@ -28,12 +26,6 @@ def new_model(names: Sequence[str], census: Census, voxel_size: Any, momentum: f
         momentum=momentum,
     )
     return _with_weights(model)
-
-
-def is_int8(model: Segmenter) -> bool:
-    return any(
-        isinstance(part, Int8Weights) and part.is_of_int8_model for part in all_layers(model)
-    )
 
 
 def model_from(base: Segmenter, census: Census, momentum: float) -> Segmenter:

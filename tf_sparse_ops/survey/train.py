@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from tf_sparse_ops.io.files import replacing
+from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
 from tf_sparse_ops.models.segmenter import Segmenter
 from tf_sparse_ops.survey import moments, picture, spellings
 from tf_sparse_ops.survey.census import Census, take_census, voxel_size_for
@@ -26,7 +27,7 @@ from tf_sparse_ops.survey.models import fields_for, load_model, load_own_copy
 from tf_sparse_ops.survey.scores import class_name
 from tf_sparse_ops.survey.sources import Source, Stated, inspect_files, print_units, require_none
 from tf_sparse_ops.survey.spill import Spill, Unpacked
-from tf_sparse_ops.survey.starting_models import is_int8, model_from, new_model
+from tf_sparse_ops.survey.starting_models import model_from, new_model
 
 STEPS = 1500
 _CROPS_FOR_DENSITY = 12
@@ -92,7 +93,7 @@ def train_files(
 
 def _load_base(path: Path, recipe: Recipe, work: Path) -> Segmenter:
     base = load_own_copy(path, work).model
-    if is_int8(base):
+    if has_int8_layers(base):
         raise ValueError(f"{path} is quantized, and cannot be trained. Start from its original.")
     if recipe.features is not None or recipe.voxel_size is not None:
         raise ValueError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer
+from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
 
 # In a weights file. It can never change, and nor can the names of `Int8Kernel`'s fields.
@@ -85,3 +86,9 @@ class Int8Weights(GridLayer):
             self._replace_kernel(Int8Kernel(*(np.asarray(store[n]) for n in Int8Kernel._fields)))
         for name, weight in self._named_weights().items():
             weight.assign(store[name])
+
+
+def has_int8_layers(model: keras.Model) -> bool:
+    return any(
+        isinstance(part, Int8Weights) and part.is_of_int8_model for part in all_layers(model)
+    )

@@ -36,6 +36,11 @@ def sides_of(boxes: tf.Tensor) -> tf.Tensor:
     return boxes[..., 3:6] if boxes.shape[-1] == 7 else boxes[..., 2:4]
 
 
+def are_boxes(rows: tf.Tensor) -> tf.Tensor:
+    """A row that has no size, or is not finite, is padding."""
+    return tf.reduce_all(tf.math.is_finite(rows), -1) & tf.reduce_all(sides_of(rows) > 0, -1)
+
+
 def unrounded_boxes(boxes: tf.Tensor, name: str) -> tf.Tensor:
     """`boxes`, behind a check that a cast from float64 did not move them by 1% of their size."""
     for source in float64_sources(boxes):

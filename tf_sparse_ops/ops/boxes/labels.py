@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed
+from tf_sparse_ops.ops.boxes.box_sets import are_boxes, finely_placed
 from tf_sparse_ops.ops.plumbing.tensors import (
     TensorLike,
     as_floats,
@@ -42,7 +42,7 @@ def as_box_batch(boxes: TensorLike) -> tf.Tensor:
         tensor = tf.zeros([tf.shape(tensor)[0], 0, 7], tf.float64)
     if not tensor.shape.is_compatible_with([None, None, 7]):
         raise ValueError(f"`boxes` must have shape [batch, boxes, 7], but has {tensor.shape}.")
-    return tensor
+    return tf.ensure_shape(tensor, [None, None, 7])
 
 
 def _as_classes(classes: TensorLike) -> tf.Tensor:
@@ -78,8 +78,7 @@ def as_labels(labels: Any, class_count: int) -> Labels:
                 f"{tensor.shape}."
             )
 
-    is_box = tf.reduce_all(tf.math.is_finite(boxes), -1) & tf.reduce_all(boxes[..., 3:6] > 0, -1)
-    is_box &= ignored | (classes >= 0)
+    is_box = are_boxes(boxes) & (ignored | (classes >= 0))
     classes = tf.where(is_box & ~ignored, classes, -1)
     highest = tf.reduce_max(classes)
     message = f"`classes` must be below {class_count}, the number of classes, but one is:"
