@@ -19,6 +19,7 @@ import tf_sparse_ops as tso
 
 VOXEL_SIZE = (0.1, 0.1, 0.2)
 BOUNDS = ([-80, -80, -3], [80, 80, 3])  # All round the sensor, so that it serves whole sweeps.
+STEPS, STEPS_ON_STREETS = 5000, 1500
 EPOCHS = 10
 SHOWN_SCORE = 0.4
 
@@ -42,7 +43,9 @@ def in_batches(scenes: tf.data.Dataset) -> tf.data.Dataset:
     return scenes.batch(1).map(inputs_and_labels).prefetch(2)
 
 
-def train(model: keras.Model, scenes: list[Scene], steps: int, seed: int) -> None:
+def trained_detector(scenes: list[Scene], steps: int, seed: int) -> keras.Model:
+    keras.utils.set_random_seed(seed)
+    model = tso.models.Detector(len(CLASSES), VOXEL_SIZE, BOUNDS, momentum=0.98)
     moves = [
         tso.augment.Flip("y"),
         # Only the view ahead is labelled, and this teaches the view behind.
@@ -66,6 +69,7 @@ def train(model: keras.Model, scenes: list[Scene], steps: int, seed: int) -> Non
     model.compile(keras.optimizers.AdamW(rate, weight_decay=0.05, beta_2=0.99))
     epochs = min(EPOCHS, steps)
     model.fit(batches, epochs=epochs, steps_per_epoch=steps // epochs, shuffle=False)
+    return model
 
 
 def print_precision(model: keras.Model, scenes: list[Scene]) -> None:
@@ -129,7 +133,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", type=Path, help="a folder in KITTI's layout")
     parser.add_argument("--test", type=Path, help="likewise")
-    parser.add_argument("--steps", type=int, help="default: 5000, or 1500 on made-up streets")
+    parser.add_argument(
+        "--steps", type=int, help=f"default: {STEPS}, or {STEPS_ON_STREETS} on made-up streets"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("out"), help="default: out")
     args = parser.parse_args()
@@ -149,9 +155,8 @@ def main() -> None:
         )
     args.out.mkdir(parents=True, exist_ok=True)
 
-    keras.utils.set_random_seed(args.seed)
-    model = tso.models.Detector(len(CLASSES), VOXEL_SIZE, BOUNDS, momentum=0.98)
-    train(model, training, args.steps or (5000 if args.train else 1500), args.seed)
+    steps = args.steps or (STEPS if args.train else STEPS_ON_STREETS)
+    model = trained_detector(training, steps, args.seed)
     print_precision(model, testing)
     draw(model, testing[0], args.out / "detections.png")
     print(f"Drew {args.out / 'detections.png'}")

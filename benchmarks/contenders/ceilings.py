@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.timer import THREADS
+from benchmarks.processes import THREADS
 from benchmarks.workloads import random
 
 SGEMM_SIZE = 2048

@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from benchmarks.contenders.ceilings import SGEMM_SIZE
 from benchmarks.workloads import boxes, random
 
 
@@ -35,3 +36,8 @@ def iou(ours, jit_compile, counts):
     first, second = (tf.constant(boxes(count)) for count in counts)
     # Taking a `memoryview` waits for the result, without the copy that `numpy()` would make.
     return lambda: memoryview(function(first, second))
+
+
+def sgemm():
+    a, b = tf.unstack(random(2, SGEMM_SIZE, SGEMM_SIZE))
+    return lambda: tf.matmul(a, b)

@@ -1,1 +1,1 @@
-"""Each suite has `run(timer)`, which prints its tables."""
+"""Each suite has `run(timer)`, which yields its tables."""

@@ -1,7 +1,12 @@
 """Convolutions of awkward sizes, by their useful rate beside the nearest round one."""
 
+import itertools
+from collections.abc import Iterator
+
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, share
+from benchmarks.timer import Timer
 
 # Input channels, output channels and kernel size.
 PAIRS = [
@@ -12,24 +17,18 @@ PAIRS = [
 ]
 
 
-def share(timer: Timer, scan: str, pair: tuple[tuple[int, int, int], ...], backward: bool) -> str:
-    """The awkward case's rate of useful arithmetic, as a share of the round case's."""
-    awkward, plain = (
-        Case("ours", "conv", (scan, inputs, backward, outputs, size))
-        for inputs, outputs, size in pair
-    )
-    times = timer.milliseconds(awkward=awkward, plain=plain)
-    flops = [workloads.conv_flops(workloads.voxels(scan), *sizes) for sizes in pair]
-    return f"{flops[0] / times['awkward'] / (flops[1] / times['plain']):.0%}"
-
-
-def run(timer: Timer) -> None:
-    scans = workloads.available_scans()
-    print_header("Awkward sizes: forward, and with both gradients", ["case", "against", *scans])
-    for pair in PAIRS:
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
+    for scan, pair in itertools.product(workloads.available_scans(), PAIRS):
         names = ["{0} to {1}, {2}x{2}x{2}".format(*sizes) for sizes in pair]
-        cells = []
-        for scan in scans:
-            shares = [share(timer, scan, pair, backward) for backward in (False, True)]
-            cells.append(", ".join(shares))
-        print_row([*names, *cells])
+        row = {"scan": scan, "case": names[0], "against": names[1]}
+        flops = [workloads.conv_flops(workloads.voxels(scan), *sizes) for sizes in pair]
+        for column, backward in (("forward", False), ("with both gradients", True)):
+            cases = [
+                Case("ours", "conv", (scan, inputs, backward, outputs, size))
+                for inputs, outputs, size in pair
+            ]
+            awkward, plain = timer.milliseconds(awkward=cases[0], plain=cases[1]).values()
+            row[column] = share(flops[0] / awkward / (flops[1] / plain))
+        rows.append(row)
+    yield Table("awkward sizes", rows)

@@ -1,14 +1,23 @@
 """Batch norm and ReLU in training, forward and backward."""
 
-from benchmarks.timer import Case, Timer, print_header, print_row
+from collections.abc import Iterator
+
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, ratio
+from benchmarks.timer import Timer
 
 
-def run(timer: Timer) -> None:
-    print_header(
-        "Batch norm and ReLU with gradients", ["features", "ours, ms", "Keras, ms", "speed-up"]
-    )
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
     for shape in ((80000, 32), (20000, 100)):
         ours, stock = timer.milliseconds(
             ours=Case("ours", "batch_norm", shape), stock=Case("stock", "batch_norm", shape)
         ).values()
-        print_row([list(shape), ours, stock, stock / ours])
+        rows.append(
+            {
+                "features": str(list(shape)),
+                "ours, ms": duration(ours),
+                "speed-up over Keras": ratio(stock / ours),
+            }
+        )
+    yield Table("batch norm", rows)

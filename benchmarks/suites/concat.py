@@ -1,8 +1,11 @@
 """Concat and Unpack on float32, against the stock ops and a plain copy."""
 
 import math
+from collections.abc import Iterator
 
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, ratio, share
+from benchmarks.timer import Timer
 
 CASES = [
     ("concat", [(1_000_000, 1)] * 4, 1),
@@ -32,9 +35,8 @@ def _describe(shapes: list[tuple[int, ...]]) -> str:
     return ", ".join(str(list(shape)) for shape in shapes)
 
 
-def run(timer: Timer) -> None:
-    columns = ["ours, ms", "stock, ms", "speed-up", "eager speed-up", "of memcpy"]
-    print_header("Concat and Unpack", ["op", "inputs", "axis", *columns])
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
     for op, shapes, axis in CASES:
         size = 4 * sum(map(math.prod, shapes))  # In bytes.
         # The first two arguments say whether the op is ours, and whether it is traced.
@@ -45,5 +47,15 @@ def run(timer: Timer) -> None:
             stock_eager=Case("dense", op, (False, False, shapes, axis)),
             memcpy=Case("ceilings", "memcpy", (size,)),
         ).values()
-        ratios = [stock / ours, stock_eager / ours_eager, f"{memcpy / ours:.0%}"]
-        print_row([op, _describe(shapes), axis, ours, stock, *ratios])
+        rows.append(
+            {
+                "op": op,
+                "inputs": _describe(shapes),
+                "axis": axis,
+                "ours, ms": duration(ours),
+                "speed-up": ratio(stock / ours),
+                "eager speed-up": ratio(stock_eager / ours_eager),
+                "of memcpy": share(memcpy / ours),
+            }
+        )
+    yield Table("concat and unpack", rows)

@@ -1,17 +1,33 @@
 """A 3x3x3 submanifold convolution whose table is ready."""
 
-from benchmarks import workloads
-from benchmarks.sgemm import COLUMNS, against_sgemm
-from benchmarks.timer import Case, Timer, print_header, print_row
+import itertools
+from collections.abc import Iterator
+
+from benchmarks import sgemm, workloads
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration
+from benchmarks.timer import Timer
 
 
-def run(timer: Timer) -> None:
-    scans = workloads.available_scans(2)
-    for title, passes in (("Convolution, forward", 1), ("Convolution with both gradients", 3)):
-        print_header(title, ["scan", "C", *COLUMNS, "stock ops, ms"])
-        for scan in scans:
-            for channels in (16, 32, 64, 128):
-                flops = passes * workloads.conv_flops(workloads.voxels(scan), channels, channels)
-                work = Case("ours", "conv", (scan, channels, passes > 1))
-                cells = against_sgemm(timer, flops, work, stock=work._replace(library="stock"))
-                print_row([scan, channels, *cells])
+def _time(timer: Timer, scan: str, channels: int, passes: int) -> sgemm.Timed:
+    flops = passes * workloads.conv_flops(workloads.voxels(scan), channels, channels)
+    work = Case("ours", "conv", (scan, channels, passes > 1))
+    times = sgemm.time_convolutions(timer, work, stock=work._replace(library="stock"))
+    return sgemm.Timed({"scan": scan, "C": channels}, flops, times)
+
+
+def run(timer: Timer) -> Iterator[Table]:
+    sizes = list(itertools.product(workloads.available_scans(2), (16, 32, 64, 128)))
+    if not sizes:
+        return
+    timings = {
+        name: [_time(timer, scan, channels, passes) for scan, channels in sizes]
+        for name, passes in (("convolution", 1), ("convolution with gradients", 3))
+    }
+    for name, timed in timings.items():
+        rows = [
+            sgemm.row_of(timer, case) | {"stock ops, ms": duration(case.times["stock"])}
+            for case in timed
+        ]
+        yield Table(name, rows)
+    yield Table("convolution's ceiling", sgemm.ceiling_rows(timer))

@@ -1,45 +1,29 @@
-"""The detector of examples/detect.py, against second_lite in spconv and PyTorch.
+"""The detector of examples/detect.py: its precision, and its speed against second_lite.
 
-The time of NMS depends on what a model finds, so this first trains one, and prints its precision.
+The time of NMS depends on what a model finds, so the timed model is a trained one.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
-from pathlib import Path
+from collections.abc import Iterator
 
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, number, ratio
+from benchmarks.timer import Timer
 
-EXAMPLE = Path(__file__).parents[2] / "examples/detect.py"
 
-
-def run(timer: Timer) -> None:
+def run(timer: Timer) -> Iterator[Table]:
     if not workloads.available_scans():
         return
     with tempfile.TemporaryDirectory() as folder:
-        data = ["--train", workloads.kitti_path("train"), "--test", workloads.kitti_path("val")]
-        start = time.perf_counter()
-        printed = subprocess.check_output(
-            [sys.executable, EXAMPLE, *data, "--out", folder], text=True
-        )
-        print(f"\n### The detector, after {time.perf_counter() - start:.0f} s\n")
-        print(printed[printed.index("AP at IoU") : printed.index("Drew")], flush=True)
-        model = Path(folder) / "detector.keras"
-        timer.result(Case("our_detection", "print_int8_precision", (model, EXAMPLE)))
-        print_times(timer, Path(folder) / "saved_model")
-
-
-def print_times(timer: Timer, saved_model: Path) -> None:
-    ours, *peers = timer.milliseconds(
-        ours=Case("our_detection", "detector", (saved_model,)),
-        ahead=Case("second_lite", "forward", (False,)),
-        all_round=Case("second_lite", "forward", (True,)),
-    ).values()
-    print_header(
-        "A whole sweep",
-        ["second_lite's range", "ours all round, ms", "second_lite, ms", "speed-up"],
-    )
-    for name, peer in zip(("ahead, as published", "all round"), peers, strict=True):
-        print_row([name, ours, peer, peer / ours])
+        seconds = timer.result_in_new_process(Case("our_detector", "train", (folder,)))
+        yield Table("detector training", [{"training, s": number(seconds)}])
+        yield Table("detector precision", timer.result(Case("our_detector", "scores", (folder,))))
+        ours, *peers = timer.milliseconds(
+            ours=Case("our_detector", "exported", (folder,)),
+            ahead=Case("second_lite", "forward", (False,)),
+            all_round=Case("second_lite", "forward", (True,)),
+        ).values()
+    columns = "speed-up over second_lite ahead", "over second_lite all round"
+    speed_ups = {name: ratio(peer / ours) for name, peer in zip(columns, peers, strict=True)}
+    yield Table("detector speed", [{"ours, ms": duration(ours), **speed_ups}])

@@ -1,20 +1,29 @@
 """The benchmark U-Net as a loaded SavedModel, native and portable."""
 
+from collections.abc import Iterator
+
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, ratio
+from benchmarks.timer import Timer
 
 
-def run(timer: Timer) -> None:
-    scans = workloads.available_scans()
-    columns = ["cloud", "native, ms", "portable, ms", "ratio", "spconv, ms", "speed-up"]
-    print_header("Exported U-Net", columns)
+def run(timer: Timer) -> Iterator[Table]:
+    scans, rows = workloads.available_scans(), []
     if not scans:  # The small clouds are cut from a scan, so they are missing too.
         return
     for scan in [*scans, *workloads.SMALL_CLOUDS]:
-        cases = {
-            "native": Case("ours", "exported", (scan, False)),
-            "portable": Case("ours", "exported", (scan, True)),
-            "spconv": Case("spconv", "unet", (scan, False)),
-        }
-        native, portable, peer = timer.milliseconds(**cases).values()
-        print_row([scan, native, portable, portable / native, peer, peer / native])
+        native, portable, peer = timer.milliseconds(
+            native=Case("ours", "exported", (scan, False)),
+            portable=Case("ours", "exported", (scan, True)),
+            spconv=Case("spconv", "unet", (scan, False)),
+        ).values()
+        rows.append(
+            {
+                "cloud": scan,
+                "native, ms": duration(native),
+                "speed-up over spconv": ratio(peer / native),
+                "portable over native": ratio(portable / native),
+            }
+        )
+    yield Table("exported U-Net", rows)

@@ -3,36 +3,41 @@
 It needs `make build-tests TFSO_CUDA=ON`. The emulated part takes a few minutes.
 """
 
+import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 
 from benchmarks import sass, workloads
-from benchmarks.timer import Timer, print_header, print_row
+from benchmarks.tables import Row, Table, number
+from benchmarks.timer import Timer
 from tests.gpu import simulator
 
 _LIBRARY = simulator.PLUGIN.parents[1] / "libtf_sparse_ops.so"
 _TYPES = {"float16": "tfso::Float16", "bfloat16": "tfso::BFloat16", "TF32": "float"}
 
 
-def _print_compiled() -> None:
-    print_header(
-        "The convolution's machine code for sm_80",
-        ["type", "outputs", "main-loop instructions for each MMA", "registers", "spilled bytes"],
-    )
-    for name, cpp_name in _TYPES.items():
-        for outputs in (64, 128):
-            [kernel] = sass.kernels(_LIBRARY, 80, f"MmaConvolve<{cpp_name}, {outputs}>")
-            ratio = kernel.main_loop.instructions_per_mma
-            print_row([name, outputs, ratio, kernel.registers, kernel.stack_bytes])
+def _machine_code(type_name: str, outputs: int) -> Row:
+    [kernel] = sass.kernels(_LIBRARY, 80, f"MmaConvolve<{_TYPES[type_name]}, {outputs}>")
+    return {
+        "type": type_name,
+        "outputs": outputs,
+        "main-loop instructions for each MMA": number(kernel.main_loop.instructions_per_mma),
+        "registers": kernel.registers,
+        "spilled bytes": kernel.stack_bytes,
+    }
 
 
-def run(timer: Timer) -> None:
+def run(timer: Timer) -> Iterator[Table]:
     has_cuda = _LIBRARY.exists() and b".nv_fatbin" in _LIBRARY.read_bytes()
     if not (has_cuda and simulator.PLUGIN.exists()):
         print("\nSkipped the GPU's counts: run `make build-tests TFSO_CUDA=ON` first.")
         return
-    _print_compiled()
+    rows = [_machine_code(name, outputs) for name in _TYPES for outputs in (64, 128)]
+    yield Table("GPU machine code", rows)
     if workloads.available_scans():
         environment = os.environ | simulator.environment() | {"TF_CPP_MIN_LOG_LEVEL": "3"}
-        subprocess.run([sys.executable, "-m", "benchmarks.emulated"], env=environment, check=True)
+        command = [sys.executable, "-m", "benchmarks.emulated"]
+        for name, rows in json.loads(subprocess.check_output(command, env=environment)).items():
+            yield Table(name, rows)

@@ -1,11 +1,14 @@
 """Pooling and grid operations on a LiDAR sweep with 64 channels, against stock ops."""
 
-import math
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, ratio, share
+from benchmarks.timer import Timer
 
 CHANNELS = 64
 OPERATIONS = (
@@ -43,19 +46,25 @@ def _bytes_moved(name: str, scan: str) -> int:
     return rows.get(name, 0) * 4 * CHANNELS
 
 
-def run(timer: Timer) -> None:
-    for scan in workloads.available_scans(1):
-        columns = ["op", "ours, ms", "stock, ms", "speed-up", "memcpy, ms"]
-        print_header(f"Grid operations on {scan}", columns)
-        for name in OPERATIONS:
-            arguments, moved = (name, scan, CHANNELS), _bytes_moved(name, scan)
-            cases = {
-                "ours": Case("our_grids", "operation", arguments),
-                "stock": Case("stock_grids", "operation", arguments),
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
+    for scan, name in itertools.product(workloads.available_scans(1), OPERATIONS):
+        arguments, moved = (name, scan, CHANNELS), _bytes_moved(name, scan)
+        cases = {
+            "ours": Case("our_grids", "operation", arguments),
+            "stock": Case("stock_grids", "operation", arguments),
+        }
+        if moved:
+            # A copy both reads and writes each of its bytes, so half as many move as much.
+            cases["memcpy"] = Case("ceilings", "memcpy", (moved // 2,))
+        times = timer.milliseconds(**cases)
+        ours = times["ours"]
+        rows.append(
+            {
+                "op": name,
+                "ours, ms": duration(ours),
+                "speed-up": ratio(times["stock"] / ours),
+                "of memcpy": share(times["memcpy"] / ours) if moved else None,
             }
-            if moved:
-                # A copy both reads and writes each of its bytes, so half as many move as much.
-                cases["memcpy"] = Case("ceilings", "memcpy", (moved // 2,))
-            times = timer.milliseconds(**cases)
-            ours, stock = times["ours"], times["stock"]
-            print_row([name, ours, stock, stock / ours, times.get("memcpy", math.nan)])
+        )
+    yield Table("grid operations", rows)

@@ -1,14 +1,18 @@
 """The benchmark U-Net after `tso.quantize`, against itself in float32."""
 
+from collections.abc import Iterator
+
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, ratio
+from benchmarks.timer import Timer
 
 
-def run(timer: Timer) -> None:
-    scans = workloads.available_scans()
-    print_header("int8 U-Net", ["scan", "int8, ms", "float32, ms", "speed-up"])
-    for scan in scans:
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
+    for scan in workloads.available_scans():
         narrow, wide = timer.milliseconds(
             int8=Case("ours", "int8_unet", (scan,)), float32=Case("ours", "unet", (scan, False))
         ).values()
-        print_row([scan, narrow, wide, wide / narrow])
+        rows.append({"scan": scan, "speed-up over float32": ratio(wide / narrow)})
+    yield Table("int8 U-Net", rows)

@@ -1,35 +1,45 @@
 """The published networks at their published sizes, and profiles of those with no peer."""
 
-import math
+from collections.abc import Iterator
 
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Row, Table, duration, number, ratio
+from benchmarks.timer import Timer
 
 STEPS = {"inference": False, "training": True}
 WITH_A_PEER = ("MinkUNet", "VoxelBackbone8x")
 WITHOUT_A_PEER = ("SPVCNN", "PointTransformerV3")
 
 
-def run(timer: Timer) -> None:
-    for scan in workloads.available_scans(1):
-        print_header("Published networks", ["network", "step", "ours, ms", "spconv, ms", "ratio"])
-        for name in (*WITH_A_PEER, *WITHOUT_A_PEER):
-            for step, training in STEPS.items():
-                cases = {"ours": Case("our_networks", "network", (name, scan, training))}
-                if name in WITH_A_PEER:
-                    cases["peer"] = cases["ours"]._replace(library="spconv_networks")
-                times = timer.milliseconds(**cases)
-                peer = times.get("peer", math.nan)
-                print_row([name, step, times["ours"], peer, peer / times["ours"]])
+def _times(timer: Timer, scan: str, name: str, step: str) -> Row:
+    cases = {"ours": Case("our_networks", "network", (name, scan, STEPS[step]))}
+    if name in WITH_A_PEER:
+        cases["peer"] = cases["ours"]._replace(library="spconv_networks")
+    times = timer.milliseconds(**cases)
+    speed_up = ratio(times["peer"] / times["ours"]) if name in WITH_A_PEER else None
+    return {
+        "network": name,
+        "step": step,
+        "ours, ms": duration(times["ours"]),
+        "speed-up over spconv": speed_up,
+    }
 
-        columns = ["network", "step", "convolutions, %", "attention, %", "largest others, %"]
-        print_header("Their profiles", columns)
-        for name in WITHOUT_A_PEER:
-            for step, training in STEPS.items():
-                shares = timer.result(Case("our_networks", "profile", (name, scan, training)))
-                totals = [
-                    100.0 * sum(shares.pop(kind) for kind in list(shares) if kind.startswith(start))
-                    for start in ("SparseConv", "PatchAttention")
-                ]
-                others = [f"{kind} {100 * share:.1f}" for kind, share in shares.items()]
-                print_row([name, step, *totals, ", ".join(others[:5])])
+
+def _profile(timer: Timer, scan: str, name: str, step: str) -> Row:
+    shares = timer.result(Case("our_networks", "profile", (name, scan, STEPS[step])))
+    row: Row = {"network": name, "step": step}
+    for column, start in (("convolutions, %", "SparseConv"), ("attention, %", "PatchAttention")):
+        kinds = [kind for kind in shares if kind.startswith(start)]
+        row[column] = number(100.0 * sum(map(shares.pop, kinds))) or None
+    others = [f"{kind} {100 * part:.1f}" for kind, part in shares.items()]
+    return row | {"largest others, %": ", ".join(others[:5])}
+
+
+def run(timer: Timer) -> Iterator[Table]:
+    for scan in workloads.available_scans(1):
+        names = (*WITH_A_PEER, *WITHOUT_A_PEER)
+        rows = [_times(timer, scan, name, step) for name in names for step in STEPS]
+        yield Table("published networks", rows)
+        rows = [_profile(timer, scan, name, step) for name in WITHOUT_A_PEER for step in STEPS]
+        yield Table("profiles", rows)

@@ -1,34 +1,40 @@
 """Rotated IoU and NMS, against powerboxes and OpenCV."""
 
-from benchmarks.timer import Case, Timer, print_header, print_row
+from collections.abc import Iterator
+
+from benchmarks.processes import Case
+from benchmarks.tables import Row, Table, duration, ratio
+from benchmarks.timer import Timer, fastest
 
 
-def run(timer: Timer) -> None:
-    columns = ["boxes", "ours, ms", "powerboxes, ms", "its parallel form, ms", "speed-up"]
-    print_header("Rotated IoU", columns)
+def _against(timer: Timer, work: Case, peers: dict[str, Case]) -> Row:
+    ours, *others = timer.milliseconds(ours=work, **peers).values()
+    return {
+        "ours, ms": duration(ours),
+        **{f"{name}, ms": duration(times) for name, times in zip(peers, others, strict=True)},
+        "speed-up": ratio(fastest(*others) / ours),
+    }
+
+
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
     for count, cars in ((2000, 60), (1000, 1)):
-        ours, *peers = timer.milliseconds(
-            ours=Case("our_detection", "iou", (count, cars)),
-            serial=Case("box_peers", "iou", (count, cars, False)),
-            parallel=Case("box_peers", "iou", (count, cars, True)),
-        ).values()
-        print_row([f"{count:,} x {count:,} around {cars}", ours, *peers, min(peers) / ours])
+        peers = {
+            "powerboxes": Case("box_peers", "iou", (count, cars, False)),
+            "its parallel form": Case("box_peers", "iou", (count, cars, True)),
+        }
+        times = _against(timer, Case("our_detection", "iou", (count, cars)), peers)
+        rows.append({"boxes": f"{count:,} x {count:,}", "cars": cars, **times})
+    yield Table("rotated overlaps", rows)
 
-    columns = [
-        "threshold",
-        "ours, ms",
-        "powerboxes, ms",
-        "its R-tree, ms",
-        "OpenCV, ms",
-        "speed-up",
-    ]
-    print_header("NMS of 4,096 boxes around 60 cars", columns)
+    rows = []
     for threshold in (0.1, 0.7):
         problem = 4096, 60, threshold
-        ours, *peers = timer.milliseconds(
-            ours=Case("our_detection", "nms", problem),
-            plain=Case("box_peers", "powerboxes_nms", (*problem, False)),
-            tree=Case("box_peers", "powerboxes_nms", (*problem, True)),
-            opencv=Case("box_peers", "opencv_nms", problem),
-        ).values()
-        print_row([threshold, ours, *peers, min(peers) / ours])
+        peers = {
+            "powerboxes": Case("box_peers", "powerboxes_nms", (*problem, False)),
+            "its R-tree": Case("box_peers", "powerboxes_nms", (*problem, True)),
+            "OpenCV": Case("box_peers", "opencv_nms", problem),
+        }
+        times = _against(timer, Case("our_detection", "nms", problem), peers)
+        rows.append({"IoU threshold": str(threshold), **times})
+    yield Table("NMS", rows)

@@ -1,16 +1,18 @@
-"""Our voxelization and 3x3x3 table together, against spconv's rulebook alone."""
+"""Our voxelization and 3x3x3 table together, against spconv's table alone."""
+
+from collections.abc import Iterator
 
 from benchmarks import workloads
-from benchmarks.timer import Case, Timer, print_header, print_row
+from benchmarks.processes import Case
+from benchmarks.tables import Table, duration, ratio
+from benchmarks.timer import Timer
 
 
-def run(timer: Timer) -> None:
-    scans = workloads.available_scans(2)
-    print_header(
-        "Voxelization and table", ["scan", "ours, ms", "spconv's rulebook, ms", "speed-up"]
-    )
-    for scan in scans:
+def run(timer: Timer) -> Iterator[Table]:
+    rows = []
+    for scan in workloads.available_scans(2):
         ours, peer = timer.milliseconds(
             ours=Case("ours", "rulebook", (scan,)), spconv=Case("spconv", "rulebook", (scan,))
         ).values()
-        print_row([scan, ours, peer, peer / ours])
+        rows.append({"scan": scan, "ours, ms": duration(ours), "speed-up": ratio(peer / ours)})
+    yield Table("voxelization and table", rows)

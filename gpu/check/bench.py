@@ -14,11 +14,20 @@ import torch
 from arrays import get, put
 
 from benchmarks import workloads
-from benchmarks.timer import print_header, print_row
+from benchmarks.tables import markdown_header, markdown_row
 
 DEVICE = "cpu" if gpu.emulated else "cuda"
 HAS_PEER = not gpu.emulated and importlib.util.find_spec("spconv_triton") is not None
 NAN = float("nan")
+
+
+def print_header(title, columns):
+    print(f"\n### {title}\n\n{markdown_header(columns)}")
+
+
+def print_row(cells):
+    """At once, so that a run that is cut short keeps its rows."""
+    print(markdown_row(cells), flush=True)
 
 
 def microseconds(call):
