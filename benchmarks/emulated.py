@@ -13,10 +13,10 @@ from benchmarks.contenders.ours import unet_inputs, unet_model
 from benchmarks.tables import Row, number
 from tests.gpu.simulator.counters import Counts, counts_of
 from tests.gpu.simulator.journal import broken_op, on_gpu, recording
-from tf_sparse_ops.ops.grids.grid import sites_of
-from tf_sparse_ops.ops.grids.table import table_to_target
-from tf_sparse_ops.ops.plumbing.geometry import make_window
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.grids.grid import sites_of
+from tf_sparse_ops._ops.grids.table import table_to_target
+from tf_sparse_ops._ops.plumbing.geometry import make_window
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 SCAN = "lidar_kitti_000000"
 # Each takes a kernel's counts, and its useful multiply-adds.

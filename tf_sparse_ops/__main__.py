@@ -2,7 +2,7 @@
 
 import sys
 
-from tf_sparse_ops.command.main import main
+from tf_sparse_ops._command.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

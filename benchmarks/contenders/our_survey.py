@@ -19,8 +19,8 @@ import pyproj
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.survey_flaws import flawed_copies
-from tf_sparse_ops.command.main import main
-from tf_sparse_ops.survey import models
+from tf_sparse_ops._command.main import main
+from tf_sparse_ops._survey import models
 
 TILE_METRES, COPIES = 50, 5
 

@@ -10,9 +10,9 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.workloads import random, voxel_size
-from tf_sparse_ops.ops.grids.grid import sites_of
-from tf_sparse_ops.ops.grids.table import table_to_target
-from tf_sparse_ops.ops.plumbing.geometry import make_window
+from tf_sparse_ops._ops.grids.grid import sites_of
+from tf_sparse_ops._ops.grids.table import table_to_target
+from tf_sparse_ops._ops.plumbing.geometry import make_window
 
 
 def conv(scan, channels, backward, outputs=None, size=3):

@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 
 from tests.helpers import assert_close, assert_equal
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.export import STOCK_FORMS
+from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 def any_size(tensor):

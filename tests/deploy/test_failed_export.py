@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, grid_at
-from tf_sparse_ops.portable.replace_model import replacing_model
+from tf_sparse_ops._deploy.portable.replace_model import replacing_model
 
 INPUT = tf.ones([1, 2])
 

@@ -17,10 +17,10 @@ from tests.helpers import (
     random_grid,
 )
 from tf_sparse_ops import catalogue
+from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.export import STOCK_FORMS
 
 PORTABLE = [entry for entry in catalogue.ENTRIES if not entry.not_portable]
 EXAMPLES = catalogue.examples_in_one_dtype(tf.float64, PORTABLE)
@@ -30,7 +30,7 @@ def test_every_op_has_a_form_or_a_reason():
     forms = vars(STOCK_FORMS)
     for entry in catalogue.ENTRIES:
         assert entry.is_named_in(forms) != bool(entry.not_portable), (
-            f"{entry.name} needs either a form in tf_sparse_ops/portable, or `not_portable` in its "
+            f"{entry.name} needs either a form in tf_sparse_ops/_deploy/portable, or `not_portable` in its "
             "catalogue entry, and not both."
         )
     assert len(forms) == len(PORTABLE), "A form is named after no op."

@@ -7,8 +7,8 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.deploy.stock_forms import compare
 from tests.helpers import assert_close, assert_equal, with_gradients
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.export import STOCK_FORMS
+from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 SIGNATURE = [tf.TensorSpec([None, 1])] * 2
 

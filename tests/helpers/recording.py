@@ -7,7 +7,7 @@ import inspect
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 class _Recorder:

@@ -14,7 +14,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.deploy.stock_forms import compare
 from tests.helpers import assert_close, assert_equal
-from tf_sparse_ops.ops.grids.attention import patch_attention
-from tf_sparse_ops.ops.grids.curves import CURVES
+from tf_sparse_ops._ops.grids.attention import patch_attention
+from tf_sparse_ops._ops.grids.curves import CURVES
 
 L = tso.layers
 # In voxels, and multiples of 4. At northing 5,243,000 with voxels of 5 cm, 2 cm and 1 m; across

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_equal, random_grid
-from tf_sparse_ops.ops.grids.curves import CURVES
+from tf_sparse_ops._ops.grids.curves import CURVES
 
 L = tso.layers
 

@@ -20,7 +20,7 @@ from tests.helpers import (
     run_forked,
 )
 from tests.ops.boxes.test_bbox_overlaps import DEGENERATE, MODES
-from tf_sparse_ops.ops.plumbing.xla_support import OPS_WITH_XLA_KERNELS
+from tf_sparse_ops._graphs.xla_support import OPS_WITH_XLA_KERNELS
 
 
 def check_compiled(function, inputs, *constants):

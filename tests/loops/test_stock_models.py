@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT, only_on_the_cpu, run_forked
-from tf_sparse_ops.loops import feeding
+from tf_sparse_ops._loops import feeding
 
 pytestmark = only_on_the_cpu
 

@@ -11,13 +11,13 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.helpers import run_forked
 from tf_sparse_ops import catalogue
-from tf_sparse_ops.command.check import driver
-from tf_sparse_ops.command.check import main as check
-from tf_sparse_ops.command.check.cases import catalogue_cases
-from tf_sparse_ops.command.check.differences import difference
-from tf_sparse_ops.command.check.running import CPU, Runner, run_case
-from tf_sparse_ops.command.main import main
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._checks import driver
+from tf_sparse_ops._checks.cases import catalogue_cases
+from tf_sparse_ops._checks.differences import difference
+from tf_sparse_ops._checks.running import CPU, Runner, run_case
+from tf_sparse_ops._command import check
+from tf_sparse_ops._command.main import main
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 # A second CPU device takes the place of a GPU. It can only be made in a new process.
 ON_A_SECOND_DEVICE = """
@@ -26,7 +26,7 @@ import tensorflow as tf
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 from tests.package.test_check_command import planted
-from tf_sparse_ops.command.check.main import check_devices
+from tf_sparse_ops._command.check import check_devices
 
 def on_the_first_device(op, *arguments, **attrs):
     with tf.device("/CPU:0"):
@@ -237,4 +237,4 @@ def test_importing_the_package_loads_neither_the_command_nor_the_catalogue():
     printed = run_forked("-c", "import sys, tf_sparse_ops; print(*sys.modules)")
     assert "tf_sparse_ops.layers" in printed
     assert "tf_sparse_ops.catalogue" not in printed
-    assert "tf_sparse_ops.command" not in printed
+    assert "tf_sparse_ops._command" not in printed

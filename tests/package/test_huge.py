@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_equal, with_gradients
-from tf_sparse_ops.ops.grids.batch_norm import batch_norm
+from tf_sparse_ops._ops.grids.batch_norm import batch_norm
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("TFSO_HUGE_TESTS"), reason="TFSO_HUGE_TESTS is not set"

@@ -12,9 +12,9 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.helpers import DTYPES, normal, random_grid, with_gradients
 from tf_sparse_ops import catalogue
+from tf_sparse_ops._ops.grids.batch_norm import batch_norm
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
-from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 tf.config.threading.set_intra_op_parallelism_threads(3)
 rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, grid_at
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 L = tso.layers
 FAR = 2**31 - 1

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 import tf_sparse_ops as tso
-from tf_sparse_ops.command.main import main
+from tf_sparse_ops._command.main import main
 
 CORNER = np.array([512_000, 5_400_000, 300])
 RANDOM_CLASSES = (1, 2, 6)

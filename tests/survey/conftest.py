@@ -4,7 +4,7 @@ import pytest
 
 import tf_sparse_ops as tso
 from tests.survey.commands import CORNER, random_segmenter, rows_of, yard
-from tf_sparse_ops.survey import classify, models, train
+from tf_sparse_ops._survey import classify, models, train
 
 
 @pytest.fixture(scope="session")

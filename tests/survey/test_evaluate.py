@@ -9,7 +9,7 @@ import tf_sparse_ops as tso
 from tests.helpers import assert_equal
 from tests.helpers.las_files import write_las
 from tests.survey.commands import assert_refused, classes_from, rows_of, tso_command, yard
-from tf_sparse_ops.survey import picture
+from tf_sparse_ops._survey import picture
 
 pytestmark = pytest.mark.xdist_group("commands")
 

@@ -20,8 +20,8 @@ from tests.survey.commands import (
     tso_command,
     yard,
 )
-from tf_sparse_ops.survey.fields import Fields
-from tf_sparse_ops.survey.sources import Stated, inspect_files
+from tf_sparse_ops._survey.fields import Fields
+from tf_sparse_ops._survey.sources import Stated, inspect_files
 
 pytestmark = pytest.mark.xdist_group("commands")  # They share one loaded model.
 FOOT, US_FOOT = 0.3048, 1200 / 3937

@@ -12,7 +12,7 @@ import pytest
 import tf_sparse_ops as tso
 from tests.helpers.las_files import write_las
 from tests.survey.commands import assert_refused, contents, random_segmenter, tso_command, yard
-from tf_sparse_ops.survey import folders, jobs, outputs
+from tf_sparse_ops._survey import folders, jobs, outputs
 
 pytestmark = pytest.mark.xdist_group("commands")
 LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

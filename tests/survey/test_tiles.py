@@ -9,7 +9,7 @@ import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal
 from tests.layers.catalogue import disturbed, make_model
 from tests.survey.random_models import random_cloud, random_model
-from tf_sparse_ops.tiles import plan
+from tf_sparse_ops._deploy.tiles import plan
 
 L = tso.layers
 

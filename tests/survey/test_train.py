@@ -13,7 +13,7 @@ import tf_sparse_ops as tso
 from tests.helpers import assert_equal
 from tests.helpers.las_files import write_las
 from tests.survey.commands import assert_refused, tso_command, yard
-from tf_sparse_ops.survey import census, crops, train
+from tf_sparse_ops._survey import census, crops, train
 
 pytestmark = pytest.mark.xdist_group("commands")
 

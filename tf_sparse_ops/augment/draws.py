@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike
 from tf_sparse_ops.augment.scenes import Scene, as_scene
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 
 Step = Callable[[Scene, TensorLike], Scene]
 

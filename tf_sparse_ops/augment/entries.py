@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.tensors import as_floats, as_tensor, guarded
 from tf_sparse_ops.augment.scenes import Scene
-from tf_sparse_ops.ops.plumbing.tensors import as_floats, as_tensor, guarded
 
 OWNERS = ("point", "box", "scene")
 QUANTITIES = ("values", "directions", "normals", "vectors", "positions")

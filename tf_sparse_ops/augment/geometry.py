@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.tensors import as_floats, guarded
 from tf_sparse_ops.augment.entries import SENSOR, Kind, changed
 from tf_sparse_ops.augment.scenes import Scene
-from tf_sparse_ops.ops.plumbing.tensors import as_floats, guarded
 
 # A scene is not around the origin if its middle is farther off than both of these. The second, in
 # multiples of the scene's own spread, lets a sweep in millimetres pass.

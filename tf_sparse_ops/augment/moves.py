@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_share
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike
 from tf_sparse_ops.augment.draws import seed_for, uniform
 from tf_sparse_ops.augment.entries import (
     Entries,
@@ -19,8 +21,6 @@ from tf_sparse_ops.augment.entries import (
 )
 from tf_sparse_ops.augment.geometry import sensor_of, turned, wrapped
 from tf_sparse_ops.augment.scenes import Scene, as_scene
-from tf_sparse_ops.ops.plumbing.checks import checked_choice, checked_share
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 
 Change = Callable[[tf.Tensor], tf.Tensor]
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.points_in_boxes import points_in_boxes
+from tf_sparse_ops._ops.plumbing.tensors import as_floats, as_integers
 from tf_sparse_ops.augment.entries import Kind, changed, checked_rows, kinds_of
 from tf_sparse_ops.augment.geometry import sensor_of, shifted, turned
 from tf_sparse_ops.augment.scenes import Scene, as_scene
-from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
-from tf_sparse_ops.ops.plumbing.tensors import as_floats, as_integers
 
 _CLEARANCE = 0.2  # In metres around a box, for points that its label just missed.
 

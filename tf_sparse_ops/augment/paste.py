@@ -5,6 +5,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.nms import nms
+from tf_sparse_ops._ops.boxes.points_in_boxes import points_in_boxes
+from tf_sparse_ops._ops.boxes.rotated_overlaps import rotated_overlaps
+from tf_sparse_ops._ops.plumbing.checks import checked_int
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike
+from tf_sparse_ops._ops.points.features import to_points
+from tf_sparse_ops._ops.points.voxelize import voxelize
 from tf_sparse_ops.augment.draws import split_seed, uniform
 from tf_sparse_ops.augment.entries import (
     Entries,
@@ -17,14 +24,7 @@ from tf_sparse_ops.augment.entries import (
 from tf_sparse_ops.augment.geometry import sensor_of, shifted, wrapped
 from tf_sparse_ops.augment.objects import as_labelled_scene, carried, cut_out, with_clearance
 from tf_sparse_ops.augment.scenes import Scene
-from tf_sparse_ops.ops.boxes.labels import footprints_of
-from tf_sparse_ops.ops.boxes.nms import nms
-from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
-from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
-from tf_sparse_ops.ops.plumbing.checks import checked_int
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike
-from tf_sparse_ops.ops.points.features import to_points
-from tf_sparse_ops.ops.points.voxelize import voxelize
+from tf_sparse_ops.box_forms.labels import footprints_of
 
 # Lengths are in metres.
 _GROUND_CELL = 1.0

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_int32, checked_share
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike, guarded
 from tf_sparse_ops.augment.draws import seed_for, uniform, with_seeds
 from tf_sparse_ops.augment.entries import (
     POINT_VALUES,
@@ -18,8 +20,6 @@ from tf_sparse_ops.augment.entries import (
 )
 from tf_sparse_ops.augment.geometry import sensor_of, shifted
 from tf_sparse_ops.augment.scenes import Scene, as_scene
-from tf_sparse_ops.ops.plumbing.checks import checked_choice, checked_int32, checked_share
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, guarded
 
 
 def _entries_with_rows(scene: Scene, kinds: Mapping[str, Kind]) -> dict[str, tf.Tensor]:

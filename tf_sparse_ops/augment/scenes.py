@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.boxes.box_sets import as_rows
-from tf_sparse_ops.ops.plumbing.tensors import as_floats, has_dtype
+from tf_sparse_ops._ops.boxes.box_sets import as_rows
+from tf_sparse_ops._ops.plumbing.tensors import as_floats, has_dtype
 
 Scene = dict[str, Any]
 

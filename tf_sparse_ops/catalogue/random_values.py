@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops.ops.grids.grid import SparseGrid
+from tf_sparse_ops._ops.grids.grid import SparseGrid
 
 DTYPES = [tf.float16, tf.bfloat16, tf.float32, tf.float64]
 

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.draws import is_beside_a_draw
+from tf_sparse_ops._ops.grids.grid import require_grid
+from tf_sparse_ops._ops.plumbing.checks import checked_int, checked_int32
 from tf_sparse_ops.layers.nesting import all_layers
-from tf_sparse_ops.ops.grids.draws import is_beside_a_draw
-from tf_sparse_ops.ops.grids.grid import require_grid
-from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_int32
 
 Shape = tuple[int | None, ...]
 GridShapes = dict[str, Shape]

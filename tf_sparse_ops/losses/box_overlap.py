@@ -5,11 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
+from tf_sparse_ops._ops.boxes.box_sets import are_boxes, finely_placed
+from tf_sparse_ops._ops.boxes.rotated_overlaps import rotated_overlaps
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.layers.points.masks import with_keras_mask
-from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
-from tf_sparse_ops.ops.boxes.box_sets import are_boxes, finely_placed
-from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 
 
 @serializable

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.tensors import as_tensor, guarded
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.layers.points.masks import keras_mask_of
-from tf_sparse_ops.ops.plumbing.tensors import as_tensor, guarded
 
 _ROUNDING = 0.01  # A blend of probabilities in bfloat16 may leave their range by this much.
 

@@ -7,11 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.rotated_overlaps import rotated_overlaps
+from tf_sparse_ops._ops.plumbing.checks import checked_int, checked_share
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike, as_floats, guarded
+from tf_sparse_ops.box_forms.labels import Labels, as_box_batch, as_labels, footprints_of
 from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.ops.boxes.labels import Labels, as_box_batch, as_labels, footprints_of
-from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
-from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike, as_floats, guarded
 
 _SCORE_BINS = 10_000
 _RECALL_LEVELS = 40

@@ -8,10 +8,10 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, with_features
+from tf_sparse_ops._ops.plumbing.checks import Sizes
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, SparseLayer, grid_spec, known_channels
 from tf_sparse_ops.layers.nesting import parts_of
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.plumbing.checks import Sizes
 
 
 class Norm(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.layers.base import (
     GridShapes,
     GridSpec,
@@ -16,7 +17,6 @@ from tf_sparse_ops.layers.nesting import inner_flags, parts_of, set_inner_flags
 from tf_sparse_ops.layers.points.masks import keras_mask_of, with_keras_mask
 from tf_sparse_ops.models.blocks import Composite
 from tf_sparse_ops.models.head import refuse_keras_quantization
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 
 Levels = dict[str, SparseGrid]
 

@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import SparseGrid, new_grid, with_features
+from tf_sparse_ops._ops.plumbing.placement import on_host
+from tf_sparse_ops._ops.plumbing.tensors import no_channels
 from tf_sparse_ops.layers.points.masks import with_point_mask
-from tf_sparse_ops.ops.grids.grid import SparseGrid, new_grid, with_features
-from tf_sparse_ops.ops.plumbing.placement import on_host
-from tf_sparse_ops.ops.plumbing.tensors import no_channels
 
 
 class PointRows:

@@ -6,13 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import GridLike
+from tf_sparse_ops._ops.plumbing.checks import Sizes, checked_int
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
 from tf_sparse_ops.models.blocks import ResidualBlock, resampling_block, submanifold_block
 from tf_sparse_ops.models.head import Head
 from tf_sparse_ops.models.network import Levels
 from tf_sparse_ops.models.stages import Stages
-from tf_sparse_ops.ops.grids.grid import GridLike
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_int
 
 
 @serializable

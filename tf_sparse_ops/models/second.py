@@ -9,13 +9,13 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.extent import bounded_to
+from tf_sparse_ops._ops.grids.grid import GridLike
+from tf_sparse_ops._ops.plumbing.checks import Sizes, checked_int, checked_sizes, per_axis
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
 from tf_sparse_ops.models.blocks import ConvBlock, submanifold_block
 from tf_sparse_ops.models.network import Levels
 from tf_sparse_ops.models.stages import Stages
-from tf_sparse_ops.ops.grids.extent import bounded_to
-from tf_sparse_ops.ops.grids.grid import GridLike
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_int, checked_sizes, per_axis
 
 
 @serializable

@@ -8,16 +8,16 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.pool import avg_pool, max_pool
+from tf_sparse_ops._ops.plumbing.checks import Sizes
+from tf_sparse_ops._ops.points.cloud import as_positions
+from tf_sparse_ops._ops.points.features import to_points
+from tf_sparse_ops._ops.points.voxelize import voxelize
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.models.blocks import Norm, Stack, linear_block
 from tf_sparse_ops.models.network import Network, checked_pair, checked_point_shapes
 from tf_sparse_ops.models.point_rows import PointRows
 from tf_sparse_ops.models.unet import UNet
-from tf_sparse_ops.ops.grids.pool import avg_pool, max_pool
-from tf_sparse_ops.ops.plumbing.checks import Sizes
-from tf_sparse_ops.ops.points.cloud import as_positions
-from tf_sparse_ops.ops.points.features import to_points
-from tf_sparse_ops.ops.points.voxelize import voxelize
 
 # Saved weights depend on these. They count voxels.
 _COLUMN_SIDES = (1, 3, 9)  # A point's height is measured over 3 x 3 columns of each side.

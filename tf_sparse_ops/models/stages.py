@@ -5,12 +5,12 @@ from typing import Any
 
 import keras
 
+from tf_sparse_ops._ops.grids.grid import SparseGrid
+from tf_sparse_ops._ops.plumbing.checks import Sizes, checked_sizes
 from tf_sparse_ops.layers import BatchNormalization
 from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.models.blocks import Norm
 from tf_sparse_ops.models.network import GridNetwork, Levels
-from tf_sparse_ops.ops.grids.grid import SparseGrid
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
 
 class Stages(GridNetwork):

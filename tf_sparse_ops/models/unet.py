@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
+from tf_sparse_ops._ops.plumbing.checks import Sizes, checked_sizes
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.models.blocks import ResidualBlock, resampling_block, submanifold_block
 from tf_sparse_ops.models.network import Levels
 from tf_sparse_ops.models.stages import Stages
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
 
 
 @serializable

@@ -8,7 +8,7 @@
 //   still multiples of the step that they had there. Such values may be meant, so that is a
 //   warning.
 //
-// tf_sparse_ops/portable/points/rounding.py has the error's rule again, in stock ops.
+// tf_sparse_ops/_deploy/portable/points/rounding.py has the error's rule again, in stock ops.
 #pragma once
 
 #include <string>

@@ -6,11 +6,11 @@ from tests.gpu.simulator.journal import broken_op
 from tests.helpers import run_forked
 from tests.package.test_check_command import has_row
 from tf_sparse_ops import catalogue
-from tf_sparse_ops.command.main import main
+from tf_sparse_ops._command.main import main
 
 CHECK_AN_OLD_CARD = """
 from tests.gpu.simulator.journal import card
-from tf_sparse_ops.command.main import main
+from tf_sparse_ops._command.main import main
 
 with card(architecture=70, load_error=209):
     assert main(["check", "--points", "20", "--ops", "Match"]) == 1

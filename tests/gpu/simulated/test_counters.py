@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tests.gpu.simulator.counters import take_counts
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 def test_plain_loads_and_stores_are_counted_until_taken():

@@ -5,9 +5,9 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.gpu.simulator.journal import on_gpu, recording
+from tf_sparse_ops._ops.grids.curves import codes_of_all_curves, far_origins, moved
+from tf_sparse_ops._ops.grids.grid import new_grid, sites_of
 from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.ops.grids.curves import codes_of_all_curves, far_origins, moved
-from tf_sparse_ops.ops.grids.grid import new_grid, sites_of
 
 
 @pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])

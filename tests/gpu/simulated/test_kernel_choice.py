@@ -9,7 +9,7 @@ from tests.gpu.simulator.counters import counts_of
 from tests.gpu.simulator.journal import card
 from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
 from tests.ops.grids.test_tf32 import tf32
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 @pytest.fixture

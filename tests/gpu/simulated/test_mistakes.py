@@ -10,7 +10,7 @@ from tests.helpers import run_forked
 PICK = """
 import sys
 import tensorflow as tf
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 pick = getattr(raw_ops.source(), sys.argv[1])
 print(pick(tf.constant([5.0, 6.0, 7.0]), tf.constant(2, tf.int64)).numpy())

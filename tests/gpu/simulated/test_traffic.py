@@ -11,9 +11,9 @@ import tf_sparse_ops as tso
 from tests.gpu.simulated.traffic_cases import CASES, WITHOUT_TRAFFIC
 from tests.gpu.simulator.journal import on_gpu, recording
 from tests.helpers import normal, with_gradients
+from tf_sparse_ops._ops.grids.grid import new_grid
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
-from tf_sparse_ops.ops.grids.grid import new_grid
 
 eager_and_traced = pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])
 

@@ -10,9 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._ops.grids.extent import bounded_to
+from tf_sparse_ops._ops.grids.group_norm import group_norm
 from tf_sparse_ops.catalogue.domains import arrays, attention, boxes, grids, int8, points
-from tf_sparse_ops.ops.grids.extent import bounded_to
-from tf_sparse_ops.ops.grids.group_norm import group_norm
 
 # These take no tensor on a GPU. `batch` runs in `tf.data`, on the host.
 WITHOUT_TRAFFIC = {

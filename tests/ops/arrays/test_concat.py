@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, count_ops, normal, with_gradients
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 FLOATS = [tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128]
 INTEGERS = [tf.as_dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]

@@ -9,8 +9,8 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests import reference
 from tests.helpers import DTYPES, assert_equal, needs_xla, numbers, slow_cases, with_gradients
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.boxes import bbox_overlaps as portable
+from tf_sparse_ops._deploy.portable.boxes import bbox_overlaps as portable
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 INF, NAN = np.inf, np.nan
 BOXES = np.array(

@@ -20,8 +20,8 @@ from tests.helpers import (
     run_forked,
     with_gradients,
 )
-from tf_sparse_ops.ops.grids.attention import patch_attention
-from tf_sparse_ops.ops.grids.curves import CURVES
+from tf_sparse_ops._ops.grids.attention import patch_attention
+from tf_sparse_ops._ops.grids.curves import CURVES
 
 
 @needs_data

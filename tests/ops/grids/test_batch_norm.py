@@ -18,8 +18,8 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
+from tf_sparse_ops._ops.grids.batch_norm import batch_norm
 from tf_sparse_ops.models.blocks import ConvBlock, Norm, ResidualBlock
-from tf_sparse_ops.ops.grids.batch_norm import batch_norm
 
 
 def stock(x, scale, offset, mean, variance, slope, training):

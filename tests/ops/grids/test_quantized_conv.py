@@ -6,12 +6,12 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, assert_close, assert_equal, only_on_the_cpu, random_grid
-from tf_sparse_ops.ops.grids.batch_norm import NormSettings
-from tf_sparse_ops.ops.grids.convolve import convolve
-from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
-from tf_sparse_ops.ops.plumbing.geometry import make_window
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.portable.export import STOCK_FORMS
+from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
+from tf_sparse_ops._ops.grids.batch_norm import NormSettings
+from tf_sparse_ops._ops.grids.convolve import convolve
+from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.plumbing.geometry import make_window
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 WINDOW = make_window((3, 3), 1, "same", 1)
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import DTYPES, assert_equal, grid_at, with_gradients
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 # In bytes. The CPU writes outputs this large straight to memory, and not through its cache.
 PAST_THE_CACHE = 26 << 20

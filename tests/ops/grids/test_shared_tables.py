@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import BAD_INPUT, assert_equal, count_ops, grid_signature, normal, random_grid
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 WINDOWS = [((1, 3, 3), 1), ((3, 1, 3), 1), ((3, 3, 3), 1), ((3, 3, 3), 2)]
 

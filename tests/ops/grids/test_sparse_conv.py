@@ -18,7 +18,7 @@ from tests.helpers import (
     random_grid,
     with_gradients,
 )
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 def check_against_reference(rng, grid, outputs, groups=1, transposed=False):

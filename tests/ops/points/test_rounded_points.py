@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.deploy.stock_forms import portable
 from tests.helpers import assert_equal, data_path, needs_data
-from tf_sparse_ops.ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 ORIGIN = np.array([512_000.0, 5_400_000.0, 100.0])
 NEAR = np.random.default_rng(0).uniform(0, [50, 50, 5], (5000, 3))

@@ -3,11 +3,11 @@ from typing import Any
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.plumbing.placement import host_argument
 from tf_sparse_ops.catalogue.entry import Entry
 from tf_sparse_ops.catalogue.inputs import Inputs
 from tf_sparse_ops.catalogue.random_values import DTYPES
-from tf_sparse_ops.ops.plumbing.library import raw_ops
-from tf_sparse_ops.ops.plumbing.placement import host_argument
 
 # These ops allow any `T`. Strings have no GPU kernel, and are left to the op tests.
 NUMBERS = [

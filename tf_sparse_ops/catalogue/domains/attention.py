@@ -3,10 +3,10 @@ from typing import Any
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._ops.grids.attention import patch_attention
+from tf_sparse_ops._ops.grids.grid import with_features
 from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
 from tf_sparse_ops.catalogue.inputs import Inputs
-from tf_sparse_ops.ops.grids.attention import patch_attention
-from tf_sparse_ops.ops.grids.grid import with_features
 
 
 def hilbert_codes(x: Inputs) -> Any:

@@ -3,10 +3,10 @@ from typing import Any
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._ops.grids.batch_norm import batch_norm
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops.catalogue.entry import GRADIENT_ONLY, Entry
 from tf_sparse_ops.catalogue.inputs import Inputs
-from tf_sparse_ops.ops.grids.batch_norm import batch_norm
-from tf_sparse_ops.ops.plumbing.library import raw_ops
 
 
 def submanifold_conv(x: Inputs) -> Any:

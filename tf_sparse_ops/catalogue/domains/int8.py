@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.batch_norm import NormSettings
+from tf_sparse_ops._ops.grids.convolve import convolve
+from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.plumbing.geometry import make_window
 from tf_sparse_ops.catalogue.domains.grids import NORM_SETTINGS
 from tf_sparse_ops.catalogue.entry import Entry
 from tf_sparse_ops.catalogue.inputs import Inputs
-from tf_sparse_ops.ops.grids.batch_norm import NormSettings
-from tf_sparse_ops.ops.grids.convolve import convolve
-from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
-from tf_sparse_ops.ops.plumbing.geometry import make_window
 
 
 def _convolved(x: Inputs, **arguments: Any) -> Any:

@@ -6,6 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.arrays.concat import concat, unpack
+from tf_sparse_ops._ops.grids.grid import SparseGrid, as_grids, require_grid, with_features
+from tf_sparse_ops._ops.plumbing.checks import checked_int
 from tf_sparse_ops.layers.base import (
     ExactLayer,
     Shape,
@@ -15,9 +18,6 @@ from tf_sparse_ops.layers.base import (
     serializable,
 )
 from tf_sparse_ops.layers.points.masks import call_with_point_masks
-from tf_sparse_ops.ops.arrays.concat import concat, unpack
-from tf_sparse_ops.ops.grids.grid import SparseGrid, as_grids, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.checks import checked_int
 
 
 @serializable

@@ -4,9 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
+from tf_sparse_ops._ops.boxes.box_sets import finely_placed
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
-from tf_sparse_ops.ops.boxes.bbox_overlaps import bbox_overlaps, check_overlap_settings
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed
 
 
 @serializable

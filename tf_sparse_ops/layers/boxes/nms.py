@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.box_sets import finely_placed
+from tf_sparse_ops._ops.boxes.nms import nms
+from tf_sparse_ops._ops.plumbing.checks import checked_int, checked_share
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed
-from tf_sparse_ops.ops.boxes.nms import nms
-from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share
 
 
 @serializable

@@ -4,9 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.box_sets import finely_placed
+from tf_sparse_ops._ops.boxes.points_in_boxes import points_in_boxes
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed
-from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
 
 
 @serializable

@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.box_sets import finely_placed
+from tf_sparse_ops._ops.boxes.rotated_overlaps import ROTATED_MODES, rotated_overlaps
+from tf_sparse_ops._ops.plumbing.checks import checked_choice
 from tf_sparse_ops.layers.base import ExactLayer, Shape, serializable
-from tf_sparse_ops.ops.boxes.box_sets import finely_placed
-from tf_sparse_ops.ops.boxes.rotated_overlaps import ROTATED_MODES, rotated_overlaps
-from tf_sparse_ops.ops.plumbing.checks import checked_choice
 
 
 @serializable

@@ -6,6 +6,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.algebra import add, append, match, prune
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
+from tf_sparse_ops._ops.grids.pyramid import coarsen
+from tf_sparse_ops._ops.plumbing.checks import Sizes, checked_sizes
+from tf_sparse_ops._ops.plumbing.tensors import TensorLike
 from tf_sparse_ops.layers.base import (
     GridLayer,
     GridShapes,
@@ -15,11 +20,6 @@ from tf_sparse_ops.layers.base import (
     grid_shapes,
     serializable,
 )
-from tf_sparse_ops.ops.grids.algebra import add, append, match, prune
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
-from tf_sparse_ops.ops.grids.pyramid import coarsen
-from tf_sparse_ops.ops.plumbing.checks import Sizes, checked_sizes
-from tf_sparse_ops.ops.plumbing.tensors import TensorLike
 
 
 class _Join(SparseLayer):

@@ -5,6 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.attention import patch_attention
+from tf_sparse_ops._ops.grids.curves import CURVES, checked_depth, codes_of_all_curves, curve_codes
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid, sites_of
+from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_int, checked_int32
 from tf_sparse_ops.layers.base import (
     GridLayer,
     GridShapes,
@@ -15,10 +19,6 @@ from tf_sparse_ops.layers.base import (
     serializable,
 )
 from tf_sparse_ops.layers.grids.linear import Linear
-from tf_sparse_ops.ops.grids.attention import patch_attention
-from tf_sparse_ops.ops.grids.curves import CURVES, checked_depth, codes_of_all_curves, curve_codes
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, sites_of
-from tf_sparse_ops.ops.plumbing.checks import checked_choice, checked_int, checked_int32
 
 
 def shuffled_curves(seed_generator: keras.random.SeedGenerator) -> tf.Tensor:

@@ -6,10 +6,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
 from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
-from tf_sparse_ops.ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
 
 KERAS_EPSILON = 1e-3  # The default of all its norms.
 _TIED_EPSILON = "epsilon"  # In a weights file, so it can never change.

@@ -6,6 +6,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.dense import (
+    from_dense,
+    from_sparse_tensor,
+    to_dense,
+    to_sparse_tensor,
+)
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
+from tf_sparse_ops._ops.plumbing.checks import INT32_MIN, Sizes, checked_sizes, per_axis
 from tf_sparse_ops.layers.base import (
     GridShapes,
     Shape,
@@ -14,9 +22,6 @@ from tf_sparse_ops.layers.base import (
     grid_shapes,
     serializable,
 )
-from tf_sparse_ops.ops.grids.dense import from_dense, from_sparse_tensor, to_dense, to_sparse_tensor
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.checks import INT32_MIN, Sizes, checked_sizes, per_axis
 
 
 class _FromGrid(SparseLayer):

@@ -4,6 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.global_pool import REDUCTIONS, broadcast, global_pool
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid
+from tf_sparse_ops._ops.plumbing.checks import checked_choice
 from tf_sparse_ops.layers.base import (
     GridShapes,
     Shape,
@@ -11,9 +14,6 @@ from tf_sparse_ops.layers.base import (
     grid_shapes,
     serializable,
 )
-from tf_sparse_ops.ops.grids.global_pool import REDUCTIONS, broadcast, global_pool
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid
-from tf_sparse_ops.ops.plumbing.checks import checked_choice
 
 
 @serializable

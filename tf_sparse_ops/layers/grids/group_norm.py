@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, with_features
+from tf_sparse_ops._ops.grids.group_norm import group_norm
 from tf_sparse_ops.layers.base import (
     GridLayer,
     GridShapes,
@@ -12,8 +14,6 @@ from tf_sparse_ops.layers.base import (
     require_built_channels,
     serializable,
 )
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.grids.group_norm import group_norm
 
 
 @serializable

@@ -5,10 +5,10 @@ from typing import Any
 import keras
 import numpy as np
 
+from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
 from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer
 from tf_sparse_ops.layers.nesting import all_layers
-from tf_sparse_ops.ops.grids.int8_kernel import Int8Kernel
 
 # In a weights file. It can never change, and nor can the names of `Int8Kernel`'s fields.
 _MARK = "of_int8_model"

@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, as_grid, require_grid, with_features
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, GridSpec, serializable
 from tf_sparse_ops.layers.nesting import all_layers, inner_flags, set_inner_flags
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, require_grid, with_features
 
 
 @serializable

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from tf_sparse_ops.layers.base import GridLayer, GridShapes, serializable
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, require_grid
-from tf_sparse_ops.ops.grids.pool import DIVISORS, avg_pool, max_pool, unpool
-from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.plumbing.checks import (
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid
+from tf_sparse_ops._ops.grids.pool import DIVISORS, avg_pool, max_pool, unpool
+from tf_sparse_ops._ops.grids.random_strides import Starts
+from tf_sparse_ops._ops.plumbing.checks import (
     Padding,
     Sizes,
     checked_choice,
     checked_padding,
     checked_sizes,
 )
-from tf_sparse_ops.ops.plumbing.geometry import pooling_window, require_within_limits
+from tf_sparse_ops._ops.plumbing.geometry import pooling_window, require_within_limits
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, serializable
 
 
 class PoolBase(GridLayer):

@@ -6,13 +6,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
+from tf_sparse_ops._ops.grids.pool import max_pool
+from tf_sparse_ops._ops.grids.random_strides import random_starts, regular_starts
+from tf_sparse_ops._ops.plumbing.checks import Sizes
 from tf_sparse_ops.layers.base import GridLayer, GridShapes, GridSpec, serializable, shapes_of
 from tf_sparse_ops.layers.grids.pool import PoolBase
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.ops.grids.pool import max_pool
-from tf_sparse_ops.ops.grids.random_strides import random_starts, regular_starts
-from tf_sparse_ops.ops.plumbing.checks import Sizes
 
 Drawn = tuple[SparseGrid, list[tf.Tensor]]
 

@@ -5,18 +5,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from tf_sparse_ops.layers.base import (
-    GridShapes,
-    known_channels,
-    require_built_channels,
-    serializable,
-)
-from tf_sparse_ops.layers.grids.int8_weights import Int8Weights
-from tf_sparse_ops.ops.grids.convolve import conv_operands, convolve
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
-from tf_sparse_ops.ops.grids.random_strides import Starts
-from tf_sparse_ops.ops.grids.sparse_conv import permutohedral_conv
-from tf_sparse_ops.ops.plumbing.checks import (
+from tf_sparse_ops._ops.grids.convolve import conv_operands, convolve
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
+from tf_sparse_ops._ops.grids.random_strides import Starts
+from tf_sparse_ops._ops.grids.sparse_conv import permutohedral_conv
+from tf_sparse_ops._ops.plumbing.checks import (
     Padding,
     Sizes,
     checked_int,
@@ -24,7 +17,14 @@ from tf_sparse_ops.ops.plumbing.checks import (
     checked_sizes,
     per_axis,
 )
-from tf_sparse_ops.ops.plumbing.geometry import Window, make_window, require_within_limits
+from tf_sparse_ops._ops.plumbing.geometry import Window, make_window, require_within_limits
+from tf_sparse_ops.layers.base import (
+    GridShapes,
+    known_channels,
+    require_built_channels,
+    serializable,
+)
+from tf_sparse_ops.layers.grids.int8_weights import Int8Weights
 
 # Settings that Keras resolves from a name or a config, and the module that does so.
 _RESOLVED = {

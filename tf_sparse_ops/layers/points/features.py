@@ -5,6 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, require_grid
+from tf_sparse_ops._ops.grids.numbering import are_looked_up
+from tf_sparse_ops._ops.plumbing.tensors import as_integers
+from tf_sparse_ops._ops.points.features import to_points
 from tf_sparse_ops.layers.base import (
     GridShapes,
     GridSpec,
@@ -14,10 +18,6 @@ from tf_sparse_ops.layers.base import (
     serializable,
 )
 from tf_sparse_ops.layers.points.masks import with_point_mask
-from tf_sparse_ops.ops.grids.grid import GridLike, require_grid
-from tf_sparse_ops.ops.grids.numbering import are_looked_up
-from tf_sparse_ops.ops.plumbing.tensors import as_integers
-from tf_sparse_ops.ops.points.features import to_points
 
 
 @serializable

@@ -5,6 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, require_grid, with_features
+from tf_sparse_ops._ops.plumbing.checks import checked_choice
+from tf_sparse_ops._ops.points.cloud import as_positions
+from tf_sparse_ops._ops.points.interpolate import ANCHORS, interpolate
+from tf_sparse_ops._ops.points.lookup import lookup
 from tf_sparse_ops.layers.base import (
     GridShapes,
     GridSpec,
@@ -15,11 +20,6 @@ from tf_sparse_ops.layers.base import (
 )
 from tf_sparse_ops.layers.points.masks import with_point_mask
 from tf_sparse_ops.layers.points.voxelize import checked_bounds, checked_voxel_size
-from tf_sparse_ops.ops.grids.grid import GridLike, require_grid, with_features
-from tf_sparse_ops.ops.plumbing.checks import checked_choice
-from tf_sparse_ops.ops.points.cloud import as_positions
-from tf_sparse_ops.ops.points.interpolate import ANCHORS, interpolate
-from tf_sparse_ops.ops.points.lookup import lookup
 
 
 @serializable

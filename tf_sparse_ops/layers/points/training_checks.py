@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sparse_ops.ops.plumbing.lineage import depends_on_a_variable
-from tf_sparse_ops.ops.plumbing.placement import on_host
-from tf_sparse_ops.ops.plumbing.tensors import guarded, row_count
-from tf_sparse_ops.ops.points.cloud import Cloud, as_positions
+from tf_sparse_ops._ops.plumbing.lineage import depends_on_a_variable
+from tf_sparse_ops._ops.plumbing.placement import on_host
+from tf_sparse_ops._ops.plumbing.tensors import guarded, row_count
+from tf_sparse_ops._ops.points.cloud import Cloud, as_positions
 
 
 def require_a_point_inside(

@@ -9,6 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, with_features
+from tf_sparse_ops._ops.plumbing.checks import checked_int
+from tf_sparse_ops._ops.points.voxelize import checked_reduce, from_coords, voxelize
 from tf_sparse_ops.layers.base import (
     GridShapes,
     GridSpec,
@@ -25,9 +28,6 @@ from tf_sparse_ops.layers.points.training_checks import (
     require_a_point_inside,
     require_finite_padding,
 )
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid, with_features
-from tf_sparse_ops.ops.plumbing.checks import checked_int
-from tf_sparse_ops.ops.points.voxelize import checked_reduce, from_coords, voxelize
 
 
 def checked_voxel_size(voxel_size: Any) -> Any:

@@ -9,6 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import SparseGrid, with_features
+from tf_sparse_ops._ops.plumbing.checks import checked_int, checked_share, checked_sizes
+from tf_sparse_ops._ops.plumbing.tensors import guarded
+from tf_sparse_ops._ops.points.voxelize import from_coords
+from tf_sparse_ops.box_forms.labels import as_labels
 from tf_sparse_ops.layers.base import Shape, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.layers.points.training_checks import require_a_point_inside
 from tf_sparse_ops.losses.replicas import evened_out
@@ -25,11 +30,6 @@ from tf_sparse_ops.models.network import (
     zero_unless_finite,
 )
 from tf_sparse_ops.models.unet import UNet
-from tf_sparse_ops.ops.boxes.labels import as_labels
-from tf_sparse_ops.ops.grids.grid import SparseGrid, with_features
-from tf_sparse_ops.ops.plumbing.checks import checked_int, checked_share, checked_sizes
-from tf_sparse_ops.ops.plumbing.tensors import guarded
-from tf_sparse_ops.ops.points.voxelize import from_coords
 
 _VOXELS_IN_A_CELL = 4  # Along x and along y, after two halvings.
 _VOXELS_IN_A_UNIT = 10  # The network predicts lengths in units, which keeps them near 1.

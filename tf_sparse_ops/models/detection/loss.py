@@ -7,10 +7,10 @@ scores belong to the best boxes (Li et al., "Generalized Focal Loss", 2020).
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.points_in_boxes import points_in_boxes
+from tf_sparse_ops._ops.boxes.rotated_overlaps import rotated_overlaps
+from tf_sparse_ops.box_forms.labels import Labels, footprints_of
 from tf_sparse_ops.models.detection.box_code import BoxCode, Proposals
-from tf_sparse_ops.ops.boxes.labels import Labels, footprints_of
-from tf_sparse_ops.ops.boxes.points_in_boxes import points_in_boxes
-from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 
 # The weights of the errors in a box's code, beside 1 for the score.
 _CENTRE, _SIZE, _AXIS, _HEADING = 0.5, 1.0, 0.5, 0.5

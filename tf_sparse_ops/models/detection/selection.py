@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.boxes.rotated_overlaps import rotated_overlaps
+from tf_sparse_ops.box_forms.labels import footprints_of
 from tf_sparse_ops.layers import NMS
 from tf_sparse_ops.models.detection.box_code import BoxCode, Proposals
-from tf_sparse_ops.ops.boxes.labels import footprints_of
-from tf_sparse_ops.ops.boxes.rotated_overlaps import rotated_overlaps
 
 # Proposals that overlap a kept one by more than this are averaged into it.
 _VOTING_IOU = 0.5

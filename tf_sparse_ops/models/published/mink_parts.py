@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import keras
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
+from tf_sparse_ops._ops.plumbing.checks import checked_int
 from tf_sparse_ops.layers.base import GridShapes, grid_spec
 from tf_sparse_ops.models.blocks import (
     Composite,
@@ -16,8 +18,6 @@ from tf_sparse_ops.models.blocks import (
     submanifold_block,
 )
 from tf_sparse_ops.models.network import Levels, Network
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.ops.plumbing.checks import checked_int
 
 
 class Widths(NamedTuple):

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.models.network import GridNetwork, Levels
 from tf_sparse_ops.models.published.mink_parts import MinkNetwork
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 
 
 @serializable

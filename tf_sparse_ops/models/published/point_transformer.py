@@ -6,13 +6,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.layers.grids.attention import shuffled_curves
-from tf_sparse_ops.models.blocks import LayerList, Norm, submanifold_block
-from tf_sparse_ops.models.network import GridNetwork, Levels
-from tf_sparse_ops.models.published.transformer_parts import DecoderStage, EncoderStage, Level
-from tf_sparse_ops.ops.grids.curves import checked_depth, far_origins, moved
-from tf_sparse_ops.ops.grids.grid import (
+from tf_sparse_ops._ops.grids.curves import checked_depth, far_origins, moved
+from tf_sparse_ops._ops.grids.grid import (
     GridLike,
     SparseGrid,
     as_grid,
@@ -20,7 +15,12 @@ from tf_sparse_ops.ops.grids.grid import (
     sites_of,
     with_features,
 )
-from tf_sparse_ops.ops.plumbing.checks import checked_int32, checked_share, checked_sizes
+from tf_sparse_ops._ops.plumbing.checks import checked_int32, checked_share, checked_sizes
+from tf_sparse_ops.layers.base import serializable
+from tf_sparse_ops.layers.grids.attention import shuffled_curves
+from tf_sparse_ops.models.blocks import LayerList, Norm, submanifold_block
+from tf_sparse_ops.models.network import GridNetwork, Levels
+from tf_sparse_ops.models.published.transformer_parts import DecoderStage, EncoderStage, Level
 
 
 @serializable

@@ -7,6 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import SparseGrid, sites_of, with_features
+from tf_sparse_ops._ops.plumbing.checks import checked_share
+from tf_sparse_ops._ops.points.cloud import as_positions
+from tf_sparse_ops._ops.points.features import reduce_points
+from tf_sparse_ops._ops.points.interpolate import find_corners
+from tf_sparse_ops._ops.points.lookup import rows_of
 from tf_sparse_ops.layers.base import Shape, dropout_layer, grid_shapes, grid_spec, serializable
 from tf_sparse_ops.models.blocks import linear_block
 from tf_sparse_ops.models.network import (
@@ -18,12 +24,6 @@ from tf_sparse_ops.models.network import (
 )
 from tf_sparse_ops.models.point_rows import PointRows
 from tf_sparse_ops.models.published.mink_parts import MinkNetwork
-from tf_sparse_ops.ops.grids.grid import SparseGrid, sites_of, with_features
-from tf_sparse_ops.ops.plumbing.checks import checked_share
-from tf_sparse_ops.ops.points.cloud import as_positions
-from tf_sparse_ops.ops.points.features import reduce_points
-from tf_sparse_ops.ops.points.interpolate import find_corners
-from tf_sparse_ops.ops.points.lookup import rows_of
 
 _TORCHSPARSE_EPSILON = 1e-8  # It adds this to the sum that it divides a point's weights by.
 

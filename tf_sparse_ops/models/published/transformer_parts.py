@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import keras
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.curves import CURVES
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
 from tf_sparse_ops.layers.base import GridShapes, dropout_layer, grid_spec
 from tf_sparse_ops.models.blocks import Composite, Norm, Stack, linear_block
-from tf_sparse_ops.ops.grids.curves import CURVES
-from tf_sparse_ops.ops.grids.grid import GridLike, SparseGrid
 
 _MLP_RATIO = 4
 _LAYER_NORM_EPSILON = 1e-5

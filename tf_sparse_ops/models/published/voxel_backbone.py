@@ -7,12 +7,12 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.extent import bounded_to
+from tf_sparse_ops._ops.grids.grid import GridLike
+from tf_sparse_ops._ops.plumbing.checks import Padding, Sizes, checked_sizes, per_axis
 from tf_sparse_ops.layers.base import GridShapes, Shape, serializable
 from tf_sparse_ops.models.blocks import ConvBlock, Norm, Stack, submanifold_block
 from tf_sparse_ops.models.network import GridNetwork, Levels
-from tf_sparse_ops.ops.grids.extent import bounded_to
-from tf_sparse_ops.ops.grids.grid import GridLike
-from tf_sparse_ops.ops.plumbing.checks import Padding, Sizes, checked_sizes, per_axis
 
 _SPARE_LAYER = (0, 0, 1)  # With it, a height of 40 shrinks as 41, 21, 11, 5, 2.
 _LEAST_HEIGHT = 24
