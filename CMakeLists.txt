@@ -39,4 +39,4 @@ add_library(tf_sparse_ops_sanitized MODULE EXCLUDE_FROM_ALL)
 target_link_options(tf_sparse_ops_sanitized PRIVATE -fsanitize=${TFSO_SANITIZERS})
 target_link_libraries(tf_sparse_ops_sanitized PRIVATE op_kernels sanitized_kernels ${gpu} tensorflow)
 
-add_subdirectory(tests/gpu/simulator EXCLUDE_FROM_ALL)
+add_subdirectory(tests/gpu/fake_gpu EXCLUDE_FROM_ALL)

@@ -28,7 +28,7 @@ build: venv
 	chmod +x $(BIN)/tso
 
 build-tests: build
-	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_simulated tf_sparse_ops_sanitized
+	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_fake_gpu tf_sparse_ops_sanitized
 
 demo: build
 	rm -rf out/demo
@@ -39,17 +39,17 @@ demo: build
 
 PYTEST = -m pytest --numprocesses 2 --dist loadgroup --durations 15 -m "$(MARKS)"
 # Every op, and of whole models what the device can change: placement, fitting and export.
-ON_SIMULATED_GPU = \
+ON_FAKE_GPU = \
   $(addprefix tests/layers/test_contract.py::test_, fit_evaluate_predict exported_models_run_in_a_new_process) \
   $(addprefix tests/layers/test_, detector.py attention_placement.py) \
   $(addprefix tests/loops/test_, default_compile.py padding.py) \
   'tests/deploy/test_portable_export.py::test_it_runs_in_a_process_without_the_package[pooling]' \
-  tests/gpu/simulated tests/ops
+  tests/gpu/on_fake_gpu tests/ops
 test: MARKS = not slow
 test-slow: MARKS = slow
 test test-slow: build-tests
 	$(BIN)/python $(PYTEST)
-	$(BIN)/python -m tests.gpu.simulator $(PYTEST) $(ON_SIMULATED_GPU)
+	$(BIN)/python -m tests.gpu.fake_gpu $(PYTEST) $(ON_FAKE_GPU)
 
 test-bazel: venv
 	bazel test $(BAZEL_OPTIONS) //...

@@ -1,5 +1,5 @@
 """Prints the emulator's counts on the real scans, as JSON. The suite `gpu_counts` runs this in a
-process that has the simulated GPU.
+process that has the fake GPU.
 """
 
 import json
@@ -11,8 +11,8 @@ import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.contenders.ours import unet_inputs, unet_model
 from benchmarks.tables import Row, number
-from tests.gpu.simulator.counters import Counts, counts_of
-from tests.gpu.simulator.journal import broken_op, on_gpu, recording
+from tests.gpu.fake_gpu.counters import Counts, counts_of
+from tests.gpu.fake_gpu.journal import broken_op, on_gpu, recording
 from tf_sparse_ops._ops.grids.grid import sites_of
 from tf_sparse_ops._ops.grids.table import table_to_target
 from tf_sparse_ops._ops.plumbing.geometry import make_window

@@ -1,5 +1,5 @@
 // The instructions that tensor-core kernels are made of: inline PTX, or the emulator's versions.
-// gpu/emulator/fragments.h says which lane holds which element of each matrix.
+// gpu/kernel_emulator/fragments.h says which lane holds which element of each matrix.
 //
 // All 32 lanes of a warp must execute CopyAsync, LoadMatrices, LoadShared and MultiplyAdd together.
 #pragma once
@@ -11,8 +11,8 @@
 #include "gpu/launch.cuh"
 
 #ifdef TFSO_EMULATED
-#include "gpu/emulator/shared_memory.h"
-#include "gpu/emulator/tensor_cores.h"
+#include "gpu/kernel_emulator/shared_memory.h"
+#include "gpu/kernel_emulator/tensor_cores.h"
 #endif
 
 namespace tfso::gpu {

@@ -12,10 +12,10 @@ function(tfso_add_cuda_kernels target)
   target_link_libraries(${target} INTERFACE "${cudart}" ${libraries})
 endfunction()
 
-file(GLOB TFSO_SOURCES_emulator CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/emulator/*.cc")
+file(GLOB TFSO_SOURCES_emulator CONFIGURE_DEPENDS "${TFSO_ROOT}/gpu/kernel_emulator/*.cc")
 
 # The same sources as host code. Link them with TFSO_SOURCES_emulator, which has its own sort in
-# place of CUB's, and with a definition of gpu/emulator/stream.h.
+# place of CUB's, and with a definition of gpu/kernel_emulator/stream.h.
 function(tfso_add_emulated_kernels target)
   set(sources "")
   list(REMOVE_ITEM TFSO_SOURCES_gpu "${TFSO_ROOT}/gpu/sort.cu")

@@ -2,7 +2,7 @@
 #pragma once
 
 #ifdef TFSO_EMULATED
-#include "gpu/emulator/cuda.h"
+#include "gpu/kernel_emulator/cuda.h"
 #define TFSO_UNROLL_DEVICE
 #define TFSO_NO_UNROLL_DEVICE
 #else

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 
 pytest.register_assert_rewrite("tests.helpers")
 
@@ -15,18 +15,18 @@ os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 # The tolerances are for float32. A GPU would otherwise multiply in the coarser TF32.
 tf.config.experimental.enable_tensor_float_32_execution(False)
 
-# XLA cannot compile for the simulated GPU.
-collect_ignore = ["layers/test_xla.py"] if simulator.IS_ACTIVE else ["gpu/simulated"]
+# XLA cannot compile for the fake GPU.
+collect_ignore = ["layers/test_xla.py"] if fake_gpu.IS_ACTIVE else ["gpu/on_fake_gpu"]
 
 
-# These take several times as long on the simulated GPU: whole models, and sums of many terms.
-SLOW_WHEN_SIMULATED = ("layers", "loops", "deploy", "test_long_sums", "test_distant_sites")
+# These take several times as long on the fake GPU: whole models, and sums of many terms.
+SLOW_ON_FAKE_GPU = ("layers", "loops", "deploy", "test_long_sums", "test_distant_sites")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    for item in items if simulator.IS_ACTIVE else ():
-        if {item.path.parent.name, item.path.stem} & {*SLOW_WHEN_SIMULATED}:
+    for item in items if fake_gpu.IS_ACTIVE else ():
+        if {item.path.parent.name, item.path.stem} & {*SLOW_ON_FAKE_GPU}:
             item.add_marker(pytest.mark.slow)
 
 

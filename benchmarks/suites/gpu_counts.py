@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from benchmarks import sass, workloads
 from benchmarks.tables import Row, Table, number
 from benchmarks.timer import Timer
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 
-_LIBRARY = simulator.PLUGIN.parents[1] / "libtf_sparse_ops.so"
+_LIBRARY = fake_gpu.PLUGIN.parents[1] / "libtf_sparse_ops.so"
 _TYPES = {"float16": "tfso::Float16", "bfloat16": "tfso::BFloat16", "TF32": "float"}
 
 
@@ -31,13 +31,13 @@ def _machine_code(type_name: str, outputs: int) -> Row:
 
 def run(timer: Timer) -> Iterator[Table]:
     has_cuda = _LIBRARY.exists() and b".nv_fatbin" in _LIBRARY.read_bytes()
-    if not (has_cuda and simulator.PLUGIN.exists()):
+    if not (has_cuda and fake_gpu.PLUGIN.exists()):
         print("\nSkipped the GPU's counts: run `make build-tests TFSO_CUDA=ON` first.")
         return
     rows = [_machine_code(name, outputs) for name in _TYPES for outputs in (64, 128)]
     yield Table("GPU machine code", rows)
     if workloads.available_scans():
-        environment = os.environ | simulator.environment() | {"TF_CPP_MIN_LOG_LEVEL": "3"}
+        environment = os.environ | fake_gpu.environment() | {"TF_CPP_MIN_LOG_LEVEL": "3"}
         command = [sys.executable, "-m", "benchmarks.emulated"]
         for name, rows in json.loads(subprocess.check_output(command, env=environment)).items():
             yield Table(name, rows)

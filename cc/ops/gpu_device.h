@@ -13,8 +13,8 @@
 
 namespace tfso::ops {
 
-#ifdef TFSO_SIMULATED
-void* StreamOf(OpKernelContext* context);  // The tests' simulated GPU defines this.
+#ifdef TFSO_FAKE_GPU
+void* StreamOf(OpKernelContext* context);  // The tests' fake GPU defines this.
 #else
 inline void* StreamOf(OpKernelContext* context) {
   return context->op_device_context()->stream()->platform_specific_handle().stream;

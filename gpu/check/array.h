@@ -9,10 +9,10 @@
 #include "cc/core/boxes/box_layout.h"
 #include "cc/core/dtype.h"
 #include "gpu/device.h"
-#include "gpu/emulator/filler.h"
+#include "gpu/kernel_emulator/filler.h"
 
 #ifdef TFSO_EMULATED
-#include "gpu/emulator/cuda.h"
+#include "gpu/kernel_emulator/cuda.h"
 #else
 #include <cuda_runtime_api.h>
 #endif

@@ -1,6 +1,6 @@
 // The emulator's memory and streams for gpu/check. Device memory is host memory, which
 // AddressSanitizer can watch, and work runs as soon as it is queued.
-#include "gpu/emulator/stream.h"
+#include "gpu/kernel_emulator/stream.h"
 
 namespace tfso::gpu::emulator {
 

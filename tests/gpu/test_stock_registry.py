@@ -1,9 +1,9 @@
-"""The simulated GPU must place stock ops as a real one does."""
+"""The fake GPU must place stock ops as a real one does."""
 
 import pytest
 import tensorflow as tf
 
-from tests.gpu.simulator import stock_registry
+from tests.gpu.fake_gpu import stock_registry
 from tests.helpers import run_forked
 
 
@@ -14,4 +14,4 @@ def test_the_list_of_stock_kernels_is_that_of_this_tensorflow():
         "-c", f"from {stock_registry.__name__} import listing; print(listing(), end='')"
     )
     is_current = stock_registry.PATH.read_text() == listing
-    assert is_current, "Run `python -m tests.gpu.simulator.stock_registry`."
+    assert is_current, "Run `python -m tests.gpu.fake_gpu.stock_registry`."

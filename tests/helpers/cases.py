@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 
 _DATA = os.environ.get("TFSO_REFERENCE_DATA")
-needs_xla = pytest.mark.skipif(simulator.IS_ACTIVE, reason="XLA cannot compile for a simulated GPU")
+needs_xla = pytest.mark.skipif(fake_gpu.IS_ACTIVE, reason="XLA cannot compile for a fake GPU")
 # For a test that runs long in order to learn, or on real scans. The emulator would take minutes
 # over it, and shorter tests run the same layers there.
-only_on_the_cpu = pytest.mark.skipif(simulator.IS_ACTIVE, reason="the CPU's run has this long test")
+only_on_the_cpu = pytest.mark.skipif(fake_gpu.IS_ACTIVE, reason="the CPU's run has this long test")
 needs_data = pytest.mark.skipif(not _DATA, reason="TFSO_REFERENCE_DATA is not set")
 
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import tf_sparse_ops as tso
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 from tests.helpers import ROOT, run_forked, run_python
 from tf_sparse_ops import catalogue
 
@@ -31,9 +31,9 @@ def test_spoiled_calls_return_or_raise():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not simulator.PLUGIN.exists(), reason="`make test` builds the simulator")
-def test_spoiled_calls_on_the_simulated_gpu():
-    assert "simulated" in fuzz(run_python, 1, 300, **simulator.environment())
+@pytest.mark.skipif(not fake_gpu.PLUGIN.exists(), reason="`make test` builds the fake GPU")
+def test_spoiled_calls_on_the_fake_gpu():
+    assert "fake_gpu" in fuzz(run_python, 1, 300, **fake_gpu.environment())
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "gpu/emulator/counters.h"
 #include "gpu/instructions.cuh"
+#include "gpu/kernel_emulator/counters.h"
 
 #define EXPECT(condition) emulator::Require(condition, "Expected " #condition)
 

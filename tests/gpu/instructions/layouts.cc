@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cute/tensor.hpp>
 
-#include "gpu/emulator/fragments.h"
+#include "gpu/kernel_emulator/fragments.h"
 
 namespace {
 

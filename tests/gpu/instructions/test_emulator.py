@@ -15,7 +15,7 @@ EMULATOR = ["fiber", "runtime", "shared_memory", "tensor_cores", "threads"]
 def build(folder, *flags):
     program = folder / "emulated"
     sources = [FOLDER / "emulated.cc", ROOT / "gpu/check/host_stream.cc"]
-    sources += [ROOT / f"gpu/emulator/{name}.cc" for name in EMULATOR]
+    sources += [ROOT / f"gpu/kernel_emulator/{name}.cc" for name in EMULATOR]
     flags += ("-DTFSO_EMULATED", "-fno-strict-aliasing")
     compile_with("c++", *flags, *sources, "-o", program)
     return program

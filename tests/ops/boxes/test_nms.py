@@ -4,7 +4,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.deploy.stock_forms import compare
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 from tests.helpers import BAD_INPUT, DTYPES, assert_equal, random_boxes, run_forked
 from tests.rotated_reference import footprints, random_rotated, suppress
 
@@ -102,7 +102,7 @@ def test_infinite_and_empty_boxes():
 )
 def test_boxes_that_can_remove_nothing_are_not_compared(box, padding, threshold):
     """To compare every pair of them would take minutes."""
-    count = 3000 if simulator.IS_ACTIVE else 400_000
+    count = 3000 if fake_gpu.IS_ACTIVE else 400_000
     boxes = np.tile(np.float64(padding), (count, 1))
     boxes[[5, 2000]] = box
     scores = -np.arange(count, dtype=np.float64)
@@ -153,7 +153,7 @@ print(process_bytes("VmHWM") - before)
 """
 
 
-@pytest.mark.skipif(simulator.IS_ACTIVE, reason="it measures the CPU's kernel")
+@pytest.mark.skipif(fake_gpu.IS_ACTIVE, reason="it measures the CPU's kernel")
 def test_100_000_boxes_take_little_memory():
     assert int(run_forked("-c", MANY_BOXES, CUDA_VISIBLE_DEVICES="")) < 60e6
 

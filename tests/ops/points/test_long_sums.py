@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.gpu import simulator
+from tests.gpu import fake_gpu
 from tests.helpers import DTYPES, assert_close, numbers, with_gradients
 
 MILLION = 10**6
@@ -109,7 +109,7 @@ def test_the_gradients_of_a_bias_and_a_depthwise_kernel():
 def test_the_gradient_of_a_large_kernel():
     # Many taps make the CPU cut each tap's sum into fewer and longer parts. The emulator would take
     # minutes over them all, and its sums are as long with three.
-    rows, taps = 90_000, 3 if simulator.IS_ACTIVE else 125
+    rows, taps = 90_000, 3 if fake_gpu.IS_ACTIVE else 125
     grid = {**line(rows), "features": tf.ones([rows, 1])}
     grad = gradient(lambda kernel: tso.submanifold_conv(grid, kernel), tf.ones([taps, 1, 4]))
     pairs = rows - np.abs(np.arange(taps) - taps // 2)

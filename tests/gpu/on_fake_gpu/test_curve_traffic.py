@@ -1,0 +1,28 @@
+"""Each sample's own depth and start are found on the GPU, and cost no wait."""
+
+import pytest
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from tests.gpu.fake_gpu.journal import on_gpu, recording
+from tf_sparse_ops._ops.grids.curves import codes_of_all_curves, far_origins, moved
+from tf_sparse_ops._ops.grids.grid import new_grid, sites_of
+from tf_sparse_ops.catalogue.inputs import make_inputs
+
+
+@pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])
+def test_only_the_op_waits(traced):
+    def run(x):
+        grid = new_grid(**x.grid)
+        near = moved(sites_of(grid), -far_origins(sites_of(grid), None, 4))
+        near = sites_of(new_grid(grid["features"], *near))
+        return tso.curve_codes(grid, "hilbert"), codes_of_all_curves(near, 5)
+
+    inputs = on_gpu(make_inputs(tf.float32))
+    if traced:
+        run = tf.function(run, [inputs.signature()], autograph=False)
+    run(inputs)  # A first call also copies constants.
+    with recording() as journal:
+        run(inputs)
+    assert not journal.of("stock_download")
+    assert len(journal.of("wait")) == 2

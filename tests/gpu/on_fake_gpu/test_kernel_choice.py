@@ -1,0 +1,84 @@
+"""Which convolution runs on which card, and what its bits may depend on."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from tests.gpu.fake_gpu.counters import counts_of
+from tests.gpu.fake_gpu.journal import card
+from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
+from tests.ops.grids.test_tf32 import tf32
+from tf_sparse_ops._ops.plumbing.library import raw_ops
+
+
+@pytest.fixture
+def convolve(rng):
+    grid, kernel = random_grid(rng, (9, 9), 50, 8), normal(rng, (3, 3, 8, 8))
+
+    def call(dtype=tf.float32):
+        cast = {**grid, "features": tf.cast(grid["features"], dtype)}
+        return tso.submanifold_conv(cast, kernel)["features"].numpy()
+
+    return call
+
+
+def test_tf32_needs_the_switch_and_architecture_80(convolve):
+    exact = convolve()
+    with tf32():
+        assert np.abs(convolve() - exact).max() > 1e-4
+        with card(architecture=75):
+            assert_equal(convolve(), exact)
+
+
+@pytest.mark.parametrize("architecture", [70, 75])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(tf.float16, 2e-3), (tf.bfloat16, 2e-2)])
+def test_half_types_work_on_old_cards(convolve, architecture, dtype, tolerance):
+    with card(architecture):
+        assert_close(convolve(dtype), convolve(), tolerance)
+
+
+def test_architecture_75_has_tensor_cores_for_float16(convolve):
+    with card(architecture=75):
+        assert counts_of(lambda: convolve(tf.float16)).multiply_adds > 0
+
+
+@pytest.mark.parametrize("channels", [16, 32, 96])
+def test_the_tuned_kernels_waste_little(rng, channels):
+    """On a surface, as in a scan. The benchmark `gpu_counts` has the figures for real ones."""
+    x, y = rng.integers(0, 50, (2, 6000))
+    grid, _ = tso.from_coords(np.column_stack([0 * x, x, y, (x + y) // 7]), None)
+    pairs = np.sum(tso.submanifold_conv(grid, np.ones((3, 3, 3, 1, 1)))["features"])
+    features = normal(rng, (len(grid["coords"]), channels), tf.float16)
+    kernel = normal(rng, (3, 3, 3, channels, channels), tf.float16)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(kernel)
+        output = tso.submanifold_conv({**grid, "features": features}, kernel)["features"]
+
+    forward = counts_of(lambda: tso.submanifold_conv({**grid, "features": features}, kernel))
+    backward = counts_of(lambda: tape.gradient(output, kernel))
+    assert 1 <= forward.multiply_adds / (pairs * channels**2) < 1.6
+    assert 1 <= backward.multiply_adds / (pairs * channels**2) < 1.2
+    assert forward.wavefronts_over_ideal == backward.wavefronts_over_ideal == 1
+    assert backward.longest_block_over_mean < 1.5
+
+
+@pytest.mark.parametrize("dtype", [tf.float16, tf.float32], ids=["tuned", "plain"])
+def test_bits_depend_on_neither_the_row_order_nor_the_threads(rng, dtype):
+    """Without its `order`, a table's rows are sorted again, in another way."""
+    grid, kernel = random_grid(rng, (40, 40), 2000, 8, dtype), normal(rng, (3, 3, 8, 8), dtype)
+    sites = grid["coords"], grid["shape"]
+    window = {"size": [3, 3], "strides": [1, 1], "dilations": [1, 1], "padding": "same"}
+    table, order, *_ = raw_ops.sparse_ops_rulebook(*sites, sites[:1], sites[1:], **window)
+
+    def run(order):
+        def convolve(features, kernel):
+            return raw_ops.sparse_ops_sparse_conv(
+                features, kernel, table, order, [], symmetric=True
+            )
+
+        return with_gradients(convolve, [grid["features"], kernel], grid["features"])
+
+    first = run(order)
+    for other in (order, order[:0]):
+        tf.nest.map_structure(assert_equal, run(other), first)

@@ -1,0 +1,109 @@
+"""Counts the copies to the host and the waits, either of which leaves a GPU idle."""
+
+import inspect
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tf_sparse_ops as tso
+from tests.gpu.fake_gpu.journal import on_gpu, recording
+from tests.gpu.on_fake_gpu.traffic_cases import CASES, WITHOUT_TRAFFIC
+from tests.helpers import normal, with_gradients
+from tf_sparse_ops._ops.grids.grid import new_grid
+from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops.catalogue.running import run_example
+
+eager_and_traced = pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])
+
+
+def inputs_from_ops():
+    """The catalogue's inputs, placed where earlier ops on the GPU would have left them."""
+    return on_gpu(make_inputs(tf.float32))
+
+
+@eager_and_traced
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.call.__name__)
+def test_a_function_and_its_gradient_keep_their_data_on_the_gpu(case, traced):
+    def run(x):
+        x = x._replace(grid=new_grid(**x.grid), other_grid=new_grid(**x.other_grid))
+        return run_example(case.call, x)
+
+    if traced:
+        run = tf.function(run, [inputs_from_ops().signature()], autograph=False)
+    run(inputs_from_ops())  # A first call also copies constants.
+    inputs = inputs_from_ops()
+    with recording() as journal:
+        run(inputs)
+    assert journal.of("launch", "stock_op")
+    downloads = journal.of("stock_download")
+    assert sum(event.size for event in downloads) <= case.downloaded_bytes, downloads
+    assert len(journal.of("wait")) <= case.waits, journal.of("wait")
+
+
+def test_every_public_function_has_a_case(monkeypatch):
+    uncalled = {name for name in tso.__all__ if inspect.isfunction(getattr(tso, name))}
+
+    def noting(name, function):
+        def call(*arguments, **options):
+            uncalled.discard(name)
+            return function(*arguments, **options)
+
+        return call
+
+    for name in uncalled:
+        monkeypatch.setattr(tso, name, noting(name, getattr(tso, name)))
+    with tf.device("/CPU:0"):
+        for case in CASES:
+            case.call(make_inputs(tf.float32))
+    assert uncalled == WITHOUT_TRAFFIC
+
+
+@pytest.fixture(scope="module")
+def unet():
+    """Five levels, from points to points."""
+    points, features = keras.Input((None, 3), dtype="float64"), keras.Input((None, 4))
+    grid, site = tso.layers.Voxelize(0.1)(points, features)
+    grid = tso.models.UNet([4] * 5)(grid)
+    return keras.Model([points, features], tso.layers.ToPoints()(grid, site))
+
+
+@eager_and_traced
+@pytest.mark.parametrize("training", [False, True], ids=["inference", "training"])
+def test_a_unet_waits_once_for_each_level_and_twice_more(unet, rng, traced, training):
+    def run(inputs):
+        with tf.GradientTape() as tape:
+            output = unet(inputs, training=training)
+        return tape.gradient(output, unet.trainable_weights) if training else output
+
+    inputs = on_gpu([tf.constant(rng.uniform(0, 3, (1, 30, 3))), normal(rng, (1, 30, 4))])
+    if traced:
+        signature = [tf.TensorSpec([None, None, x.shape[-1]], x.dtype) for x in inputs]
+        run = tf.function(run, [signature])
+    run(inputs)
+    with recording() as journal:
+        run(inputs)
+    assert len(journal.waits) == 7, journal.waits
+
+
+@pytest.mark.parametrize("count", [2, 500])
+def test_concat_and_unpack_take_one_launch_each(rng, count):
+    value = normal(rng, (5, count, 3))
+    with recording() as journal:
+        tso.concat(tso.unpack(value, axis=1), 1)
+    assert len(journal.of("launch")) == 2
+
+
+def test_empty_input_launches_nothing():
+    def everything(features, kernel):
+        grid, site = tso.voxelize(np.zeros((0, 2)), features, 1.0)
+        coarse = tso.conv(tso.submanifold_conv(grid, kernel), kernel, strides=2)
+        points = tso.to_points(tso.conv_transpose(coarse, kernel, strides=2, target=grid), site)
+        boxes = tso.concat(tso.unpack(tf.reshape(points, [0, 2, 4]), axis=1), 0)
+        return tso.bbox_overlaps(boxes, tf.ones([3, 4]))
+
+    with recording() as journal:
+        with_gradients(everything, [tf.zeros([0, 8]), tf.ones([3, 3, 8, 8])], np.ones)
+    assert journal.of("op")
+    assert not journal.of("launch", "wait")

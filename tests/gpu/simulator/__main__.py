@@ -1,6 +1,0 @@
-import os
-import sys
-
-from tests.gpu.simulator import environment
-
-os.execve(sys.executable, [sys.executable, *sys.argv[1:]], os.environ | environment())

@@ -1,5 +1,0 @@
-// The device and the op library are two shared libraries. The device's functions that the library
-// calls, and those of both that Python calls, carry this mark.
-#pragma once
-
-#define SIMULATOR_EXPORT __attribute__((visibility("default")))
