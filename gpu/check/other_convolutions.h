@@ -2,7 +2,7 @@
 // functions. This is part of module.cc.
 #pragma once
 
-#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/int8_conv.h"
 #include "cc/core/grids/sparse_conv.h"
 #include "gpu/check/grid.h"
 #include "gpu/grids/tiled_table.h"
@@ -18,10 +18,9 @@ inline Array ConvolveInt8(const Array& features, const Array& entries, const Arr
   CheckDevice device;
   const Table table = TableOf(entries, features.shape[0]);
   const Array output({table.outputs, weights[3].size()}, "float32");
-  QuantizedConv(device,
-                {table, nullptr, features.shape[1], output.shape[1], features.data<float>(),
-                 weights[0].data<int8_t>(), weights[1].data<float>(), weights[2].data<int8_t>(),
-                 weights[3].data<float>(), nullptr, output.data<float>(), nullptr, nullptr});
+  Int8Conv(device, {table, nullptr, features.shape[1], output.shape[1], features.data<float>(),
+                    weights[0].data<int8_t>(), weights[1].data<float>(), weights[2].data<int8_t>(),
+                    weights[3].data<float>(), nullptr, output.data<float>(), nullptr, nullptr});
   return output;
 }
 

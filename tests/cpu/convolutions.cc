@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cc/cpu/grids/bfloat16_conv.h"
-#include "cc/cpu/grids/quantized_conv.h"
+#include "cc/cpu/grids/int8_conv.h"
 #include "tests/cpu/stand_ins.h"
 
 namespace tfso::cpu {
@@ -79,7 +79,7 @@ void CheckInt8(const Case& c, const Int8Loops& loops, bool extreme) {
   const auto bias = Random<float>(c.outputs, -99, 99, 7);
   std::vector<float> output(c.rows * c.outputs);
   TestDevice device;
-  QuantizedConv(
+  Int8Conv(
       device,
       {c.table(), nullptr, c.inputs, c.outputs, features.data(), kernel.data(), input_scale.data(),
        zero_point.data(), output_scale.data(), bias.data(), output.data(), nullptr, nullptr},

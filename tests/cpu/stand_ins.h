@@ -2,7 +2,7 @@
 // QEMU has no AVX-512, so on most machines this is what checks everything around that instruction.
 #pragma once
 
-#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/int8_conv.h"
 #include "cc/cpu/simd/bfloat16_conv.h"
 #include "cc/cpu/simd/int8_conv.h"
 #include "cc/cpu/simd/prelude.h"
@@ -46,7 +46,7 @@ __attribute__((noinline)) Vector<Sum> DotWords(Vector<Sum> sums, Vector<uint32_t
   }
   return sums;
 }
-#include "cc/cpu/simd/word_conv-inl.h"
+#include "cc/cpu/simd/word_tile-inl.h"
 }  // namespace bf16
 
 constexpr Int8Loops kVnniStandIn = vnni::kLoops;

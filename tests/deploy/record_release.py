@@ -24,7 +24,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_sparse_ops as tso
 from tests.gpu.registry import PREFIX, op_signatures, registered_ops
-from tests.layers.catalogue import RECORDED, layers_missing_from, make_batch, make_model
+from tests.layers.every_layer import RECORDED, layers_missing_from, make_batch, make_model
 from tf_sparse_ops import catalogue
 from tf_sparse_ops.catalogue.inputs import make_inputs
 from tf_sparse_ops.catalogue.running import run_example
@@ -61,7 +61,7 @@ def require_complete(folder):
     if layers or ops:
         raise ValueError(
             f"The recording lacks the layers {layers} and the ops {ops}. Add layers to "
-            "tests/layers/catalogue.py, and ops to tf_sparse_ops/catalogue."
+            "tests/layers/every_layer.py, and ops to tf_sparse_ops/catalogue."
         )
 
 

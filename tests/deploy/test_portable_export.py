@@ -16,7 +16,7 @@ from tests.helpers import (
     run_forked,
     slow_cases,
 )
-from tests.layers.catalogue import disturbed, make_batch, signature
+from tests.layers.every_layer import disturbed, make_batch, signature
 
 L = tso.layers
 SERVE = """

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_equal, count_ops, run_forked, slow_cases
-from tests.layers.catalogue import make_batch
+from tests.layers.every_layer import make_batch
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 from tf_sparse_ops.layers.nesting import all_layers
 
@@ -196,7 +196,7 @@ def test_calibrating_on_the_batches_that_fit_takes(subclassed):
 
 SCORE = """
 import sys, keras, numpy as np, tf_sparse_ops
-from tests.layers.catalogue import make_batch
+from tests.layers.every_layer import make_batch
 print(np.array(keras.saving.load_model(sys.argv[1])(make_batch("", 2, 200)[0])).tobytes().hex())
 """
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, run_forked, slow_cases
-from tests.layers.catalogue import (
+from tests.layers.every_layer import (
     CLASSES,
     MODELS,
     RECORDED,
@@ -41,7 +41,7 @@ def test_one_trace_serves_every_size_and_xla_is_declined(name):
 def test_every_public_layer_and_model_is_in_the_catalogue():
     configs = [keras.saving.serialize_keras_object(make_model(name)) for name in RECORDED]
     missing = layers_missing_from(configs)
-    assert not missing, f"Use {missing} in one of the BODIES in tests/layers/catalogue.py."
+    assert not missing, f"Use {missing} in one of the BODIES in tests/layers/every_layer.py."
 
 
 # Each model trains in float32 and in one half type: these in float16, and the rest in bfloat16.

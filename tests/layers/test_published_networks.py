@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, only_on_the_cpu, random_grid, slow_cases
-from tests.layers.catalogue import PUBLISHED, disturbed, make_batch, make_model
+from tests.layers.every_layer import PUBLISHED, disturbed, make_batch, make_model
 
 L, M = tso.layers, tso.models
 every_network = pytest.mark.parametrize("name", PUBLISHED)

@@ -36,9 +36,9 @@ def test_the_op_tests_pass_on_each_set(isa):
     # This process runs the op tests on the set in use, so that one need only be chosen by name.
     # An extension, such as avx512_vnni, has the float loops of the set that it extends, and
     # differs from it only in the convolutions.
-    names = ["grids/test_quantized_conv.py", *(() if "_" in isa else VECTORISED)]
+    names = ["grids/test_int8_conv.py", *(() if "_" in isa else VECTORISED)]
     if INFO["cpu_isa"].startswith(f"{isa}_"):
-        names = ["grids/test_quantized_conv.py", "grids/test_sparse_conv.py"]
+        names = ["grids/test_int8_conv.py", "grids/test_sparse_conv.py"]
     tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in names]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     options = "-q", "-k", "not xla and not portable"  # Those forms have no loops of ours.

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal
-from tests.layers.catalogue import disturbed, make_model
+from tests.layers.every_layer import disturbed, make_model
 from tests.survey.random_models import random_cloud, random_model
 from tf_sparse_ops._deploy.tiles import plan
 

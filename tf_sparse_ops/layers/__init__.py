@@ -7,8 +7,9 @@ from tf_sparse_ops.layers.boxes.nms import NMS
 from tf_sparse_ops.layers.boxes.points_in_boxes import PointsInBoxes
 from tf_sparse_ops.layers.boxes.rotated_overlaps import RotatedOverlaps
 from tf_sparse_ops.layers.grids.algebra import Add, Append, Coarsen, Match, Prune
-from tf_sparse_ops.layers.grids.attention import CurveCodes, PatchAttention
+from tf_sparse_ops.layers.grids.attention import PatchAttention
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
+from tf_sparse_ops.layers.grids.curves import CurveCodes
 from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
 from tf_sparse_ops.layers.grids.global_pool import Broadcast, GlobalPool
 from tf_sparse_ops.layers.grids.group_norm import GroupNormalization

@@ -18,7 +18,7 @@ constexpr int kWordVectors = 4;
 TFSO_INLINE Vector<Sum> DotWords(Vector<Sum> sums, Vector<uint32_t> a, Vector<uint32_t> w) {
   return _mm512_dpbf16_ps(sums, __m512bh(a), __m512bh(w));
 }
-#include "cc/cpu/simd/word_conv-inl.h"
+#include "cc/cpu/simd/word_tile-inl.h"
 constexpr Bfloat16Loops kLoops = {kLanes<Sum>, AccumulateWordRows};
 TFSO_END_TARGET
 }  // namespace

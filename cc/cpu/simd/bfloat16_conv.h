@@ -1,7 +1,7 @@
 // The inner loop of a convolution that multiplies bfloat16 as it is, and sums in float32.
 #pragma once
 
-#include "cc/cpu/simd/word_conv.h"
+#include "cc/cpu/simd/word_tile.h"
 
 namespace tfso::cpu {
 

@@ -1,6 +1,6 @@
-// The int8 loops, for an instruction set that has defined what word_conv-inl.h needs.
+// The int8 loops, for an instruction set that has defined what word_tile-inl.h needs.
 
-#include "cc/cpu/simd/word_conv-inl.h"
+#include "cc/cpu/simd/word_tile-inl.h"
 
 bool Quantize(const float* values, int64_t rows, int64_t channels, const float* scale,
               const float* zero_point, Rows<uint8_t> levels) {

@@ -3,7 +3,7 @@
 #include "cc/cpu/simd/int8_conv.h"
 
 #include "cc/core/choices.h"
-#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/int8_conv.h"
 #include "cc/cpu/simd/prelude.h"
 
 namespace tfso::cpu {

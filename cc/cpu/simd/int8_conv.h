@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/cpu/simd/isa.h"
-#include "cc/cpu/simd/word_conv.h"
+#include "cc/cpu/simd/word_tile.h"
 
 namespace tfso::cpu {
 

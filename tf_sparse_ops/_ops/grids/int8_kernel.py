@@ -11,7 +11,7 @@ from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops._ops.plumbing.placement import host_argument
 from tf_sparse_ops._ops.plumbing.tensors import TensorLike, as_floats, optional
 
-# cc/core/grids/quantized_conv.h explains these three.
+# cc/core/grids/int8_conv.h explains these three.
 TOP_LEVEL = 127
 GROUP = 4
 MAX_PRODUCTS = 1 << 17

@@ -1,4 +1,4 @@
-"""Space-filling curves, and attention within patches along them."""
+"""Attention within patches along a space-filling curve."""
 
 from typing import Any
 
@@ -6,14 +6,12 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.attention import patch_attention
-from tf_sparse_ops._ops.grids.curves import CURVES, checked_depth, codes_of_all_curves, curve_codes
-from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, require_grid, sites_of
+from tf_sparse_ops._ops.grids.curves import CURVES, checked_depth, codes_of_all_curves
+from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, sites_of
 from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_int, checked_int32
 from tf_sparse_ops.layers.base import (
     GridLayer,
     GridShapes,
-    Shape,
-    SparseLayer,
     known_channels,
     require_built_channels,
     serializable,
@@ -25,36 +23,6 @@ def shuffled_curves(seed_generator: keras.random.SeedGenerator) -> tf.Tensor:
     """The indices of the four curves, in a random order."""
     draws = keras.random.uniform([len(CURVES)], dtype="float32", seed=seed_generator)
     return tf.cast(tf.argsort(draws), tf.int64)
-
-
-@serializable
-class CurveCodes(SparseLayer):
-    """`tso.curve_codes` as a layer: a grid to int64 `[N]`.
-
-    Args:
-        curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
-        depth: The bits of a position. By default, those of each sample's largest.
-
-    >>> tso.layers.CurveCodes("hilbert", depth=16)(tso.layers.GridInput(8, 3)).shape
-    (None,)
-    """
-
-    settings = ("curve", "depth")
-
-    def __init__(self, curve: str, *, depth: int | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.curve = checked_choice(curve, "curve", CURVES)
-        self.depth = checked_depth(depth)
-
-    def compute_output_shape(self, input_shape: GridShapes) -> Shape:
-        require_grid(input_shape, self.name)
-        return (None,)
-
-    def output_spec(self, shape: Shape) -> keras.KerasTensor:
-        return keras.KerasTensor(shape, "int64")
-
-    def call(self, grid: GridLike) -> tf.Tensor:
-        return curve_codes(grid, **self.arguments())
 
 
 @serializable

@@ -29,7 +29,7 @@ constexpr int kInt8Group = 4;
 // With more products than this in one sum, int32 could overflow.
 constexpr int64_t kMaxInt8Products = 1 << 17;
 
-struct QuantizedConvArgs {
+struct Int8ConvArgs {
   Table table;
   const uint32_t* order;  // As in SparseConvArgs.
   int64_t inputs, outputs;
@@ -60,6 +60,6 @@ TFSO_SHARED bool HasLevel(float feature, float scaled) {
 constexpr float kRounder = 0x1p23f;
 
 // Every CPU gives the same bits. A GPU sums the same levels in float32.
-TFSO_KERNEL(void QuantizedConv(Device& device, const QuantizedConvArgs& args));
+TFSO_KERNEL(void Int8Conv(Device& device, const Int8ConvArgs& args));
 
 }  // namespace tfso

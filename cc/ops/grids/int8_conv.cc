@@ -1,4 +1,4 @@
-#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/int8_conv.h"
 #include "cc/ops/grids/batch_norm.h"
 #include "cc/ops/grids/table.h"
 
@@ -40,9 +40,9 @@ norm: Nothing, or the scale, offset, mean and variance of a batch norm, as in Sp
   Only with them do epsilon, negative_slope and a residual apply.)");
 
 template <class Device>
-class QuantizedConvOp : public Kernel<Device> {
+class Int8ConvOp : public Kernel<Device> {
  public:
-  explicit QuantizedConvOp(OpKernelConstruction* c)
+  explicit Int8ConvOp(OpKernelConstruction* c)
       : Kernel<Device>(c), norm_vectors_(Attr<int64_t>(c, "norm_vectors")) {}
 
  private:
@@ -78,7 +78,7 @@ class QuantizedConvOp : public Kernel<Device> {
     const Normalization norm = norm_vectors_
                                    ? ReadNormalization(context, output, kFirstNormInput, false)
                                    : Normalization{};
-    QuantizedConv(
+    Int8Conv(
         device,
         {table, ReadOrder<Device>(context->input(3), table), inputs, outputs, Data<float>(features),
          Data<int8_t>(kernel), Data<float>(context->input(4)), Data<int8_t>(context->input(5)),
@@ -89,7 +89,7 @@ class QuantizedConvOp : public Kernel<Device> {
   const int64_t norm_vectors_;
 };
 
-TFSO_REGISTER_KERNEL("SparseOps>QuantizedSparseConv", QuantizedConvOp,
+TFSO_REGISTER_KERNEL("SparseOps>QuantizedSparseConv", Int8ConvOp,
                      .HostMemory("epsilon").HostMemory("negative_slope"));
 
 }  // namespace

@@ -1,13 +1,13 @@
 // Rounds the inputs to their levels as the CPU does, and convolves those in float32.
-#include "cc/core/grids/quantized_conv.h"
+#include "cc/core/grids/int8_conv.h"
 #include "cc/core/grids/sparse_conv.h"
 #include "gpu/launch.cuh"
 
 namespace tfso::gpu {
 
-void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
+void Int8Conv(Device& device, const Int8ConvArgs& args) {
   if (args.table.outputs == 0) return;
-  const QuantizedConvArgs a = args;
+  const Int8ConvArgs a = args;
   float* levels = device.Scratch<float>(a.table.inputs, a.inputs);
   ForEach(device, a.table.inputs * a.inputs, [=] __device__(int64_t i) {
     const int64_t channel = Division(i, a.inputs).remainder;

@@ -1,4 +1,4 @@
-#include "cc/cpu/grids/quantized_conv.h"
+#include "cc/cpu/grids/int8_conv.h"
 
 #include <atomic>
 #include <cmath>
@@ -13,7 +13,7 @@ struct Levels {
   bool are_finite;        // Before they were clamped.
 };
 
-Levels Quantize(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd) {
+Levels Quantize(Device& device, const Int8ConvArgs& args, const Int8Loops& simd) {
   float* zeros = device.Scratch<float>(args.inputs);
   for (int64_t c = 0; c < args.inputs; ++c) zeros[c] = Max(args.zero_point[c], 0);
   uint32_t* words = device.Scratch<uint32_t>(args.table.inputs, args.groups());
@@ -31,7 +31,7 @@ Levels Quantize(Device& device, const QuantizedConvArgs& args, const Int8Loops& 
 
 // [taps, groups, width] words. The kernel is stored in the tile's layout, so only a width that is
 // not whole vectors needs a copy.
-const uint32_t* WeightWords(Device& device, const QuantizedConvArgs& args, int64_t width) {
+const uint32_t* WeightWords(Device& device, const Int8ConvArgs& args, int64_t width) {
   if (width == args.outputs) return reinterpret_cast<const uint32_t*>(args.kernel);
   const int64_t rows = args.table.taps * args.groups();
   uint32_t* padded = device.Scratch<uint32_t>(rows, width);
@@ -44,7 +44,7 @@ const uint32_t* WeightWords(Device& device, const QuantizedConvArgs& args, int64
 }
 
 // [taps, width]: minus what each tap makes of a row of zero points. Null if they are all zero.
-const int32_t* ZeroPointTerms(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd,
+const int32_t* ZeroPointTerms(Device& device, const Int8ConvArgs& args, const Int8Loops& simd,
                               const uint32_t* weights, int64_t width) {
   if (*std::max_element(args.zero_point, args.zero_point + args.inputs) <= 0) return nullptr;
   const int64_t depth = args.groups();
@@ -66,7 +66,7 @@ const int32_t* ZeroPointTerms(Device& device, const QuantizedConvArgs& args, con
 }
 
 // For each input row, whether one of its values has no level.
-const bool* RowsLackingLevels(Device& device, const QuantizedConvArgs& args) {
+const bool* RowsLackingLevels(Device& device, const Int8ConvArgs& args) {
   bool* is_lacking = device.Scratch<bool>(args.table.inputs);
   for (int64_t row = 0; row < args.table.inputs; ++row) {
     const float* features = args.features + row * args.inputs;
@@ -80,7 +80,7 @@ const bool* RowsLackingLevels(Device& device, const QuantizedConvArgs& args) {
 
 // Adds to one output row the products of the values that have no level. Each is infinite or NaN, so
 // it does not matter that the sums already hold some level in its place.
-void AddWithoutLevels(const QuantizedConvArgs& args, const bool* is_lacking, int64_t output_row,
+void AddWithoutLevels(const Int8ConvArgs& args, const bool* is_lacking, int64_t output_row,
                       float* sums) {
   const Table& table = args.table;
   for (int64_t tap = 0; tap < table.taps; ++tap) {
@@ -100,7 +100,7 @@ void AddWithoutLevels(const QuantizedConvArgs& args, const bool* is_lacking, int
 
 }  // namespace
 
-void QuantizedConv(Device& device, const QuantizedConvArgs& args, const Int8Loops& simd) {
+void Int8Conv(Device& device, const Int8ConvArgs& args, const Int8Loops& simd) {
   if (args.table.outputs == 0) return;
   SparseConvArgs of_output{};
   of_output.dtype = DType::kFloat32;
@@ -136,8 +136,8 @@ void QuantizedConv(Device& device, const QuantizedConvArgs& args, const Int8Loop
       });
 }
 
-void QuantizedConv(Device& device, const QuantizedConvArgs& args) {
-  QuantizedConv(device, args, Int8Loops::For(ChosenSet().int8));
+void Int8Conv(Device& device, const Int8ConvArgs& args) {
+  Int8Conv(device, args, Int8Loops::For(ChosenSet().int8));
 }
 
 }  // namespace tfso::cpu
