@@ -4,8 +4,8 @@ After raising the version, run `python -m tests.deploy.record_release` and commi
 Never change a folder that is already there. An op or layer that is added later needs no recording
 until the next release. A folder holds:
 
-- model.keras, with every model of the layer catalogue;
-- saved_model, whose `serve` runs every example of the op catalogue, with its gradients;
+- model.keras, with every model of tests/layers/every_layer.py;
+- saved_model, whose `serve` runs every example in the ops' records, with its gradients;
 - model.npz and saved_model.npz: the inputs of each, in order, and then its results;
 - ops.pbtxt, the ops' signatures.
 """
@@ -25,9 +25,9 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tf_sparse_ops as tso
 from tests.gpu.registry import PREFIX, op_signatures, registered_ops
 from tests.layers.every_layer import RECORDED, layers_missing_from, make_batch, make_model
-from tf_sparse_ops import catalogue
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import examples_in_one_dtype
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.running import run_example
 
 RELEASES = Path(__file__).with_name("releases")
 
@@ -61,7 +61,7 @@ def require_complete(folder):
     if layers or ops:
         raise ValueError(
             f"The recording lacks the layers {layers} and the ops {ops}. Add layers to "
-            "tests/layers/every_layer.py, and ops to tf_sparse_ops/catalogue."
+            "tests/layers/every_layer.py, and examples to the ops' records."
         )
 
 
@@ -86,7 +86,7 @@ def _record_layers(folder):
 
 
 def _record_ops(folder):
-    examples = catalogue.examples_in_one_dtype(tf.float32)
+    examples = examples_in_one_dtype(tf.float32)
     inputs = {dtype.name: make_inputs(dtype) for dtype in examples.values()}
 
     def named_results(*flat_inputs):

@@ -16,24 +16,14 @@ from tests.helpers import (
     random_boxes,
     random_grid,
 )
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
 from tf_sparse_ops._ops.plumbing.library import raw_ops
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import all_records, examples_in_one_dtype
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.running import run_example
 
-PORTABLE = [entry for entry in catalogue.ENTRIES if not entry.not_portable]
-EXAMPLES = catalogue.examples_in_one_dtype(tf.float64, PORTABLE)
-
-
-def test_every_op_has_a_form_or_a_reason():
-    forms = vars(STOCK_FORMS)
-    for entry in catalogue.ENTRIES:
-        assert entry.is_named_in(forms) != bool(entry.not_portable), (
-            f"{entry.name} needs either a form in tf_sparse_ops/_deploy/portable, or `not_portable` in its "
-            "catalogue entry, and not both."
-        )
-    assert len(forms) == len(PORTABLE), "A form is named after no op."
+PORTABLE = [record for record in all_records() if not record.only_for_training]
+EXAMPLES = examples_in_one_dtype(tf.float64, PORTABLE)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.__name__)

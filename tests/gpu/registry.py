@@ -4,9 +4,7 @@ import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.framework import kernels, op_def_registry
 
-from tf_sparse_ops import catalogue
-
-PREFIX = "SparseOps>"
+from tf_sparse_ops._ops.records.index import PREFIX, all_records
 
 
 def _our_kernels():
@@ -32,15 +30,20 @@ def _serves(kernel, dtype):
 
 
 def check_registry(is_gpu_kernel):
-    """Each op has exactly one such kernel for each dtype, with its entry's host arguments."""
+    """Each op has exactly one such kernel for each dtype, with its record's host arguments."""
     gpu_kernels = [kernel for kernel in _our_kernels() if is_gpu_kernel(kernel)]
-    assert {entry.name for entry in catalogue.ENTRIES} == registered_ops()
-    for entry in catalogue.ENTRIES:
-        for dtype in entry.dtypes or [None]:
-            found = [k for k in gpu_kernels if k.op == PREFIX + entry.name and _serves(k, dtype)]
-            assert len(found) == 1, f"{entry.name} has {len(found)} GPU kernels for {dtype!r}."
-            expected = set(entry.host_memory)
+    assert {record.name for record in all_records()} == registered_ops()
+    for record in all_records():
+        for dtype in record.dtypes or [None]:
+            found = [k for k in gpu_kernels if k.op == PREFIX + record.name and _serves(k, dtype)]
+            assert len(found) == 1, f"{record.name} has {len(found)} GPU kernels for {dtype!r}."
+            expected = set(record.host_memory)
             if dtype is tf.int32:
-                expected.update(entry.int32_host_memory)
+                expected.update(record.int32_host_memory)
             actual = set(found[0].host_memory_arg)
-            assert actual == expected, f"{entry.name} keeps {actual} on the host, not {expected}."
+            assert actual == expected, f"{record.name} keeps {actual} on the host, not {expected}."
+
+
+def has_xla_kernel(name):
+    devices = {kernel.device_type for kernel in _our_kernels() if kernel.op == PREFIX + name}
+    return "XLA_CPU_JIT" in devices

@@ -21,13 +21,13 @@ from tests.helpers.gradients import check_gradients, check_second_derivatives, w
 from tests.helpers.inputs import grid_at
 from tests.helpers.memory import cap_memory, process_bytes
 from tests.helpers.processes import ONE_THREAD, ROOT, run_forked, run_python
-from tf_sparse_ops.catalogue.random_values import (
-    DTYPES,
+from tf_sparse_ops._ops.records.random_values import (
     grid_signature,
     normal,
     random_boxes,
     random_grid,
 )
+from tf_sparse_ops._ops.records.record import DTYPES
 
 __all__ = [
     "BAD_INPUT",

@@ -1,4 +1,4 @@
-"""Makes a grid from values that are written out. The catalogue makes the random ones."""
+"""Makes a grid from values that are written out. The package makes the random ones."""
 
 import tf_sparse_ops as tso
 

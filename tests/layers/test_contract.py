@@ -38,7 +38,7 @@ def test_one_trace_serves_every_size_and_xla_is_declined(name):
 
 
 @pytest.mark.slow
-def test_every_public_layer_and_model_is_in_the_catalogue():
+def test_every_public_layer_and_model_is_in_a_model():
     configs = [keras.saving.serialize_keras_object(make_model(name)) for name in RECORDED]
     missing = layers_missing_from(configs)
     assert not missing, f"Use {missing} in one of the BODIES in tests/layers/every_layer.py."

@@ -1,8 +1,6 @@
 """The dense ops under XLA, against their own CPU kernels, and the error for the ops on grids."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -20,7 +18,6 @@ from tests.helpers import (
     run_forked,
 )
 from tests.ops.boxes.test_bbox_overlaps import DEGENERATE, MODES
-from tf_sparse_ops._graphs.xla_support import OPS_WITH_XLA_KERNELS
 
 
 def check_compiled(function, inputs, *constants):
@@ -166,12 +163,6 @@ def test_dense_layers_do_not_round_under_mixed_precision():
     assert_equal(tso.layers.Concat()(tso.layers.Unpack(axis=1)(boxes)), boxes[:, 0])
     assert tso.layers.Concat()([boxes, np.float16(boxes)]).dtype == tf.float16
     assert tso.layers.Unpack(axis=1).compute_output_shape((None, 2, 7)) == [(None, 7)] * 2
-
-
-def test_the_list_of_xla_kernels_is_complete():
-    sources = (Path(__file__).parents[2] / "cc/ops/xla").glob("*.cc")
-    code = "".join(source.read_text() for source in sources)
-    assert set(re.findall(r'TFSO_REGISTER_XLA_KERNEL\(\s*"(.+?)"', code)) == OPS_WITH_XLA_KERNELS
 
 
 def total(images):

@@ -10,14 +10,14 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import run_forked
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._checks import driver
-from tf_sparse_ops._checks.cases import catalogue_cases
+from tf_sparse_ops._checks.cases import example_cases
 from tf_sparse_ops._checks.differences import difference
 from tf_sparse_ops._checks.running import CPU, Runner, run_case
 from tf_sparse_ops._command import check
 from tf_sparse_ops._command.main import main
 from tf_sparse_ops._ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.records.index import all_records
 
 # A second CPU device takes the place of a GPU. It can only be made in a new process.
 ON_A_SECOND_DEVICE = """
@@ -101,7 +101,7 @@ def test_without_a_gpu_every_op_passes():
     printed = run_forked("-m", "tf_sparse_ops", "check", "--points", 40, CUDA_VISIBLE_DEVICES="")
     assert f"tf_sparse_ops {tso.__version__}" in printed
     assert "TensorFlow sees no GPU" in printed
-    assert f"All cases passed. Ops checked: {len(catalogue.ENTRIES)}." in printed
+    assert f"All cases passed. Ops checked: {len(all_records())}." in printed
     for dtype in ("float16", "bfloat16", "float32", "float64", "others"):
         assert has_row(printed, "CPU:0", "portable forms", dtype, r"[1-9]\d*", "0 ")
     assert has_row(printed, "CPU:0", "196", r"[\d.]+ ms", r"[\d.]+ ms")
@@ -138,7 +138,7 @@ def test_a_fault_is_a_row_of_the_report(op, raw_name, fault, dtype, problem, cap
 
 @pytest.mark.usefixtures("no_gpu")
 def test_an_op_that_no_case_can_check_does_not_pass(capsys, monkeypatch):
-    monkeypatch.setattr(check, "catalogue_cases", lambda points: [])
+    monkeypatch.setattr(check, "example_cases", lambda points: [])
     assert main(["check", "--ops", "Match"]) == 1
     assert "no case could check Match" in capsys.readouterr().out
 
@@ -219,7 +219,7 @@ def test_nan_does_not_match_nan():
 def test_a_result_that_rounds_across_a_relu_changes_no_gradient():
     [case] = [
         case
-        for case in catalogue_cases(2000)
+        for case in example_cases(2000)
         if case.name == "norm_at_inference" and case.dtype == tf.float32
     ]
     inputs = case.make_inputs()
@@ -233,8 +233,8 @@ def test_a_result_that_rounds_across_a_relu_changes_no_gradient():
 
 
 @pytest.mark.slow
-def test_importing_the_package_loads_neither_the_command_nor_the_catalogue():
+def test_importing_the_package_loads_neither_the_command_nor_the_records():
     printed = run_forked("-c", "import sys, tf_sparse_ops; print(*sys.modules)")
     assert "tf_sparse_ops.layers" in printed
-    assert "tf_sparse_ops.catalogue" not in printed
+    assert "tf_sparse_ops._ops.boxes.nms_record" not in printed
     assert "tf_sparse_ops._command" not in printed

@@ -5,19 +5,20 @@ import pytest
 
 import tf_sparse_ops as tso
 from tests.helpers import run_forked, slow_cases
+from tf_sparse_ops._ops.records.index import families
 
 INFO = tso.build_info()
 *NARROWER_SETS, WIDEST_SET = INFO["cpu_isas"]
-# The tests, under tests/ops, of the kernels that are compiled once for each set.
-VECTORISED = (
-    "boxes",
-    "test_golden.py",
-    "points/test_interpolate.py",
-    *(
-        f"grids/test_{name}.py"
-        for name in ("attention", "batch_norm", "pool", "rows", "sparse_conv")
-    ),
-)
+# These check several families at once.
+SHARED_TESTS = ["test_golden.py", "boxes/test_infinite_boxes.py"]
+
+
+def files_of_families_with(isa):
+    return {
+        "{}/test_{}.py".format(*family.split("/"))
+        for family, records in families().items()
+        if any(isa in record.instruction_sets for record in records)
+    }
 
 
 def test_the_widest_set_is_the_default():
@@ -33,13 +34,16 @@ def test_bfloat16_products_are_the_default_only_on_amd():
 
 @pytest.mark.parametrize("isa", [*slow_cases(*NARROWER_SETS), WIDEST_SET])
 def test_the_op_tests_pass_on_each_set(isa):
+    # Every family with vector loops has some for AVX2. An extension, such as avx512_vnni, has the
+    # float loops of the set that it extends.
+    names = files_of_families_with(isa if "_" in isa else "avx2")
+    if INFO["cpu_isa"].startswith(f"{isa}_"):  # Only what its extensions replace is still untested.
+        extensions = [name for name in INFO["cpu_isas"] if name.startswith(f"{isa}_")]
+        names = set().union(*map(files_of_families_with, extensions))
+    elif "_" not in isa:
+        names.update(SHARED_TESTS)
     # This process runs the op tests on the set in use, so that one need only be chosen by name.
-    # An extension, such as avx512_vnni, has the float loops of the set that it extends, and
-    # differs from it only in the convolutions.
-    names = ["grids/test_int8_conv.py", *(() if "_" in isa else VECTORISED)]
-    if INFO["cpu_isa"].startswith(f"{isa}_"):
-        names = ["grids/test_int8_conv.py", "grids/test_sparse_conv.py"]
-    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in names]
+    tests = [] if isa == INFO["cpu_isa"] else [f"tests/ops/{name}" for name in sorted(names)]
     chosen = f"{__file__}::test_the_widest_set_is_the_default"
     options = "-q", "-k", "not xla and not portable"  # Those forms have no loops of ours.
     assert " passed" in run_forked("-m", "pytest", *options, chosen, *tests, TFSO_CPU_ISA=isa)

@@ -1,29 +1,29 @@
+import inspect
 import re
 
 import pytest
 import tensorflow as tf
 
+import tf_sparse_ops as tso
 from tests.helpers import ROOT, run_forked
 
 
 def test_imports_point_one_way():
     order = [
-        "box_forms",
+        "_graphs",
         "io",
-        "ops",
-        "portable",
+        "_ops",
+        "box_forms",
         "layers",
         "augment",
         "metrics",
         "losses",
-        "loops",
+        "_loops",
         "models",
-        "porting",
-        "quantization",
-        "tiles",
-        "survey",
-        "catalogue",
-        "command",
+        "_deploy",
+        "_survey",
+        "_checks",
+        "_command",
     ]
     for path in (ROOT / "tf_sparse_ops").glob("*/**/*.py"):
         layer = path.relative_to(ROOT).parts[1]
@@ -36,3 +36,9 @@ def test_another_tensorflow_is_refused_with_the_cure():
     message = rf'ImportError: .*{built}.*2\.3\.0.*pip install "tensorflow=='
     with pytest.raises(AssertionError, match=message):
         run_forked("-c", "import tensorflow as tf; tf.__version__ = '2.3.0'; import tf_sparse_ops")
+
+
+def test_the_public_folders_are_those_without_an_underscore():
+    folders = {path.parent.name for path in ROOT.glob("tf_sparse_ops/*/__init__.py")}
+    public = {name for name in folders if not name.startswith("_")}
+    assert public == {name for name in tso.__all__ if inspect.ismodule(getattr(tso, name))}

@@ -11,10 +11,10 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import DTYPES, normal, random_grid, with_gradients
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._ops.grids.batch_norm import batch_norm
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import examples_in_one_dtype
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.running import run_example
 
 tf.config.threading.set_intra_op_parallelism_threads(3)
 rng = np.random.default_rng(0)
@@ -45,7 +45,7 @@ for dtype, count in itertools.product(DTYPES, [0, 1, 5, 7, 25, 49, 130, 700, 300
 
 # These inputs are large enough for the kernels to divide their work between threads.
 large_inputs = functools.cache(lambda dtype: make_inputs(dtype, samples=300, points=300))
-for example, dtype in catalogue.examples_in_one_dtype(tf.float32).items():
+for example, dtype in examples_in_one_dtype(tf.float32).items():
     results = run_example(example, large_inputs(dtype))
     assert all(np.isfinite(result).all() for result in results), example.__name__
 

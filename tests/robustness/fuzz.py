@@ -1,6 +1,6 @@
 """Spoils valid calls of every raw op. Each must return or raise, and this process must live.
 
-The valid calls are those that the catalogue's examples make. A spoiled one has from one to three
+The valid calls are those that the records' examples make. A spoiled one has from one to three
 arguments changed. At the end the examples must still give the same bits, which shows that no call
 damaged memory or other state. It prints the library's path and each op's outcomes, as JSON.
 
@@ -18,9 +18,9 @@ import tensorflow as tf
 import tf_sparse_ops as tso
 from tests.helpers import cap_memory
 from tests.helpers.recording import recorded_calls
-from tf_sparse_ops import catalogue
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import examples
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.running import run_example
 
 INTEGERS = [0, 1, -1, -2, 2, 3, 7, 64, 4097, 2**31 - 1, -(2**31), 2**31, 2**32, 2**62, -(2**63)]
 FLOATS = [0.0, -1.0, np.nan, np.inf, -np.inf, 1e-45, 1e-9, 3e9, 1e38, -1e300]
@@ -116,7 +116,7 @@ def as_node(value):
 def run_every_example():
     return [
         result
-        for example, dtypes in catalogue.examples().items()
+        for example, dtypes in examples().items()
         for dtype in dtypes
         for result in run_example(example, make_inputs(dtype))
     ]

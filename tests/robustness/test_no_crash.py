@@ -9,7 +9,7 @@ import pytest
 import tf_sparse_ops as tso
 from tests.gpu import fake_gpu
 from tests.helpers import ROOT, run_forked, run_python
-from tf_sparse_ops import catalogue
+from tf_sparse_ops._ops.records.index import all_records
 
 SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
 SEED = int(os.environ.get("TFSO_FUZZ_SEED", "0"))
@@ -20,7 +20,7 @@ def fuzz(run, seed, rounds, **environment):
     printed = run("-m", "tests.robustness.fuzz", SEED + seed, rounds, **environment)
     report = json.loads(printed.splitlines()[-1])
     outcomes = report["outcomes"]
-    assert [entry.name for entry in catalogue.ENTRIES if not entry.is_named_in(outcomes)] == []
+    assert [record.name for record in all_records() if not record.is_named_in(outcomes)] == []
     assert all(counts["returned"] and counts["refused"] for counts in outcomes.values())
     return report["library"]
 

@@ -88,7 +88,7 @@ def test_positions_may_be_shifted_scaled_and_seen_from_above(rng):
 @pytest.mark.parametrize(
     "name", ["sequential", "subclassed", "from coords", "minkunet", "spvcnn", "segmenter"]
 )
-def test_the_models_of_the_catalogue(name, rng):
+def test_the_models_of_every_layer(name, rng):
     model = disturbed(name)
     is_bounded = name in ("from coords", "minkunet")
     points = rng.uniform(0, [6, 6, 6] if is_bounded else [200, 3, 2], (3000, 3))

@@ -1,1 +1,1 @@
-"""`tso check`, which tests the installed ops on this machine. Start reading at `main.py`."""
+"""The work behind `tso check`, which `_command/check.py` puts in order."""

@@ -1,4 +1,4 @@
-"""What a case is, and the cases that the catalogue's examples make."""
+"""What a case is, and the cases that the records' examples make."""
 
 import dataclasses
 import functools
@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_sparse_ops import catalogue
-from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops._ops.records.index import all_records, examples
+from tf_sparse_ops._ops.records.inputs import make_inputs
 
 # There are as many boxes as points in a sample, and one example takes all pairs of them.
 _POINTS_PER_SAMPLE = 500
@@ -22,7 +22,7 @@ class Case:
     Attributes:
         name: For the report.
         dtype: Decides the tolerance.
-        ops: The names of the catalogue's entries that it must run.
+        ops: The names of the ops that it must run.
         make_inputs: Returns a named tuple of tensors and grids, with values of about 1.
         function: Takes that tuple, and returns tensors in any nesting.
     """
@@ -36,23 +36,25 @@ class Case:
     @property
     def has_portable_form(self) -> bool:
         """A gradient's op needs no form, unless a case calls it directly, with no other op."""
-        return any(not entry.not_portable for entry in catalogue.ENTRIES if entry.name in self.ops)
+        return any(
+            not record.only_for_training for record in all_records() if record.name in self.ops
+        )
 
     @property
     def bends_at_zero(self) -> bool:
-        return any(entry.bends_at_zero for entry in catalogue.ENTRIES if entry.name in self.ops)
+        return any(record.bends_at_zero for record in all_records() if record.name in self.ops)
 
 
-def catalogue_cases(points: int) -> list[Case]:
+def example_cases(points: int) -> list[Case]:
     """Each example in each of its dtypes, on inputs of about `points` rows."""
     samples = max(2, points // _POINTS_PER_SAMPLE)
     per_sample = points // samples
     side = math.ceil(math.sqrt(2 * per_sample))  # About two cells in five are then sites.
     cases = []
-    for example, dtypes in catalogue.examples().items():
-        entries = [entry for entry in catalogue.ENTRIES if example in entry.examples]
+    for example, dtypes in examples().items():
+        records = [record for record in all_records() if example in record.examples]
         for dtype in dtypes:
-            ops = frozenset(entry.name for entry in entries if dtype in entry.example_dtypes)
+            ops = frozenset(record.name for record in records if dtype in record.example_dtypes)
             inputs = functools.partial(make_inputs, dtype, samples, per_sample, side)
             cases.append(Case(example.__name__, dtype, ops, inputs, example))
     return cases

@@ -1,6 +1,6 @@
 """Convolutions in 3-D at many widths.
 
-The catalogue's examples have four channels. A GPU picks its kernel, its tiles and the width of its
+The records' examples have four channels. A GPU picks its kernel, its tiles and the width of its
 loads by the channels, so a fault may show at only one width.
 """
 
@@ -18,7 +18,8 @@ from tf_sparse_ops._ops.grids.batch_norm import NormSettings
 from tf_sparse_ops._ops.grids.convolve import convolve
 from tf_sparse_ops._ops.grids.grid import SparseGrid
 from tf_sparse_ops._ops.plumbing.geometry import make_window
-from tf_sparse_ops.catalogue.random_values import DTYPES, normal, random_grid
+from tf_sparse_ops._ops.records.random_values import normal, random_grid
+from tf_sparse_ops._ops.records.record import DTYPES
 
 _SAMPLES = 2
 _POINTS_PER_CELL = 0.25

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._checks.cases import Case
 from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
 from tf_sparse_ops._ops.plumbing.library import raw_ops
+from tf_sparse_ops._ops.records.index import all_records
 
 CPU = "/device:CPU:0"
 # Several times the rounding of bfloat16, for values of about 1.
@@ -103,7 +103,7 @@ class _Watcher:
 
     def __getattr__(self, raw_name: str) -> Callable[..., Any]:
         op = getattr(self._library, raw_name)
-        [name] = [entry.name for entry in catalogue.ENTRIES if entry.is_named_in([raw_name])]
+        [name] = [record.name for record in all_records() if record.is_named_in([raw_name])]
 
         def watched(*arguments: Any, **attrs: Any) -> Any:
             self.ops.add(name)

@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 
 import tensorflow as tf
 
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._checks import driver, machine, report
-from tf_sparse_ops._checks.cases import Case, catalogue_cases
+from tf_sparse_ops._checks.cases import Case, example_cases
 from tf_sparse_ops._checks.comparisons import (
     Comparison,
     Outcome,
@@ -18,11 +17,12 @@ from tf_sparse_ops._checks.comparisons import (
 )
 from tf_sparse_ops._checks.convolutions import convolution_cases
 from tf_sparse_ops._checks.unet import time_unet
+from tf_sparse_ops._ops.records.index import all_records
 
 SUMMARY = "Test every op on each GPU against the CPU, and time a U-Net."
 DEFAULT_POINTS = 10_000
 FEWEST_POINTS = 20
-OP_NAMES = sorted(entry.name for entry in catalogue.ENTRIES)
+OP_NAMES = sorted(record.name for record in all_records())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,9 +78,9 @@ def check_devices(devices: Sequence[str], points: int, ops: Collection[str] | No
         devices: Names such as `"/device:GPU:0"`. With none, the CPU is compared with the portable
             forms.
         points: About how many rows each input has.
-        ops: Names from the catalogue. `None` is all of them, and the U-Net too.
+        ops: Names of ops. `None` is all of them, and the U-Net too.
     """
-    cases = [*catalogue_cases(points), *convolution_cases(points)]
+    cases = [*example_cases(points), *convolution_cases(points)]
     if ops is not None:
         cases = [case for case in cases if case.ops & set(ops)]
     comparisons = [each for device in devices for each in comparisons_on(device)]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops._graphs import own_rules, size_rules, stock_rules
+from tf_sparse_ops._graphs import size_rules, stock_rules
 from tf_sparse_ops._graphs.elementwise_rules import ELEMENTWISE
 from tf_sparse_ops._graphs.index_rules import tensors_read_by
+from tf_sparse_ops._graphs.own_rules import OwnOp, has_no_rule
 from tf_sparse_ops._graphs.reach import (
     FIXES_A_COUNT,
     USES_A_COUNT,
@@ -21,7 +22,6 @@ from tf_sparse_ops._graphs.reach import (
     Whole,
 )
 
-_OUR_PREFIX = "SparseOps>"
 _IDENTITIES = ("Identity", "IdentityN")
 _READ_VARIABLES = ("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape")
 
@@ -33,10 +33,17 @@ class GraphReader:
         function: Its inputs that `given` does not name are weights and constants.
         given: What is known of its inputs, by name.
         cloud: As in `Node`.
+        own_ops: Our ops, by their types.
     """
 
-    def __init__(self, function: Any, given: Mapping[str, Known], cloud: np.ndarray | None) -> None:
-        self._function, self._cloud = function, cloud
+    def __init__(
+        self,
+        function: Any,
+        given: Mapping[str, Known],
+        cloud: np.ndarray | None,
+        own_ops: Mapping[str, OwnOp],
+    ) -> None:
+        self._function, self._cloud, self._own_ops = function, cloud, own_ops
         self.known: dict[str, Known] = dict(given)
         self._ids: dict[str, Hashable] = {}  # Tensors that are computed alike share one.
         self._keys: dict[Hashable, int] = {}
@@ -57,7 +64,8 @@ class GraphReader:
             ids = [(key, index) for index in range(len(op.outputs))]
             constant = functools.partial(self._constant, op, inputs)
             try:
-                results = _results_of(Node(op, key, inputs, constant, self._cloud))
+                node = Node(op, key, inputs, constant, self._cloud)
+                results = _results_of(node, self._own_ops.get(op.type))
             except Unbounded as error:
                 results = [Whole(f"its op {op.name} {error}")] * len(op.outputs)
         for tensor, known, tensor_id in zip(op.outputs, results, ids, strict=True):
@@ -94,7 +102,7 @@ def _attributes_of(op: tf.Operation) -> Hashable:
     )
 
 
-def _results_of(node: Node) -> Sequence[Known]:
+def _results_of(node: Node, own: OwnOp | None) -> Sequence[Known]:
     op, inputs = node.op, node.inputs
     wholes = [known for known in inputs if isinstance(known, Whole)]
     if wholes:
@@ -102,7 +110,7 @@ def _results_of(node: Node) -> Sequence[Known]:
     if op.type in size_rules.MEASURES and any(known is not None for known in inputs):
         return size_rules.measured(node)
     if any(isinstance(known, Rows) for known in inputs):
-        return _by_rule(node)
+        return _by_rule(node, own)
     if op.op_def.is_stateful and op.type not in _READ_VARIABLES:
         raise Unbounded("may give other values at each call, such as random ones")
     if all(known is None for known in inputs):
@@ -110,15 +118,16 @@ def _results_of(node: Node) -> Sequence[Known]:
     return size_rules.computed(node)
 
 
-def _by_rule(node: Node) -> Sequence[Known]:
-    is_ours, kind = node.op.type.startswith(_OUR_PREFIX), node.op.type.removeprefix(_OUR_PREFIX)
-    rule = (own_rules if is_ours else stock_rules).RULES.get(kind)
+def _by_rule(node: Node, own: OwnOp | None) -> Sequence[Known]:
+    kind = node.op.type
+    rule = own.reach if own else stock_rules.RULES.get(kind, has_no_rule)
     is_dense = any(isinstance(known, Rows) and known.is_dense for known in node.inputs)
-    if rule is None or (is_dense and kind not in ELEMENTWISE and kind != "FromDense"):
-        raise Unbounded("is not known to keep distant points apart")
+    takes_dense = kind in ELEMENTWISE or kind == "SparseOps>FromDense"
+    if rule is has_no_rule or (is_dense and not takes_dense):
+        return has_no_rule(node)
     sizes = [known for known in node.inputs if isinstance(known, Sizes)]
-    if is_ours:  # They take a grid's `shape`, which is the same for any points.
-        if kind not in own_rules.TAKE_COUNTS and any(known.counts_rows for known in sizes):
+    if own:  # Our ops take a grid's `shape`, which is the same for any points.
+        if not own.takes_row_counts and any(known.counts_rows for known in sizes):
             raise Unbounded(USES_A_COUNT)
     elif sizes and kind not in stock_rules.TAKE_SIZES:
         raise Unbounded(USES_A_COUNT)

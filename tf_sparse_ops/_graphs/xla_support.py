@@ -1,29 +1,12 @@
-"""Which ops XLA can compile, and where a traced graph holds one that it cannot."""
+"""Finds our ops in a traced graph, and those among them that would stop XLA."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-# The ops that cc/ops/xla registers. Any other op of this package has no XLA kernel.
-OPS_WITH_XLA_KERNELS = frozenset(
-    f"SparseOps>{name}"
-    for name in (
-        "BboxOverlaps",
-        "BboxOverlapsGrad",
-        "Concat",
-        "RotatedOverlaps",
-        "RotatedOverlapsGrad",
-        "Split",
-        "Unpack",
-    )
-)
-
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-
-
-def lacks_xla_kernel(op_type: str) -> bool:
-    return op_type.startswith("SparseOps>") and op_type not in OPS_WITH_XLA_KERNELS
 
 
 def our_op_types(graph: tf.Graph) -> set[str]:
@@ -35,7 +18,9 @@ def our_op_types(graph: tf.Graph) -> set[str]:
     return {node.op for node in nodes if node.op.startswith("SparseOps>")}
 
 
-def ops_that_stop_xla(graph: tf.Graph, is_compiled: bool) -> set[str]:
+def ops_that_stop_xla(
+    graph: tf.Graph, is_compiled: bool, lacks_xla_kernel: Callable[[str], bool]
+) -> set[str]:
     """The types of the ops in a finished trace that XLA will have to compile, and cannot.
 
     An op whose results are unused does not count, since it is pruned before XLA sees it. If the
@@ -45,7 +30,8 @@ def ops_that_stop_xla(graph: tf.Graph, is_compiled: bool) -> set[str]:
     roots = [tensor.name for tensor in graph.outputs]
     roots += [f"^{op.name}" for op in graph.control_outputs]
     search = _Search(
-        {function.signature.name: function for function in definition.library.function}
+        {function.signature.name: function for function in definition.library.function},
+        lacks_xla_kernel,
     )
     search.visit_nodes(definition.node, roots, is_compiled)
     return search.found
@@ -60,6 +46,7 @@ class _Search:
     """
 
     functions: dict[str, Any]
+    lacks_xla_kernel: Callable[[str], bool]
     found: set[str] = dataclasses.field(default_factory=set)
 
     def visit_nodes(self, nodes: Any, roots: list[str], is_compiled: bool) -> set[str]:
@@ -82,7 +69,7 @@ class _Search:
         return needed
 
     def _visit_op(self, node: Any, is_compiled: bool) -> None:
-        if is_compiled and lacks_xla_kernel(node.op):
+        if is_compiled and self.lacks_xla_kernel(node.op):
             self.found.add(node.op)
         # XLA compiles every result of a loop and of each branch, whether or not it is read.
         for value in node.attr.values():

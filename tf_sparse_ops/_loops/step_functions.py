@@ -13,9 +13,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops._graphs.xla_support import lacks_xla_kernel, our_op_types
+from tf_sparse_ops._graphs.xla_support import our_op_types
 from tf_sparse_ops._loops.recognition import has_our_parts
 from tf_sparse_ops._ops.plumbing.xla_error import XlaCannotCompileError
+from tf_sparse_ops._ops.records.index import lacks_xla_kernel
 from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
 

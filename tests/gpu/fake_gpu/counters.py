@@ -1,4 +1,4 @@
-"""What kernels have asked of the emulated card. gpu/kernel_emulator/counters.h defines each count."""
+"""What kernels have asked of the emulated card, as gpu/kernel_emulator/counters.h defines it."""
 
 import ctypes
 import dataclasses

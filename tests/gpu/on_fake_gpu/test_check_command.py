@@ -5,8 +5,8 @@ import pytest
 from tests.gpu.fake_gpu.journal import broken_op
 from tests.helpers import run_forked
 from tests.package.test_check_command import has_row
-from tf_sparse_ops import catalogue
 from tf_sparse_ops._command.main import main
+from tf_sparse_ops._ops.records.index import all_records
 
 CHECK_AN_OLD_CARD = """
 from tests.gpu.fake_gpu.journal import card
@@ -22,7 +22,7 @@ def test_every_op_passes_on_both_gpus(capsys):
     status = main(["check", "--points", "20"])
     printed = capsys.readouterr().out
     assert status == 0, printed
-    assert f"All cases passed. Ops checked: {len(catalogue.ENTRIES)}." in printed
+    assert f"All cases passed. Ops checked: {len(all_records())}." in printed
     for gpu in ("GPU:0", "GPU:1"):
         assert f"- {gpu}: " in printed
         for dtype in ("float16", "bfloat16", "float32", "float32 with TF32", "float64", "others"):

@@ -7,7 +7,7 @@ import tf_sparse_ops as tso
 from tests.gpu.fake_gpu.journal import on_gpu, recording
 from tf_sparse_ops._ops.grids.curves import codes_of_all_curves, far_origins, moved
 from tf_sparse_ops._ops.grids.grid import new_grid, sites_of
-from tf_sparse_ops.catalogue.inputs import make_inputs
+from tf_sparse_ops._ops.records.inputs import make_inputs
 
 
 @pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])

@@ -1,5 +1,6 @@
 """Counts the copies to the host and the waits, either of which leaves a GPU idle."""
 
+import functools
 import inspect
 
 import keras
@@ -9,41 +10,58 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.gpu.fake_gpu.journal import on_gpu, recording
-from tests.gpu.on_fake_gpu.traffic_cases import CASES, WITHOUT_TRAFFIC
+from tests.gpu.on_fake_gpu.traffic_cases import MORE_CALLS
 from tests.helpers import normal, with_gradients
 from tf_sparse_ops._ops.grids.grid import new_grid
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import examples_in_one_dtype, records_by_type
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.record import traffic_of
+from tf_sparse_ops._ops.records.running import run_example
 
 eager_and_traced = pytest.mark.parametrize("traced", [False, True], ids=["eager", "traced"])
+CALLS = examples_in_one_dtype(tf.float32) | dict.fromkeys(MORE_CALLS, tf.float32)
 
 
-def inputs_from_ops():
-    """The catalogue's inputs, placed where earlier ops on the GPU would have left them."""
-    return on_gpu(make_inputs(tf.float32))
+def inputs_from_ops(dtype):
+    """The examples' inputs, placed where earlier ops on the GPU would have left them."""
+    return on_gpu(make_inputs(dtype))
+
+
+@functools.cache
+def journal_of(call, traced):
+    def run(x):
+        x = x._replace(grid=new_grid(**x.grid), other_grid=new_grid(**x.other_grid))
+        return run_example(call, x)
+
+    if traced:
+        run = tf.function(run, [inputs_from_ops(CALLS[call]).signature()], autograph=False)
+    run(inputs_from_ops(CALLS[call]))  # A first call also copies constants.
+    inputs = inputs_from_ops(CALLS[call])
+    with recording() as journal:
+        run(inputs)
+    return journal
 
 
 @eager_and_traced
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.call.__name__)
-def test_a_function_and_its_gradient_keep_their_data_on_the_gpu(case, traced):
-    def run(x):
-        x = x._replace(grid=new_grid(**x.grid), other_grid=new_grid(**x.other_grid))
-        return run_example(case.call, x)
-
-    if traced:
-        run = tf.function(run, [inputs_from_ops().signature()], autograph=False)
-    run(inputs_from_ops())  # A first call also copies constants.
-    inputs = inputs_from_ops()
-    with recording() as journal:
-        run(inputs)
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.__name__)
+def test_a_function_and_its_gradient_keep_their_data_on_the_gpu(call, traced):
+    journal, allowed = journal_of(call, traced), traffic_of(call)
     assert journal.of("launch", "stock_op")
     downloads = journal.of("stock_download")
-    assert sum(event.size for event in downloads) <= case.downloaded_bytes, downloads
-    assert len(journal.of("wait")) <= case.waits, journal.of("wait")
+    assert sum(event.size for event in downloads) <= allowed.downloaded_bytes, downloads
+    assert len(journal.of("wait")) <= allowed.waits, journal.of("wait")
 
 
-def test_every_public_function_has_a_case(monkeypatch):
-    uncalled = {name for name in tso.__all__ if inspect.isfunction(getattr(tso, name))}
+def test_the_ops_that_wait_are_those_whose_records_say_so():
+    waiting = {event.op for call in CALLS for event in journal_of(call, False).of("wait")}
+    assert waiting == {op_type for op_type, record in records_by_type().items() if record.waits}
+
+
+def test_every_public_function_of_an_op_is_counted(monkeypatch):
+    # `plumbing` has the settings, which take no tensor.
+    homes = tuple(f"tf_sparse_ops._ops.{name}" for name in ("arrays", "boxes", "grids", "points"))
+    functions = inspect.getmembers(tso, inspect.isfunction)
+    uncalled = {name for name, function in functions if function.__module__.startswith(homes)}
 
     def noting(name, function):
         def call(*arguments, **options):
@@ -55,9 +73,9 @@ def test_every_public_function_has_a_case(monkeypatch):
     for name in uncalled:
         monkeypatch.setattr(tso, name, noting(name, getattr(tso, name)))
     with tf.device("/CPU:0"):
-        for case in CASES:
-            case.call(make_inputs(tf.float32))
-    assert uncalled == WITHOUT_TRAFFIC
+        for call, dtype in CALLS.items():
+            call(make_inputs(dtype))
+    assert not uncalled, f"Call {uncalled} in an example of an op's record."
 
 
 @pytest.fixture(scope="module")

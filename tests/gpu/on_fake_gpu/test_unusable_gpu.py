@@ -14,12 +14,12 @@ import numpy as np, tensorflow as tf
 import tf_sparse_ops as tso
 from tests.gpu.fake_gpu.journal import card, recording
 from tests.helpers import assert_close, assert_equal
-from tf_sparse_ops import catalogue
-from tf_sparse_ops.catalogue.inputs import make_inputs
-from tf_sparse_ops.catalogue.running import run_example
+from tf_sparse_ops._ops.records.index import all_records, examples, examples_in_one_dtype
+from tf_sparse_ops._ops.records.inputs import make_inputs
+from tf_sparse_ops._ops.records.running import run_example
 
 with card(architecture=int(sys.argv[1]), load_error=int(sys.argv[2])), recording() as journal:
-    for example, dtype in catalogue.examples_in_one_dtype(tf.float32).items():
+    for example, dtype in examples_in_one_dtype(tf.float32).items():
         with tf.device("/CPU:0"):
             expected = run_example(example, make_inputs(dtype))
         for actual, wanted in zip(run_example(example, make_inputs(dtype)), expected, strict=True):

@@ -9,7 +9,7 @@ from tests.helpers import BAD_INPUT, assert_close, assert_equal, only_on_the_cpu
 from tf_sparse_ops._deploy.portable.export import STOCK_FORMS
 from tf_sparse_ops._ops.grids.batch_norm import NormSettings
 from tf_sparse_ops._ops.grids.convolve import convolve
-from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.grids.int8_conv import Int8Kernel
 from tf_sparse_ops._ops.plumbing.geometry import make_window
 from tf_sparse_ops._ops.plumbing.library import raw_ops
 

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops._deploy.int8.ranges import RangeFinder
-from tf_sparse_ops._ops.grids.int8_kernel import MAX_PRODUCTS
+from tf_sparse_ops._ops.grids.int8_conv import MAX_PRODUCTS
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tf_sparse_ops._ops.grids.int8_kernel import TOP_LEVEL
+from tf_sparse_ops._ops.grids.int8_conv import TOP_LEVEL
 
 _ROWS_OF_A_CALL = 4096
 _MOST_ROWS = 4 * _ROWS_OF_A_CALL

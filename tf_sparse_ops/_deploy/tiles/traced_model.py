@@ -11,6 +11,7 @@ from tf_sparse_ops._deploy.tiles.time_distributed import steps_as_a_batch
 from tf_sparse_ops._graphs.graph_reader import GraphReader
 from tf_sparse_ops._graphs.reach import USES_A_COUNT, Frame, Known, Rows, RowSet, Sizes, Whole
 from tf_sparse_ops._ops.grids.grid import GRID_KEYS
+from tf_sparse_ops._ops.records.index import records_by_type
 
 _INPUTS = RowSet("inputs")
 
@@ -73,7 +74,7 @@ class TracedModel:
                 rounds their positions, and the output must have their rows, in their order.
         """
         cloud = None if points is None else _corners_of(points)
-        known = GraphReader(self._function, self._known_of_inputs(), cloud).known
+        known = GraphReader(self._function, self._known_of_inputs(), cloud, records_by_type()).known
         reach = np.zeros(self._ndim)
         for tensor in self._function.outputs:
             result = known.get(tensor.name)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_sparse_ops._ops.grids.batch_norm import NormSettings
 from tf_sparse_ops._ops.grids.find_table import find_table
 from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, as_grid, on_sites
-from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.grids.int8_conv import Int8Kernel
 from tf_sparse_ops._ops.grids.random_strides import Starts
 from tf_sparse_ops._ops.grids.table import Table, reverse
 from tf_sparse_ops._ops.plumbing.geometry import Window

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_sparse_ops._graphs.xla_support import ops_that_stop_xla
+from tf_sparse_ops._ops.records.index import lacks_xla_kernel
 
 
 class XlaCannotCompileError(tf.errors.InvalidArgumentError):
@@ -56,7 +57,8 @@ class _CheckedControlOutputs(list[tf.Operation]):
     def extend(self, ops: Iterable[Any]) -> None:
         super().extend(ops)
         self._graph.control_outputs = list(self)
-        op_types = ops_that_stop_xla(self._graph, is_compiled=next(_jit_flags_of_callers(), False))
+        is_compiled = next(_jit_flags_of_callers(), False)
+        op_types = ops_that_stop_xla(self._graph, is_compiled, lacks_xla_kernel)
         if op_types:
             raise XlaCannotCompileError(
                 None,

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.grids.int8_conv import Int8Kernel
 from tf_sparse_ops.layers import revisions
 from tf_sparse_ops.layers.base import GridLayer
 from tf_sparse_ops.layers.nesting import all_layers

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_sparse_ops._deploy.portable.grids.batch_norm import sparse_ops_batch_norm
 from tf_sparse_ops._deploy.portable.grids.sparse_conv import sparse_ops_sparse_conv
 from tf_sparse_ops._ops.grids.batch_norm import NormSettings
-from tf_sparse_ops._ops.grids.int8_kernel import TOP_LEVEL
+from tf_sparse_ops._ops.grids.int8_conv import TOP_LEVEL
 
 
 def sparse_ops_quantized_sparse_conv(

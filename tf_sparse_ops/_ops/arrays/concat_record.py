@@ -1,13 +1,21 @@
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._graphs import stock_rules
+from tf_sparse_ops._graphs.reach import (
+    PAIRS_OTHER_ROWS,
+    Count,
+    Known,
+    Node,
+    Unbounded,
+)
 from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops._ops.plumbing.placement import host_argument
-from tf_sparse_ops.catalogue.entry import Entry
-from tf_sparse_ops.catalogue.inputs import Inputs
-from tf_sparse_ops.catalogue.random_values import DTYPES
+from tf_sparse_ops._ops.records.inputs import Inputs
+from tf_sparse_ops._ops.records.record import DTYPES, FLOAT_VECTORS, OpRecord
 
 # These ops allow any `T`. Strings have no GPU kernel, and are left to the op tests.
 NUMBERS = [
@@ -42,20 +50,43 @@ def unpack(x: Inputs) -> Any:
     return tso.unpack(x.features, axis=2)
 
 
-ENTRIES = [
-    Entry(
+def _split(node: Node) -> list[Known]:
+    """Only `add` uses it, to cut `site` into its grids' shares."""
+    site = node.rows(0)
+    if node.sizes(1).tolist() != [Count(part) for part in site.of.parts]:
+        raise Unbounded(PAIRS_OTHER_ROWS)
+    return [replace(site, of=part) for part in site.of.parts]
+
+
+RECORDS = [
+    OpRecord(
         "Concat",
         [concat_channels, concat_rows],
+        stock_rules.concatenate,
         dtypes=NUMBERS,
+        instruction_sets=FLOAT_VECTORS,
+        has_xla_kernel=True,
         host_memory={"axis"},
         int32_host_memory={"values", "output"},
     ),
-    Entry(
+    OpRecord(
         "Split",
         [split],
+        _split,
+        takes_row_counts=True,
         dtypes=NUMBERS,
+        instruction_sets=FLOAT_VECTORS,
+        has_xla_kernel=True,
         host_memory={"sizes", "axis"},
         int32_host_memory={"value", "output"},
     ),
-    Entry("Unpack", [unpack], dtypes=NUMBERS, int32_host_memory={"value", "output"}),
+    OpRecord(
+        "Unpack",
+        [unpack],
+        stock_rules.unpack,
+        dtypes=NUMBERS,
+        instruction_sets=FLOAT_VECTORS,
+        has_xla_kernel=True,
+        int32_host_memory={"value", "output"},
+    ),
 ]

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from tf_sparse_ops.catalogue.entry import Example
-from tf_sparse_ops.catalogue.inputs import Inputs
+from tf_sparse_ops._ops.records.inputs import Inputs
+from tf_sparse_ops._ops.records.record import Example
 
 
 def run_example(example: Example, inputs: Inputs) -> list[tf.Tensor]:

@@ -7,8 +7,6 @@ import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.grid import SparseGrid
 
-DTYPES = [tf.float16, tf.bfloat16, tf.float32, tf.float64]
-
 
 def normal(
     rng: np.random.Generator, shape: Sequence[int], dtype: tf.DType = tf.float32

@@ -6,7 +6,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.grid import SparseGrid
-from tf_sparse_ops.catalogue.random_values import grid_signature, normal, random_boxes, random_grid
+from tf_sparse_ops._ops.records.random_values import (
+    grid_signature,
+    normal,
+    random_boxes,
+    random_grid,
+)
 
 
 class Inputs(NamedTuple):

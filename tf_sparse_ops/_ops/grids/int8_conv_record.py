@@ -1,17 +1,16 @@
-"""The convolution in int8."""
-
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tf_sparse_ops._graphs.own_rules import convolves
 from tf_sparse_ops._ops.grids.batch_norm import NormSettings
+from tf_sparse_ops._ops.grids.batch_norm_record import NORM_SETTINGS
 from tf_sparse_ops._ops.grids.convolve import convolve
-from tf_sparse_ops._ops.grids.int8_kernel import Int8Kernel
+from tf_sparse_ops._ops.grids.int8_conv import Int8Kernel
 from tf_sparse_ops._ops.plumbing.geometry import make_window
-from tf_sparse_ops.catalogue.domains.grids import NORM_SETTINGS
-from tf_sparse_ops.catalogue.entry import Entry
-from tf_sparse_ops.catalogue.inputs import Inputs
+from tf_sparse_ops._ops.records.inputs import Inputs
+from tf_sparse_ops._ops.records.record import FLOAT_VECTORS, OpRecord
 
 
 def _convolved(x: Inputs, **arguments: Any) -> Any:
@@ -31,11 +30,13 @@ def int8_conv_with_norm_and_residual(x: Inputs) -> Any:
     return _convolved(x, norm=norm, residual=x.grid["features"])
 
 
-ENTRIES = [
-    Entry(
+RECORDS = [
+    OpRecord(
         "QuantizedSparseConv",
         [int8_conv, int8_conv_with_norm_and_residual],
+        convolves,
         dtypes=[tf.float32],
+        instruction_sets=[*FLOAT_VECTORS, "avx_vnni", "avx512_vnni", "neon_dot"],
         host_memory=NORM_SETTINGS,
     )
 ]

@@ -1,1 +1,0 @@
-"""The entries, in a file for each domain."""
