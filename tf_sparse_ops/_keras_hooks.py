@@ -11,7 +11,9 @@ from typing import Any
 
 import keras
 
+from tf_sparse_ops._deploy.time_distributed import call_on_all_steps
 from tf_sparse_ops._loops import feeding, predictions, scoring, step_functions
+from tf_sparse_ops.layers.grids.int8_weights import quantize_model
 from tf_sparse_ops.layers.points.masks import average_over_points, call_with_point_masks
 
 # Takes Keras's method, and then `self` and the arguments of the call.
@@ -32,6 +34,7 @@ _MODEL_WRAPPERS: list[tuple[str, Wrapper]] = [
     ("make_predict_function", step_functions.maker("predict_function")),
     ("load_weights", step_functions.load_weights),
     ("rematerialized_call", step_functions.rematerialized_call),
+    ("quantize", quantize_model),
 ]
 
 # These would misread a mask of points, lose it, or change their values for it.
@@ -72,6 +75,7 @@ def install() -> None:
     for layer in _LAYERS_THAT_MISREAD_MASKS:
         _wrap(getattr(keras.layers, layer), "__call__", call_with_point_masks)
     _wrap(keras.layers.GlobalAveragePooling1D, "call", average_over_points)
+    _wrap(keras.layers.TimeDistributed, "call", call_on_all_steps)
     for metric in _METRICS_THAT_IGNORE_MASKS:
         _wrap(getattr(keras.metrics, metric), "update_state", scoring.update_on_counted_points)
 

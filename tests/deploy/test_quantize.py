@@ -243,3 +243,26 @@ def test_mistakes_are_named(small):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             tso.quantize(*arguments)
+
+
+def test_keras_knows_which_layers_are_int8(small):
+    convolutions = [layer for layer in all_layers(small) if isinstance(layer, ConvBase)]
+    modes = [layer.quantization_mode or "float32" for layer in convolutions]
+    assert modes == kernel_types(small)
+    summary = small.quantization_summary(verbose=False)
+    assert [layer.path in summary for layer in convolutions] == [mode == "int8" for mode in modes]
+
+
+def test_keras_own_quantization_changes_no_layer_unless_ours_are_filtered_out():
+    def body(x):
+        x = L.Pointwise(keras.layers.Dense(8, name="first"))(x)
+        return L.Pointwise(keras.layers.Dense(8))(L.SubmanifoldConv(8, 3, name="conv")(x))
+
+    model = built(lambda: on_points(body))
+    expected = model(inputs_of(50))
+    for call in (model.quantize, model.get_layer("conv").quantize):
+        with pytest.raises(ValueError, match=r"tso\.quantize"):
+            call("int8")
+    assert {weight.dtype for weight in model.weights} == {"float32"}
+    model.quantize("int8", filters="first", verbose=False)
+    assert 0 < relative_error(model(inputs_of(50)), expected) < 0.05

@@ -1,7 +1,6 @@
 """Reaching inside a network: its levels' outputs, its encoder, and the gradients there."""
 
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -32,7 +31,7 @@ every_network = pytest.mark.parametrize("name", NETWORKS)
 
 
 def outputs_of(layer, monkeypatch):
-    """A list that collects them, as a hook for Grad-CAM would."""
+    """A list that collects them."""
     seen, call = [], layer.call
 
     def recording(*args, **kwargs):
@@ -83,21 +82,6 @@ def test_the_gradient_at_a_level(rng):
         return tape.gradient(logits, levels["level_0"]["features"])
 
     assert_close(*eager_and_traced(gradient, grid))
-
-
-def test_the_gradient_at_a_convolution_inside_a_block(rng, monkeypatch):
-    network, grid = NETWORKS["resnet"][0](), random_grid(rng, (8, 8), 40, 2)
-    network(grid)
-    seen = outputs_of(network.stem.conv, monkeypatch)
-
-    def through_a_hook(grid):
-        with tf.GradientTape() as tape:
-            logits = network(grid)
-        return tape.gradient(logits, seen[-1]["features"])
-
-    eager, traced = eager_and_traced(through_a_hook, grid)
-    assert np.any(eager)
-    assert_close(traced, eager)
 
 
 @pytest.mark.parametrize("own_norm", [False, True])

@@ -94,11 +94,8 @@ class ConvBlock(Composite):
 
     def can_fuse(self, features: Any) -> bool:
         """Whether to run both layers as one op, which is quicker and gives the same bits."""
-        # That op never makes the convolution's own output. An eager call may be there to look at
-        # it, and so may code that has wrapped a layer's `call`, as a hook for Grad-CAM does.
+        # That op never makes the convolution's own output, which an eager call may be there to see.
         if not tf.is_symbolic_tensor(features):
-            return False
-        if "call" in vars(self.conv) or "call" in vars(self.norm):
             return False
         # With half types it would skip a rounding between the two layers.
         dtypes = {features.dtype.name, self.conv.compute_dtype, self.norm.compute_dtype}
@@ -155,11 +152,5 @@ class ResidualBlock(Composite):
 
     def _can_fuse(self, inner: Any, shortcut: Any) -> bool:
         """Whether the second convolution's op can also add the shortcut, and apply the ReLU."""
-        is_hooked = "call" in vars(self.second) or "call" in vars(self.add)
         is_linear = self.second.norm.activation is keras.activations.linear
-        return (
-            self.second.can_fuse(inner)
-            and is_linear
-            and not is_hooked
-            and shortcut.dtype == inner.dtype
-        )
+        return self.second.can_fuse(inner) and is_linear and shortcut.dtype == inner.dtype

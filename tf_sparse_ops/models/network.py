@@ -16,7 +16,6 @@ from tf_sparse_ops.layers.base import (
 from tf_sparse_ops.layers.nesting import inner_flags, parts_of, set_inner_flags
 from tf_sparse_ops.layers.points.masks import keras_mask_of, with_keras_mask
 from tf_sparse_ops.models.blocks import Composite
-from tf_sparse_ops.models.head import refuse_keras_quantization
 
 Levels = dict[str, SparseGrid]
 
@@ -54,9 +53,6 @@ class Network(SparseLayer, keras.Model):
     def export_signature(self) -> Any:
         """Left to itself, Keras would take every input for float32, and fix its number of rows."""
         raise NotImplementedError
-
-    def quantize(self, *args: Any, **kwargs: Any) -> None:
-        refuse_keras_quantization(self)
 
     def _inner_flags(self) -> dict[str, bool]:
         if self._loaded_flags is None:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from tf_sparse_ops._deploy.int8.ranges import RangeFinder
 from tf_sparse_ops._ops.grids.int8_conv import MAX_PRODUCTS
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
-from tf_sparse_ops.layers.grids.int8_weights import has_int8_layers
+from tf_sparse_ops.layers.grids.int8_weights import InputRanges, has_int8_layers
 from tf_sparse_ops.layers.grids.sparse_conv import ConvBase
 from tf_sparse_ops.layers.nesting import all_layers
 
@@ -59,7 +59,7 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
     for conv in _convolutions_of(copy):
         conv.is_of_int8_model = True
     for conv in chosen:
-        conv.round_to_int8(*finders[conv].bounds())
+        conv.quantize("int8", config=InputRanges(*finders[conv].bounds()))
     copy.trainable = False
     return copy
 
@@ -96,10 +96,9 @@ def _calibrate(
     """Gives `copy` the model's weights. The result is in the order in which layers first ran."""
     finders: dict[ConvBase, RangeFinder] = {}
 
-    def watched(conv: ConvBase, grid: Any, **arguments: Any) -> Any:
+    def observe(conv: ConvBase, features: tf.Tensor) -> None:
         finder = finders.setdefault(conv, RangeFinder(conv.input_channels))
-        finder.add(np.asarray(grid["features"], np.float32))
-        return type(conv).convolve(conv, grid, **arguments)
+        finder.add(np.asarray(features, np.float32))
 
     convolutions = None
     for batch in calibration:
@@ -109,12 +108,12 @@ def _calibrate(
             _copy_weights(model, copy)
             convolutions = _convolutions_of(copy)
             for conv in convolutions:
-                conv.convolve = functools.partial(watched, conv)  # type: ignore[method-assign]
+                conv.observer = functools.partial(observe, conv)
         _require_same_outputs(copy(inputs, training=False), model(inputs, training=False))
     if convolutions is None:
         raise ValueError("`calibration` must yield at least one input, but is empty.")
     for conv in convolutions:
-        del conv.convolve
+        conv.observer = None
     return finders
 
 

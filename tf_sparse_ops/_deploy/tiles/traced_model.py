@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops._deploy.tiles.time_distributed import steps_as_a_batch
+from tf_sparse_ops._deploy.time_distributed import steps_as_a_batch
 from tf_sparse_ops._graphs.graph_reader import GraphReader
 from tf_sparse_ops._graphs.reach import USES_A_COUNT, Frame, Known, Rows, RowSet, Sizes, Whole
 from tf_sparse_ops._ops.grids.grid import GRID_KEYS
@@ -40,7 +40,7 @@ def call_model(model: keras.Model, *tensors: tf.Tensor) -> Any:
         inputs = dict(zip(GRID_KEYS, tensors, strict=True))
     elif isinstance(model, keras.Function) and isinstance(model.input, Mapping):
         inputs = dict(zip(_keys_of(model.input), tensors, strict=True))
-    with steps_as_a_batch(model):
+    with steps_as_a_batch():
         return model(inputs, training=False)
 
 

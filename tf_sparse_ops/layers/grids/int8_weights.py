@@ -1,5 +1,7 @@
 """How a convolution layer trades its kernel for an int8 one, and saves and loads that."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -14,30 +16,63 @@ from tf_sparse_ops.layers.nesting import all_layers
 _MARK = "of_int8_model"
 
 
-class Int8Weights(GridLayer):
-    """A network's constructor makes its layers in float, so no config could say which are int8.
+def refuse_keras_quantization(layer: keras.Layer) -> None:
+    """Keras's int8 takes its ranges from each batch, so a result would depend on batch and tile."""
+    raise ValueError(
+        f"Keras's `quantize` does not work on {layer.name}, since this package's layers need typical "
+        "inputs to be rounded. Use `tso.quantize(model, calibration)`, which returns an int8 copy."
+    )
 
-    The weights file says it instead, and a layer changes over while that is loaded.
+
+class InputRanges(keras.quantizers.QuantizationConfig):
+    """What `quantize` needs of a calibration: each input channel's `low <= 0` and `high >= 0`."""
+
+    mode = "int8"
+
+    def __init__(self, low: np.ndarray, high: np.ndarray) -> None:
+        super().__init__()
+        self.low, self.high = low, high
+
+
+class Int8Weights(GridLayer):
+    """Follows Keras's protocol: `quantize`, `quantization_mode` and `quantized_call`.
+
+    One part of it does not fit. Keras keeps the mode in a layer's dtype policy, and so in its
+    config. But a network's constructor makes its layers in float, and no config names them. So the
+    weights file says which layers are int8, and a layer changes over while that is loaded.
     """
 
     kernel: Any
     bias: Any
     is_of_int8_model = False  # If it stays in float, it then gives the same bits on every CPU.
+    # During calibration, this is shown the features of every call.
+    observer: Callable[[Any], None] | None = None
 
     def matrices(self) -> np.ndarray:
         """The float kernel as `[taps, Cin, Cout]`."""
         raise NotImplementedError
 
     def int8_kernel(self) -> Int8Kernel | None:
-        if self.kernel.dtype != "int8":
+        if self.quantization_mode is None:
             return None
         return Int8Kernel(*(getattr(self, name) for name in Int8Kernel._fields))
 
-    def round_to_int8(self, low: np.ndarray, high: np.ndarray) -> None:
+    @property
+    def quantization_mode(self) -> str | None:
+        return "int8" if self.built and self.kernel.dtype == "int8" else None
+
+    def quantized_call(self, *args: Any, **kwargs: Any) -> Any:
+        return self.call(*args, **kwargs)  # The convolution follows the kernel's type.
+
+    def quantize(
+        self, mode: str | None = None, type_check: bool = True, config: Any = None
+    ) -> None:
+        if not isinstance(config, InputRanges):
+            refuse_keras_quantization(self)
         matrices = self.matrices()
         if not np.isfinite(matrices).all():
             raise ValueError(f"{self.path or self.name} has weights that are not finite.")
-        self._replace_kernel(Int8Kernel.of(matrices, low, high))
+        self._replace_kernel(Int8Kernel.of(matrices, config.low, config.high))
 
     def _replace_kernel(self, values: Int8Kernel) -> None:
         # A function that is already traced keeps the old kernel, which must not seem to work.
@@ -92,3 +127,14 @@ def has_int8_layers(model: keras.Model) -> bool:
     return any(
         isinstance(part, Int8Weights) and part.is_of_int8_model for part in all_layers(model)
     )
+
+
+def quantize_model(
+    method: Callable[..., Any], model: keras.Model, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Wraps `Model.quantize`, which would change some layers before it came to one that refuses."""
+    arguments = inspect.signature(method).bind(model, *args, **kwargs).arguments
+    has_ours = any(isinstance(part, Int8Weights) for part in all_layers(model))
+    if has_ours and arguments.get("filters") is None:
+        refuse_keras_quantization(model)
+    return method(model, *args, **kwargs)

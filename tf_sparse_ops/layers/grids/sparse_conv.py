@@ -138,6 +138,8 @@ class ConvBase(Int8Weights):
     def convolve(self, grid: GridLike, **arguments: Any) -> SparseGrid:
         """All of the call but the activation. `arguments` are options, such as `target`."""
         require_built_channels(grid["features"].shape[-1], self)
+        if self.observer is not None:
+            self.observer(grid["features"])
         kernel = self.int8_kernel()
         if kernel is None:
             checked, kernel = conv_operands(grid, self.kernel)

@@ -1,39 +1,40 @@
 """Lets `keras.layers.TimeDistributed` be traced for any number of points.
 
 Where a graph lacks the number of steps, Keras 3.16 runs only as many steps as the batch has
-samples. Tiles differ in size, and share one graph. Keras has no hook for this, so while that graph
-is traced, each such layer of the model gets another `call`.
+samples. The graphs that this package traces itself must serve clouds of every size.
 """
 
 import contextlib
-import functools
+import contextvars
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops.layers.nesting import all_layers
+_IS_OUR_TRACE = contextvars.ContextVar("is_our_trace", default=False)
 
 
 @contextlib.contextmanager
-def steps_as_a_batch(model: keras.Model) -> Iterator[None]:
-    wrappers = {
-        layer
-        for layer in all_layers(model)
-        if type(layer).call is keras.layers.TimeDistributed.call and "call" not in vars(layer)
-    }
-    for wrapper in wrappers:
-        vars(wrapper)["call"] = functools.partial(_call_on_all_steps, wrapper.layer)
+def steps_as_a_batch() -> Iterator[None]:
+    token = _IS_OUR_TRACE.set(True)
     try:
         yield
     finally:
-        for wrapper in wrappers:
-            del vars(wrapper)["call"]
+        _IS_OUR_TRACE.reset(token)
 
 
-def _call_on_all_steps(
+def call_on_all_steps(
+    method: Callable[..., Any], wrapper: keras.Layer, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Wraps `TimeDistributed.call`, and changes it only within `steps_as_a_batch`."""
+    if not _IS_OUR_TRACE.get():
+        return method(wrapper, *args, **kwargs)
+    return _call_once(wrapper.layer, *args, **kwargs)
+
+
+def _call_once(
     layer: keras.Layer, inputs: tf.Tensor, training: bool | None = None, mask: Any = None
 ) -> tf.Tensor:
     def merged(tensor: tf.Tensor) -> tf.Tensor:
