@@ -1,11 +1,15 @@
 """What the kernels' tests share."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from arrays import get
 
-# As a share of the largest expected magnitude. "tf32" is float32 on tensor cores.
-TOLERANCE = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-5, "float64": 1e-12, "tf32": 2e-3}
+# Importing it would import the package, and so TensorFlow.
+_TOLERANCES = Path(__file__).parents[2] / "tf_sparse_ops/_checks/tolerances.py"
+TOLERANCE = runpy.run_path(str(_TOLERANCES))["FROM_EXACT"]
 every_dtype = pytest.mark.parametrize("dtype", [name for name in TOLERANCE if name != "tf32"])
 ABSENT = 2**32 - 1
 

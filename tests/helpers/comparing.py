@@ -3,8 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-# As a share of the largest expected magnitude. For half types it is one rounding of the result.
-TOLERANCE = {tf.float16: 1e-3, tf.bfloat16: 8e-3, tf.float32: 1e-5, tf.float64: 1e-12}
+from tf_sparse_ops._checks.tolerances import FROM_EXACT
+from tf_sparse_ops._ops.records.record import DTYPES
+
+TOLERANCE = {dtype: FROM_EXACT[dtype.name] for dtype in DTYPES}
 BAD_INPUT = (ValueError, TypeError, tf.errors.InvalidArgumentError)
 
 

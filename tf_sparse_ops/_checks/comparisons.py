@@ -6,8 +6,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_sparse_ops._checks.cases import Case
-from tf_sparse_ops._checks.differences import TF32_TOLERANCE, TOLERANCES, difference
+from tf_sparse_ops._checks.differences import difference
 from tf_sparse_ops._checks.running import CPU, OpError, Run, Runner, run_case
+from tf_sparse_ops._checks.tolerances import BETWEEN_KERNELS
 
 
 class Comparison(NamedTuple):
@@ -31,7 +32,8 @@ class Comparison(NamedTuple):
         return not (self.reference.portable and dtype in (tf.float16, tf.bfloat16))
 
     def tolerance(self, dtype: tf.DType) -> float:
-        return TF32_TOLERANCE if self._uses_tf32(dtype) else TOLERANCES.get(dtype, 0.0)
+        """Any dtype but the floats must be equal."""
+        return BETWEEN_KERNELS.get("tf32" if self._uses_tf32(dtype) else dtype.name, 0.0)
 
     def dtype_name(self, dtype: tf.DType) -> str:
         return "float32 with TF32" if self._uses_tf32(dtype) else dtype.name

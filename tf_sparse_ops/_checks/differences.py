@@ -5,12 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-# As a share of the largest expected magnitude. A case may round its values a few times in a row,
-# so the half types get about three units in their last place. Any other dtype must be equal.
-TOLERANCES = {tf.float16: 3e-3, tf.bfloat16: 2e-2, tf.float32: 2e-5, tf.float64: 1e-12}
-# TF32 keeps as many bits of each factor as float16 has, and may drop the rest without rounding.
-TF32_TOLERANCE = 5e-3
-
 
 class Difference(NamedTuple):
     error: float = 0.0  # As a share of the largest expected magnitude, or infinite.

@@ -9,6 +9,7 @@ from tests.gpu.fake_gpu.counters import counts_of
 from tests.gpu.fake_gpu.journal import card
 from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
 from tests.ops.grids.test_tf32 import tf32
+from tf_sparse_ops._checks.tolerances import BETWEEN_KERNELS
 from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
@@ -32,10 +33,10 @@ def test_tf32_needs_the_switch_and_architecture_80(convolve):
 
 
 @pytest.mark.parametrize("architecture", [70, 75])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(tf.float16, 2e-3), (tf.bfloat16, 2e-2)])
-def test_half_types_work_on_old_cards(convolve, architecture, dtype, tolerance):
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+def test_half_types_work_on_old_cards(convolve, architecture, dtype):
     with card(architecture):
-        assert_close(convolve(dtype), convolve(), tolerance)
+        assert_close(convolve(dtype), convolve(), BETWEEN_KERNELS[dtype.name])
 
 
 def test_architecture_75_has_tensor_cores_for_float16(convolve):

@@ -8,13 +8,11 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
+from tf_sparse_ops._checks.tolerances import FROM_EXACT
 
 pytestmark = pytest.mark.skipif(
     not (tso.build_info()["cuda"] and tf.config.list_physical_devices("GPU")), reason="needs a GPU"
 )
-
-# Each factor is rounded to 11 bits, as in float16. The sums and the result stay float32.
-TF32_TOLERANCE = 1e-3
 
 
 @contextlib.contextmanager
@@ -45,7 +43,7 @@ def test_tf32_is_close_and_repeatable(rng, inputs, outputs, strides):
     with tf32():
         first, second = (output_and_gradients(dict(grid), kernel, strides) for _ in range(2))
     for actual, again, expected in zip(first, second, exact, strict=True):
-        assert_close(actual, expected, TF32_TOLERANCE)
+        assert_close(actual, expected, FROM_EXACT["tf32"])
         assert_equal(again, actual)
 
 
