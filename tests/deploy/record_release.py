@@ -61,7 +61,7 @@ def require_complete(folder):
     if layers or ops:
         raise ValueError(
             f"The recording lacks the layers {layers} and the ops {ops}. Add layers to "
-            "tests/layers/every_layer.py, and examples to the ops' records."
+            "tests/layers/bodies, and examples to the ops' records."
         )
 
 

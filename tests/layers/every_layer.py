@@ -1,10 +1,11 @@
 """Every layer, in models that the contract tests then put through the same steps.
 
-A recorded release holds these models too. To add a layer, use it in one of `BODIES`, or in a new
-one. A body maps a grid to a grid on the same sites.
+A recorded release holds these models too. To add a layer, add a file to `bodies`.
 """
 
+import importlib
 import json
+import pkgutil
 import re
 
 import keras
@@ -12,93 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tests.layers import bodies
+from tests.layers.bodies.convolutions import down_and_up, sequential
 
 L = tso.layers
 CLASSES = 3
-
-
-def _down_and_up(x):
-    skip = L.BatchNormalization(activation="relu")(L.SubmanifoldConv(8, 3, use_bias=False)(x))
-    x = L.SparseConv(8, 2, strides=2, activation="relu")(skip)
-    x = L.SparseConvTranspose(4, 2, strides=2)(x, target=skip)
-    return L.Concat()([x, skip])
-
-
-def _every_option(x):
-    window = {"padding": [0, (1, 0), 2], "dilation_rate": (1, 1, 2)}
-    y = L.SubmanifoldConv(4, (1, 2, 3), groups=2, **window)(x)
-    y = L.BatchNormalization(activation="gelu", center=False, scale=False, epsilon=0.1)(y)
-    y = L.SparseConv(4, 3, 2, "same", kernel_regularizer="l2", activation=keras.layers.PReLU())(y)
-    y = L.BatchNormalization(activation=keras.layers.LeakyReLU(0.1))(y)
-    y = L.SparseConvTranspose(4, 3, 2, 1, groups=4, output_padding=1, bias_initializer="ones")(y)
-    y = L.SparseConv(4, 1, kernel_constraint="max_norm")(y, target=x)
-    return L.Add()([x, y, y])
-
-
-def _sequential():
-    inner = keras.Sequential([keras.layers.Dense(6), keras.layers.LayerNormalization()])
-    return keras.Sequential(
-        [
-            L.SubmanifoldConv(8, 3),
-            L.BatchNormalization(activation="relu"),
-            L.Pointwise(inner),
-            tso.models.UNet([4, 4], blocks=1),
-        ]
-    )
-
-
-def _sequential_down(x):
-    block = keras.Sequential([L.SparseConvTranspose(4, 2, 2), L.SparseConv(4, 4, 4, "same")])
-    return L.SparseConvTranspose(4, 2, 2)(block(x), target=x)
-
-
-def _pooling(x):
-    x = L.PermutohedralConv(4, groups=2)(x)
-    y, starts = L.RandomizedStrideConv(4, 2, 2, seed=1, return_starts=True)(x)
-    z, more = L.RandomizedStrideMaxPool(2, padding="same", return_starts=True)(y)
-    y = L.Unpool(2, padding="same")(z, target=y, starts=more)
-    y = L.SparseConvTranspose(4, 2, 2)(y, target=x, starts=starts)
-    z = L.MaxPool(3, 2, 1)(x, target=L.Coarsen(2)(x))
-    z = L.Unpool(2)(L.AvgPool(2, 1, "same", divisor="window")(z), x)
-    context = L.Broadcast()(keras.layers.Dense(2)(L.GlobalPool("max")(x)), x)
-    return L.Concat()([x, y, z, context])
-
-
-def _dense_and_back(x):
-    x = L.SubmanifoldConv(4, 1)(x)
-    kept = L.Prune()(x, L.Match()(x, L.Prune()(x, x["coords"][:, 1] > 3)) < 0)
-    image = keras.layers.Conv3D(4, 1, use_bias=False)(L.ToDense(extent=(12, 12, 10))(kept))
-    both = L.Add()([L.FromDense()(image), L.FromSparseTensor()(L.ToSparseTensor((12, 12, 10))(x))])
-    return L.SparseConv(4, 1)(both, target=x)
-
-
-def _other_networks(x):
-    image = tso.models.SecondBackbone((12, 12, 10), [4, 4], blocks=1, filters=2)(x)
-    logits = tso.models.ResNet(2, [4, 4], blocks=1)(x)
-    summary = L.Concat()([keras.layers.GlobalMaxPooling2D()(image), logits])
-    return L.Concat()([x, L.Broadcast()(summary, x)])
-
-
-def _boxes(x):
-    """Two grids give a box for each sample, and their overlap goes back to the sample's sites."""
-    y = L.SubmanifoldConv(4, 1)(x)
-    corners = keras.ops.tanh(L.GlobalPool()(L.Append()([x, y]))) + np.float32([0, 0, 3, 3])
-    first, second = L.Unpack(axis=0)(keras.ops.reshape(corners, (2, -1, 4)))
-    overlaps = L.BboxOverlaps("giou", aligned=True)(first, second)
-    return L.Concat()([y, L.Broadcast()(overlaps[:, None], x)])
-
-
-def _rotated_boxes(x):
-    """Each sample gives two footprints, and what the layers say of them goes back to its sites."""
-    y = L.SubmanifoldConv(10, 1)(x)
-    boxes = keras.ops.reshape(keras.ops.tanh(L.GlobalPool()(y)), (-1, 2, 5)) + np.float32(
-        [0, 0, 3, 3, 0]
-    )
-    overlaps = L.RotatedOverlaps("diou")(boxes, boxes)[:, 0]
-    kept = L.NMS(0.5, max_output=2)(boxes, boxes[..., 0])
-    holders = L.PointsInBoxes()(keras.ops.cast(boxes[..., :2], "float32"), boxes)
-    indices = [keras.ops.cast(values, overlaps.dtype) for values in (kept, holders)]
-    return L.Concat()([y, L.Broadcast()(L.Concat()([overlaps, *indices]), x)])
 
 
 def _attention(x):
@@ -110,17 +29,9 @@ def _attention(x):
 
 BOUNDED = ("unet", "dense and back", "other networks")
 BODIES = {
-    "pooling": _pooling,
-    "dense and back": _dense_and_back,
-    "other networks": _other_networks,
-    "down and up": _down_and_up,
-    "every option": _every_option,
-    "sequential": lambda x: _sequential()(x),
-    "sequential strides": _sequential_down,
-    "unet": lambda x: tso.models.UNet([4, 8, 8], blocks=[2, 1, 1])(x),
-    "residual unet": lambda x: tso.models.UNet([4, 8], blocks=1, residual=True)(x),
-    "boxes": _boxes,
-    "rotated boxes": _rotated_boxes,
+    name: body
+    for module in pkgutil.iter_modules(bodies.__path__, f"{bodies.__name__}.")
+    for name, body in importlib.import_module(module.name).BODIES.items()
 }
 
 
@@ -148,7 +59,7 @@ class Subclassed(keras.Model):
     def __init__(self, **kwargs):
         super().__init__(**{**kwargs, "autocast": False})
         self.voxelize = L.Voxelize(0.5, reduce="max")
-        self.block = _sequential()
+        self.block = sequential()
         self.down = L.SparseConv(4, 2, 2)
         self.up = L.SparseConvTranspose(4, 2, 2)
         self.add = L.Add()
@@ -203,12 +114,12 @@ def _published(name):
             inputs, tso.models.Segmenter([2, 5, 6], 0.25, fields, channels=(4, 4))(inputs)
         )
     sizes = [3, 1], [4, 8], [2, 1], [1], [4], [1]
-    bodies = {
+    networks = {
         "minkunet": lambda x: tso.models.MinkUNet(4, width=1 / 16)(x),
         "voxel backbone": _with_a_map,
         "transformer": lambda x: tso.models.PointTransformerV3(*sizes, patch_size=8, depth=6)(x),
     }
-    return _functional(bodies[name], L.Voxelize(0.25, bounds=(0, 6)), points)
+    return _functional(networks[name], L.Voxelize(0.25, bounds=(0, 6)), points)
 
 
 PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer"]
@@ -224,7 +135,7 @@ def make_model(name):
         return _published(name)
     if name == "int8":
         wide = _functional(
-            lambda x: _down_and_up(_down_and_up(x)),
+            lambda x: down_and_up(down_and_up(x)),
             L.Voxelize(0.5),
             keras.Input((None, 3), dtype="float64"),
         )
@@ -237,7 +148,7 @@ def make_model(name):
         return _padded()
     if name == "from coords":
         coords = keras.Input((None, 3), dtype="int32", name="points")
-        return _functional(_down_and_up, L.FromCoords((None, 6, 6, 6), reduce="sum"), coords)
+        return _functional(down_and_up, L.FromCoords((None, 6, 6, 6), reduce="sum"), coords)
     voxelize = L.Voxelize([0.5, 0.5, 0.6], bounds=(0, [6, 6, 6]) if name in BOUNDED else None)
     return _functional(
         BODIES[name], voxelize, keras.Input((None, 3), dtype="float64", name="points")

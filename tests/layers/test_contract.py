@@ -41,7 +41,7 @@ def test_one_trace_serves_every_size_and_xla_is_declined(name):
 def test_every_public_layer_and_model_is_in_a_model():
     configs = [keras.saving.serialize_keras_object(make_model(name)) for name in RECORDED]
     missing = layers_missing_from(configs)
-    assert not missing, f"Use {missing} in one of the BODIES in tests/layers/every_layer.py."
+    assert not missing, f"Use {missing} in a new file of tests/layers/bodies."
 
 
 # Each model trains in float32 and in one half type: these in float16, and the rest in bfloat16.

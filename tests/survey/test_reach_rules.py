@@ -1,5 +1,7 @@
 """A graph is either refused, or gives in tiles what it gives on the whole cloud."""
 
+from unittest import mock
+
 import keras
 import numpy as np
 import pytest
@@ -341,4 +343,7 @@ def test_time_distributed_is_left_as_it_was():
     layer = K.TimeDistributed(K.Dense(2))
     points = keras.Input((None, 2))
     assert_equal(tso.receptive_field(keras.Model(points, layer(points))), [0.0, 0.0])
-    assert layer.call.__func__ is K.TimeDistributed.call
+    # Outside our own traces, Keras's code runs, which calls the inner layer once for each step.
+    with mock.patch.object(layer.layer, "call", wraps=layer.layer.call) as inner_call:
+        layer(np.zeros((1, 3, 2), np.float32))
+    assert inner_call.call_count == 3

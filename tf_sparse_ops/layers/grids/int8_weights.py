@@ -19,8 +19,8 @@ _MARK = "of_int8_model"
 def refuse_keras_quantization(layer: keras.Layer) -> None:
     """Keras's int8 takes its ranges from each batch, so a result would depend on batch and tile."""
     raise ValueError(
-        f"Keras's `quantize` does not work on {layer.name}, since this package's layers need typical "
-        "inputs to be rounded. Use `tso.quantize(model, calibration)`, which returns an int8 copy."
+        f"Keras's `quantize` does not work on {layer.name}, since this package's layers must "
+        "be calibrated. Use `tso.quantize(model, calibration)`, which returns an int8 copy."
     )
 
 
