@@ -1,8 +1,9 @@
-"""Builds a sparse U-Net that labels each point of a cloud, trains it, tests it and exports it.
+"""A model of your own that labels each point of a cloud: build it, train it, tile it and export it.
 
-A cloud is a .npy file with rows of x, y, z and a label from 0 up. Points with a negative label are
-seen but not scored. Without --train and --test, the script makes up its own scenes. For survey
-files, `tso train` does all this and more.
+Each function shows one part of the API, in the order of use. To classify survey files with a
+ready-made model, use `tso train` instead.
+
+Without --train and --test, the script makes up its own scenes.
 """
 
 import argparse
@@ -11,7 +12,6 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
-from matplotlib.figure import Figure
 from scenes import make_scene, turn
 
 import tf_sparse_ops as tso
@@ -23,22 +23,14 @@ UNLABELLED = -1
 Cloud = dict[str, np.ndarray]  # "points" and "labels".
 
 
-def load_clouds(path: Path) -> dict[str, Cloud]:
-    clouds = {}
-    for file in sorted(path.glob("*.npy")) if path.is_dir() else [path]:
-        fields = tso.io.read(file)
-        is_finite = np.isfinite(fields["points"]).all(1)
-        labels = np.fmax(fields.get("column_3", np.full(len(is_finite), np.nan)), UNLABELLED)[
-            is_finite
-        ]
-        if np.any(labels % 1 != 0) or np.all(labels == UNLABELLED):
-            raise ValueError(
-                f"{file} must have rows of x, y, z, label, with whole numbers as labels"
-            )
-        clouds[file.name] = {"points": fields["points"][is_finite], "labels": labels.astype(int)}
-    if not clouds:
-        raise ValueError(f"{path} has no .npy file")
-    return clouds
+def read_cloud(path: Path) -> Cloud:
+    """From rows of x, y, z and a label."""
+    fields = tso.io.read(path)
+    labels = np.fmax(fields.get("column_3", np.nan), UNLABELLED)  # NaN is unlabelled too.
+    if np.any(labels % 1 != 0) or np.all(labels == UNLABELLED):
+        raise ValueError(f"{path} must have rows of x, y, z, label, with whole numbers as labels")
+    is_placed = np.isfinite(fields["points"]).all(1)
+    return {"points": fields["points"][is_placed], "labels": labels[is_placed].astype(int)}
 
 
 def build_model(voxel_size: list[float], classes: int, steps: int) -> keras.Model:
@@ -50,15 +42,7 @@ def build_model(voxel_size: list[float], classes: int, steps: int) -> keras.Mode
     return keras.Model(points, tso.layers.ToPoints()(tso.layers.Linear(classes)(grid), site))
 
 
-def with_voting(model: keras.Model) -> keras.Model:
-    """Averages the scores of several views, each turned against the voxels differently."""
-    points = keras.Input((None, 3), dtype="float64", name="points")
-    views = [keras.ops.matmul(points, turn(2 * np.pi * view / VIEWS)) for view in range(VIEWS)]
-    scores = model(keras.ops.concatenate(views, axis=0))
-    return keras.Model(points, keras.layers.Average()(keras.ops.split(scores, VIEWS)))
-
-
-def random_crops(clouds: list[Cloud], voxel_size: list[float], seed: int) -> tf.data.Dataset:
+def random_crops(clouds: list[Cloud], voxel_size: list[float]) -> tf.data.Dataset:
     """Batches of the points nearest a random one, turned, mirrored and shifted."""
     signature = {
         "points": tf.TensorSpec([None, 3], tf.float64),
@@ -70,7 +54,7 @@ def random_crops(clouds: list[Cloud], voxel_size: list[float], seed: int) -> tf.
         tso.augment.Turn(),
         tso.augment.Flip(),
     ]
-    crops = tso.augment.randomly(scenes.shuffle(len(clouds)).repeat(), steps, seed=seed)
+    crops = tso.augment.randomly(scenes.shuffle(len(clouds)).repeat(), steps, seed=0)
     # A shift within the coarsest voxel moves the points against every level's lattice.
     coarsest = np.multiply(voxel_size, 2 ** len(CHANNELS))
     crops = crops.map(
@@ -80,62 +64,64 @@ def random_crops(clouds: list[Cloud], voxel_size: list[float], seed: int) -> tf.
     return crops.padded_batch(2, padding_values=padding).prefetch(2)
 
 
-def draw(clouds: dict[str, Cloud], path: Path) -> None:
-    figure = Figure(figsize=(11, 5 * len(clouds)), layout="constrained")
-    for row, name in zip(figure.subplots(len(clouds), 2, squeeze=False), clouds, strict=True):
-        cloud = clouds[name]
-        colours = {"cmap": "tab10", "vmin": UNLABELLED, "vmax": UNLABELLED + 10}
-        for panel, key in zip(row, ("predictions", "labels"), strict=True):
-            panel.scatter(*cloud["points"].T[:2], s=3, c=cloud[key], linewidths=0, **colours)
-            panel.set(title=f"{name}: {key}", aspect="equal")
-    figure.savefig(path, dpi=110)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--train", type=Path, help="a .npy file, or a folder of them")
-    parser.add_argument("--test", type=Path, help="likewise")
-    parser.add_argument("--voxel-size", type=float, nargs=3, default=[1.5, 1.5, 0.5], help="x y z")
-    parser.add_argument("--steps", type=int, help="default: 1000, or 400 on made-up scenes")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, default=Path("out"), help="default: out")
-    args = parser.parse_args()
-    if (args.train is None) != (args.test is None):
-        parser.error("--train and --test go together")
-    if args.steps is not None and args.steps < 1:
-        parser.error(f"--steps must be at least 1, but is {args.steps}")
-    try:
-        training, testing = (
-            load_clouds(path) if path else {f"scene{seed}": make_scene(seed) for seed in seeds}
-            for path, seeds in ((args.train, range(8)), (args.test, range(8, 10)))
-        )
-    except (OSError, ValueError) as error:
-        parser.error(str(error))
-
-    keras.utils.set_random_seed(args.seed)
-    steps = args.steps or (1000 if args.train else 400)
-    classes = 1 + max(int(cloud["labels"].max()) for cloud in training.values())
-    model = build_model(args.voxel_size, classes, steps)
+def train(model: keras.Model, batches: tf.data.Dataset, steps: int) -> None:
+    """Plain Keras. Padding and unlabelled points count in no loss."""
     model.compile(
         keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(3e-3, steps)),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=UNLABELLED),
     )
-    crops = random_crops(list(training.values()), args.voxel_size, args.seed)
-    model.fit(crops, steps_per_epoch=steps, shuffle=False)
+    model.fit(batches, steps_per_epoch=steps, shuffle=False)
 
-    halo = np.linalg.norm(tso.receptive_field(model))  # Enough for a view at any angle.
-    model, errors = with_voting(model), []
+
+def with_voting(model: keras.Model) -> keras.Model:
+    """Averages the scores of several views, each turned against the voxels differently."""
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    views = [keras.ops.matmul(points, turn(2 * np.pi * view / VIEWS)) for view in range(VIEWS)]
+    scores = model(keras.ops.concatenate(views, axis=0))
+    return keras.Model(points, keras.layers.Average()(keras.ops.split(scores, VIEWS)))
+
+
+def percent_wrong(model: keras.Model, cloud: Cloud, halo: float) -> float:
+    """The cloud may be of any size, since it is scored in tiles."""
+    predictions = tso.predict_tiled(model, cloud["points"], halo=halo).argmax(1)
+    return 100 * np.mean((predictions != cloud["labels"])[cloud["labels"] != UNLABELLED])
+
+
+def clouds_at(path: Path | None, seeds: range) -> dict[str, Cloud]:
+    if path is None:
+        return {f"scene{seed}": make_scene(seed) for seed in seeds}
+    files = sorted(path.glob("*.npy")) if path.is_dir() else [path]
+    if not files:
+        raise ValueError(f"{path} has no .npy file")
+    return {file.name: read_cloud(file) for file in files}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--train", type=Path, help="a .npy file of x, y, z, label, or a folder")
+    parser.add_argument("--test", type=Path, help="likewise")
+    parser.add_argument("--voxel-size", type=float, nargs=3, default=[1.5, 1.5, 0.5], help="x y z")
+    parser.add_argument("--steps", type=int, help="default: 1000, or 400 on made-up scenes")
+    parser.add_argument("--out", type=Path, default=Path("out"), help="default: out")
+    args = parser.parse_args()
+    if (args.train is None) != (args.test is None):
+        parser.error("--train and --test go together")
+    training = list(clouds_at(args.train, range(8)).values())
+    testing = clouds_at(args.test, range(8, 10))
+
+    keras.utils.set_random_seed(0)
+    steps = args.steps or (1000 if args.train else 400)
+    classes = 1 + max(int(cloud["labels"].max()) for cloud in training)
+    model = build_model(args.voxel_size, classes, steps)
+    train(model, random_crops(training, args.voxel_size), steps)
+
+    # A turned view has no receptive field that can be read from the graph. This covers any angle.
+    halo = np.linalg.norm(tso.receptive_field(model))
+    model = with_voting(model)
     for name, cloud in testing.items():
-        cloud["predictions"] = tso.predict_tiled(model, cloud["points"], halo=halo).argmax(1)
-        is_wrong = cloud["predictions"] != cloud["labels"]
-        errors.append(100 * is_wrong[cloud["labels"] != UNLABELLED].mean())
-        print(f"{name}: error {errors[-1]:.2f}%")
-    print(f"mean error {np.mean(errors):.2f}%")
-
-    args.out.mkdir(parents=True, exist_ok=True)
-    draw(testing, args.out / "segmentation.png")
+        print(f"{name}: error {percent_wrong(model, cloud, halo):.2f}%")
     model.export(args.out / "saved_model", verbose=False)
-    print(f"Drew {args.out / 'segmentation.png'}, and exported {args.out / 'saved_model'}")
+    print(f"Exported {args.out / 'saved_model'}")
 
 
 if __name__ == "__main__":

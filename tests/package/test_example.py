@@ -9,7 +9,6 @@ from tests.helpers import ONE_THREAD, data_path, needs_data, run_forked
 
 def segment(out, *arguments):
     printed = run_forked("examples/segment.py", "--out", out, *arguments, **ONE_THREAD)
-    assert (out / "segmentation.png").read_bytes().startswith(b"\x89PNG")
     assert (out / "saved_model" / "saved_model.pb").exists()
     return {name: float(error) for name, error in re.findall(r"(\S+): error (\S+)%", printed)}
 
