@@ -39,16 +39,17 @@ def batch(
     | `"site"` | The `site` from `voxelize` | Renumbered. Concatenated if its first axis is open |
     | `"padded_site"` | The same, beside padded labels | Renumbered, and padded with -1 |
 
-    `join` must name every array of integers, since it may be labels or a `site`. Of the other
-    tensors, one whose first axis is open is concatenated, and any other is stacked. Under the key
-    `"site"` in a grid, a tensor need not be named, and is renumbered however it is joined.
+    `join` must name every array of integers, since it may be labels or a `site`. Any other tensor
+    is concatenated by default if its first axis is open (`None`), and otherwise stacked. A tensor
+    under the key `"site"` inside a grid's dict need not be named, and is always renumbered.
 
     Args:
         dataset: Each element holds at least one grid.
         batch_size: Elements in a batch.
         drop_remainder: Leave out a last batch that is short.
-        join: Nested like an element. `None`, or a key left out, keeps the default, and one name
-            serves all tensors below it. A `site` belongs to the grid nearest to it in the nest.
+        join: Nested like an element. `None`, or a key left out, keeps the default, and a single
+            string applies to all the tensors below it in the nest. A `site` belongs to the grid
+            nearest to it in the nest.
         padding_values: For `"pad"`, nested like `join`. By default, zeros.
 
     >>> clouds = tf.data.Dataset.range(1, 4).map(lambda n: tf.cast(tf.range(n)[:, None], "float32"))

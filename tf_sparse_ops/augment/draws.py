@@ -66,7 +66,7 @@ def randomly(
     """Applies the steps to each scene, with new random choices for every scene and every epoch.
 
     A scene is a dict with `points [P, 3]`, and for detection `boxes [N, 7]` and `classes [N]`.
-    `features`, `labels` and `normals` follow their points, and `ignored` and `velocity` their
+    `features`, `labels` and `normals` follow their points. `ignored` and `velocity` follow their
     boxes. The sensor is at the origin, or at the entry `sensor`. Each step's `entries` says what
     [any other entry](detection.md#other-entries) is.
 
@@ -75,9 +75,9 @@ def randomly(
         steps: Functions of a scene and a seed of two integers, which return a scene. The seed alone
             decides what this module's steps do, so they may also be called directly.
         seed: With a number, the same call on the same scenes makes the same choices in every run.
-            As in TensorFlow, a seed given to `keras.utils.set_random_seed` is mixed in. Later calls
-            of `randomly` and `mix` on the result, and calls on other scenes, draw independently
-            with the same number. `None` differs in each call.
+            As in TensorFlow, a seed given to `keras.utils.set_random_seed` is mixed in. You can
+            reuse one number: later calls of `randomly` or `mix` on the result, and calls on other
+            scenes, still make independent choices. With `None`, the choices differ in each call.
 
     >>> scenes = tf.data.Dataset.from_tensors({"points": [[3.0, 4.0, 0.0]]})
     >>> steps = [tso.augment.Flip("y"), tso.augment.Turn()]

@@ -54,8 +54,8 @@ class Flip:
 
     Args:
         axis: The coordinate that changes sign. With x ahead, `"y"` swaps left and right.
-        probability: Of mirroring a scene.
-        entries: What the scene's [other entries](detection.md#other-entries) are.
+        probability: The probability of mirroring a scene.
+        entries: The kinds of the scene's [other entries](detection.md#other-entries).
 
     >>> flip = tso.augment.Flip("y", probability=1)
     >>> flip({"points": [[1, 2, 3]]}, seed=(0, 0))["points"].numpy().tolist()
@@ -85,8 +85,9 @@ class Turn:
     """Turns each scene about the upright axis through its sensor.
 
     Args:
-        max_angle: In radians, either way. By default any direction is as likely as another.
-        entries: What the scene's [other entries](detection.md#other-entries) are.
+        max_angle: The largest turn in either direction, in radians. By default any direction is as
+            likely as another.
+        entries: The kinds of the scene's [other entries](detection.md#other-entries).
 
     >>> float(tso.augment.Turn(0.5)({"points": [[1, 2, 3]]}, seed=(0, 0))["points"][0, 2])
     3.0
@@ -109,9 +110,9 @@ class Scale:
     """Scales each scene about its sensor, by one factor from a range.
 
     Args:
-        low: The least factor.
-        high: The greatest.
-        entries: What the scene's [other entries](detection.md#other-entries) are.
+        low: The smallest factor.
+        high: The largest factor.
+        entries: The kinds of the scene's [other entries](detection.md#other-entries).
 
     >>> tso.augment.Scale(2, 2)({"points": [[1, 2, 3]]}, seed=(0, 0))["points"].numpy().tolist()
     [[2.0, 4.0, 6.0]]

@@ -38,21 +38,23 @@ _TWIST = 0.3  # Of the yaw, either way.
 
 
 class Paste:
-    """Adds objects from other scenes to each scene, which teaches a detector most from few labels.
+    """Adds objects from other scenes to each scene. With few labels, no step helps a detector more.
 
     An object is put on flat ground, and shows the sensor about the same side as before. It may be
-    mirrored, and is stretched a little. Farther away it loses points. It hides what is behind it,
-    and is hidden by what is in front. Lengths must be in metres.
+    mirrored, and is stretched a little. An object that is put farther from the sensor loses points.
+    It hides what is behind it, and is hidden by what is in front. Lengths must be in metres.
 
     A scene needs `points`, `features`, `boxes` and `classes`. The result also has `ignored`, which
-    is true for a box that was so before, or is left with too few points. An object brings its own
-    rows of every other entry of the points or the boxes, such as `labels` and `velocity`.
+    is true for a box that was already ignored, or that is left with too few points. A pasted object
+    brings along its rows of every other per-point or per-box entry, such as `labels` and
+    `velocity`.
 
     Args:
-        scenes: To take the objects from, as a list or a finite dataset. Ignored boxes are left out.
-        count: How many objects to try in each scene. Those that would touch another are dropped.
+        scenes: The scenes to take the objects from, as a list or a finite dataset. Ignored boxes
+            are left out.
+        count: How many objects to try in each scene. An object that would touch another is dropped.
         min_points: The fewest points that make an object.
-        entries: What the scene's [other entries](detection.md#other-entries) are.
+        entries: The kinds of the scene's [other entries](detection.md#other-entries).
 
     >>> ground = np.indices((20, 20, 1)).reshape(3, -1).T - [0, 10, 2.0]
     >>> car = np.random.default_rng(0).uniform([9, -1, -2], [13, 1, -0.5], (500, 3))

@@ -69,18 +69,20 @@ class Jitter:
 
 
 class Crop:
-    """Keeps the points nearest a random one, in their order, with their features and labels.
+    """Keeps the points nearest to a random point, in their order, with their features and labels.
 
     Points that are not finite are dropped. Boxes stay, even those that lose their points.
 
     Args:
-        max_points: How many to keep, if the scene has more.
+        max_points: How many points to keep, if the scene has more.
         shape: A `"sphere"`, or an upright `"cylinder"`, which suits scans from the air.
         center: `True` moves the scene along x and y, so that the chosen point lies over the origin.
-            `"xyz"` also moves it in height, which puts crops of a terrain on one level for `mix`.
-        entries: What the scene's [other entries](detection.md#other-entries) are. An array that is
-            not named must have a row for each point.
-        others: Short for entries that are `"scene values"`.
+            `"xyz"` also moves it in height, which brings crops of hilly terrain to the same height
+            for `mix`.
+        entries: The kinds of the scene's [other entries](detection.md#other-entries). An array that
+            is not named must have a row for each point.
+        others: The names of entries whose kind is `"scene values"`. It is a shorthand for
+            `entries`.
 
     >>> scene = {"points": [[0, 0, 0], [1, 0, 0], [2, 0, 0]], "labels": [5, 6, 7]}
     >>> len(tso.augment.Crop(2)(scene, seed=(0, 0))["labels"])
@@ -137,16 +139,17 @@ def mix(
     others: Collection[str] = (),
     seed: int | None = None,
 ) -> tf.data.Dataset:
-    """Adds to some scenes all points and boxes of the scene before them, as Mix3D does.
+    """Merges some scenes with the previous scene's points and boxes, as Mix3D does.
 
-    Their sensors are put in one place. So the two overlap, and a network cannot lean on what
-    usually surrounds an object. Shuffle and augment the scenes first. The first scene of an epoch
-    is never mixed.
+    The two scenes' sensors are put in one place. So the scenes overlap, and a network cannot lean
+    on what usually surrounds an object. Shuffle and augment the scenes first. The first scene of an
+    epoch is never mixed.
 
     Args:
         scenes: Single scenes, not batches.
-        probability: Of mixing a scene.
-        entries: As in `Crop`. A scene keeps those that are its own.
+        probability: The probability of mixing a scene.
+        entries: As in `Crop`. A mixed scene keeps its own value of each entry that belongs to the
+            whole scene.
         others: As in `Crop`.
         seed: As in `randomly`.
 

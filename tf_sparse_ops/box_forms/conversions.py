@@ -12,11 +12,11 @@ _KITTI_STEP = 0.01  # In radians: KITTI writes its rotations with two decimals.
 def from_kitti(
     labels: ArrayLike, rectification: ArrayLike, lidar_to_camera: ArrayLike
 ) -> np.ndarray:
-    """From KITTI's labels, which are in a camera's frame, to boxes in the LiDAR's.
+    """From KITTI's labels, which are in a camera's frame, to boxes in the LiDAR's frame.
 
-    The calibration turns the headings too. Where it would turn none by as much as 0.01, the last
-    digit of a label, yaw is exactly `-rotation - pi / 2`. That holds for KITTI's own cars, so their
-    boxes are OpenPCDet's.
+    The calibration turns the headings too. If it would change every heading by less than 0.01,
+    which is a label's last digit, yaw is exactly `-rotation - pi / 2`. That holds for the
+    calibration of KITTI's own cars, so KITTI's boxes equal OpenPCDet's.
 
     Args:
         labels: `[N, 7]`, the 9th to 15th fields of each line: height, width, length, the x, y and z
@@ -65,8 +65,8 @@ def from_mmdetection3d(boxes: ArrayLike, *, before_1_0: bool = False) -> np.ndar
 
     Args:
         boxes: `[N, 7]`, or `[N, 9]` with a velocity, which is left out.
-        before_1_0: They are from a version before 1.0, which gives the width before the length, and
-            measures yaw clockwise from -y.
+        before_1_0: The boxes are from a version before 1.0, which gives the width before the
+            length, and measures yaw clockwise from -y.
 
     >>> tso.box_forms.from_mmdetection3d([[20, -3, -1.75, 4, 2, 1.5, 0]]).tolist()
     [[20.0, -3.0, -1.0, 4.0, 2.0, 1.5, 0.0]]

@@ -34,8 +34,9 @@ def read(path: FilePath, *, columns: Columns = None) -> Cloud:
 
     Args:
         path: The file.
-        columns: For a `.bin`, which has no header: the number of its columns, or their names. It is
-            needed unless the file has KITTI's or nuScenes' form. Other formats ignore it.
+        columns: For a `.bin`, which has no header: the number of its columns, or their names.
+            `columns` is needed unless the file has KITTI's or nuScenes' form. Other formats ignore
+            it.
 
     Returns:
         A dict of NumPy arrays: `"points"`, float64 `[P, 3]` in the file's own units, and each other
@@ -53,7 +54,7 @@ def read(path: FilePath, *, columns: Columns = None) -> Cloud:
 def read_chunks(
     path: FilePath, size: int = CHUNK_POINTS, *, columns: Columns = None
 ) -> Iterator[Cloud]:
-    """As `read`, in at least one piece of at most `size` points.
+    """As `read`, but yields pieces of at most `size` points. There is always at least one piece.
 
     Only text files and compressed PCD must fit in memory. Damage to the points themselves may show
     only when their piece is reached.
@@ -82,12 +83,13 @@ def write(
     A value that its field cannot hold, such as class 64 in LAS 1.2, gives a `ValueError`.
 
     Args:
-        path: It may be `like` itself.
-        cloud: As `read` returns it.
+        path: The file to write. It may be `like` itself.
+        cloud: A dict of arrays, as `read` returns.
         like: A file whose header, coordinate system and types of field are kept. If it has as many
             points as `cloud`, the result is a [copy](formats.md#copies) in which only the cloud's
-            fields differ. From a file of another format, only the other fields are taken.
-        columns: Those of `like`, as in `read`.
+            fields differ. A file of another format only supplies the fields that `cloud` lacks, and
+            only if it has as many points.
+        columns: The columns of `like`, as in `read`.
 
     >>> path = tempfile.mkdtemp() + "/tile.laz"
     >>> tso.io.write(path, {"points": [[512000.25, 5400000.5, 300]], "intensity": [7]})

@@ -102,7 +102,8 @@ def GridInput(
 ) -> GridSpec:
     """Starts a Functional model from a grid, as `keras.Input` does from a tensor.
 
-    A grid is not batch-major, so `fit` and `evaluate` must get it from a `tf.data.Dataset`.
+    The first axis of a grid's tensors counts sites, not samples, so `fit` and `evaluate` must get
+    grids from a `tf.data.Dataset`.
 
     Args:
         channels: C of the features `[N, C]`.

@@ -17,13 +17,13 @@ class BoxOverlap(keras.losses.Loss):
     """1 - the overlap of each predicted box with the true one in the same row.
 
     Boxes are `[..., 5]` or `[..., 7]` as in `tso.rotated_overlaps`, or corners `[..., 4]` as in
-    `tso.bbox_overlaps`. It computes in float64, as map coordinates need, where Keras rounds the
-    arguments of any other loss to float32. A true box that has no size or is not finite is padding,
+    `tso.bbox_overlaps`. This loss computes in float64, which map coordinates need. Keras rounds the
+    arguments of other losses to float32. A true box that has no size or is not finite is padding,
     and is left out of the mean.
 
     Args:
-        mode: One that the function has, such as `"iou"` or `"diou"`. With `"iou"`, boxes that do
-            not touch get no gradient.
+        mode: A mode of the overlap function for such boxes, such as `"iou"` or `"diou"`. With
+            `"iou"`, boxes that do not touch get no gradient.
 
     >>> true, predicted = [[5e5, 54e5, 4, 2, 0]], [[5e5, 54e5 + 0.5, 4, 2, 0]]
     >>> round(float(tso.losses.BoxOverlap()(np.array(true), np.array(predicted))), 6)

@@ -18,13 +18,14 @@ class LovaszSoftmax(keras.losses.Loss):
 
     Labels are integers `[...]`, and predictions `[..., classes]`. All points of a batch count as
     one set, so the loss is one number. A point with a `sample_weight` of 2 counts as two points,
-    and one with 0 is left out. A batch with no label gives 0.
+    and a point with a weight of 0 is left out. A batch with no label gives 0.
 
     Args:
-        from_logits: Predictions are logits. Otherwise one outside 0 to 1 is an error.
+        from_logits: Predictions are logits. Otherwise they are probabilities, and a value outside 0
+            to 1 is an error.
         ignore_class: The label of points to leave out, such as padding.
-        crossentropy: Adds so many times the mean cross-entropy of the same points. Most recipes
-            use 1.
+        crossentropy: The weight with which the mean cross-entropy of the same points is added to
+            the loss. Most recipes use 1.
 
     >>> loss = tso.losses.LovaszSoftmax()
     >>> float(loss([0, 0, 1, 1], [[1.0, 0.0], [1.0, 0.0], [1.0, 0.0], [1.0, 0.0]]))

@@ -29,16 +29,16 @@ class AveragePrecision(keras.metrics.Metric):
     """A detector's average precision over 40 levels of recall, as a mean over the classes.
 
     It takes the labels and the results of `tso.models.Detector`, and needs no camera. A detection
-    claims the labelled box of its class that it overlaps most. It is right if their IoU is at least
-    the threshold and no better-scored detection claims that box. One that is not right is left out
-    if its footprint has an IoU above 0.3 with an ignored box. Classes with no labelled box are left
-    out of the mean.
+    claims the labelled box of its class that it overlaps most. The detection is right if their IoU
+    is at least the threshold and no better-scored detection claims that box. A detection that is
+    not right is left out if its footprint has an IoU above 0.3 with an ignored box. Classes with no
+    labelled box are left out of the mean.
 
     Scores must be from 0 to 1. They are counted in 10,000 steps, so the state has a fixed size and
     adds up over batches and replicas.
 
     Args:
-        classes: How many there are.
+        classes: The number of classes.
         iou_threshold: Above 0, and at most 1.
         volumes: Compare the boxes in 3-D. By default only their footprints count, as from above.
 

@@ -19,19 +19,19 @@ from tf_sparse_ops.models.stages import Stages
 class ResNet(Stages):
     """From a grid's features `[N, C]` to each sample's logits `[B, classes]`.
 
-    A submanifold convolution leads into levels of residual blocks, joined by convolutions of size
+    A submanifold convolution leads into levels of residual blocks, joined by convolutions of size 2
     and stride 2. The mean of the last level's sites goes to a dense layer.
 
     Called with `return_levels=True`, it also returns a dict of each level's output grid: `level_0`,
     which is the finest, `level_1` and so on. `encoder_layers()` lists all layers before the mean.
 
     Args:
-        classes: How many logits.
+        classes: The number of classes, each of which gets a logit.
         channels: The width of each level, finest first.
         blocks: Residual blocks in a level: an int, or one for each level.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
-        epsilon: Of batch norm. By default it is Keras's 1e-3.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
+        epsilon: Batch norm's epsilon. By default it is Keras's 1e-3.
 
     >>> tso.models.ResNet(40, [16, 32], blocks=1)(tso.layers.GridInput(1, 3)).shape
     (None, 40)

@@ -23,23 +23,23 @@ class SecondBackbone(Stages):
     """From a 3-D grid's features `[N, C]` to a bird's-eye-view map `[B, X, Y, Z * filters]`.
 
     Each level has `blocks` submanifold convolutions. A 3x3x3 convolution of stride 2 and padding 1
-    leads to the next, and a last one of size 3 and stride 2 along the height alone to the map.
-    Batch norm and ReLU follow each. Four levels divide the width and length by 8. The map's
-    channel `z * filters + c` is filter c at height z. For OpenPCDet's weights, use
-    `VoxelBackbone8x`.
+    leads to the next level. A last convolution, of size 3 and stride 2 along the height alone,
+    leads to the map. Batch norm and ReLU follow each convolution. Four levels divide the width and
+    length by 8. The map's channel `z * filters + c` is filter c at height z. For OpenPCDet's
+    weights, use `VoxelBackbone8x`.
 
     Called with `return_levels=True`, it also returns a dict of each level's output grid: `level_0`,
     which is the finest, `level_1` and so on. `encoder_layers()` lists the levels' layers.
 
     Args:
-        extent: The grid's, as x, y and height. Voxelize with `bounds` that give it. A grid of
-            another extent is an error.
+        extent: The grid's extent, as x, y and height. Voxelize with `bounds` that give this extent.
+            A grid of another extent is an error.
         channels: The width of each level, finest first.
-        blocks: An int, or one for each level.
-        filters: Of the last convolution.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
-        epsilon: Of batch norm. By default it is Keras's 1e-3.
+        blocks: The convolutions in a level: an int, or one for each level.
+        filters: The output channels of the last convolution.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
+        epsilon: Batch norm's epsilon. By default it is Keras's 1e-3.
 
     >>> backbone = tso.models.SecondBackbone((1408, 1600, 40))
     >>> backbone(tso.layers.GridInput(4, 3)).shape

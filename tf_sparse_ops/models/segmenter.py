@@ -30,21 +30,23 @@ class Segmenter(Network):
     """From `[points, features]`, `[B, P, 3]` and `[B, P, F]`, to logits `[B, P, classes]`.
 
     It is a U-Net for scans whose z is up. Each point also gets its height above the lowest points
-    around it, and a last few layers work on single points, so that one voxel can hold both ground
-    and grass. Padding is NaN, and gets zeros. An export takes float64 points.
+    around it. The last few layers work on single points, so that one voxel can hold both ground and
+    grass. Padding is NaN, and gets zeros. An export takes float64 points.
 
     Args:
         classes: The class that each logit stands for, such as `[2, 5, 6]`.
         voxel_size: A number, or x, y and z.
         fields: For each feature, its name in a file, and its mean and standard deviation. The model
-            takes the values as they are in the file. One that is not finite counts as the mean.
-        relative: Groups of fields that have no fixed scale, such as `[["intensity"], ["red",
-            "green", "blue"]]`. A value v counts as `(v - m) / (v + m)`, where m is its group's mean
-            over 3 x 3 columns of 9 voxels, so a sensor's gain cancels. They must not be negative.
-        in_metres: It takes positions in metres, so the commands convert each file's to those.
+            takes the values as they are in the file. A value that is not finite counts as the mean.
+        relative: Groups of fields that have no fixed scale, such as
+            `[["intensity"], ["red", "green", "blue"]]`. A value v counts as `(v - m) / (v + m)`,
+            where m is its group's mean over the 3 x 3 columns around the point, each 9 voxels wide.
+            So a sensor's gain cancels. The values must not be negative.
+        in_metres: The model takes positions in metres, so the `tso` commands convert each file's
+            positions to metres.
         channels: As in `UNet`.
         blocks: As in `UNet`.
-        momentum: Of batch norm's moving statistics.
+        momentum: The momentum of batch norm's moving statistics.
 
     >>> model = tso.models.Segmenter([2, 5, 6], 0.4, [("intensity", 900, 300)])
     >>> model([keras.Input((None, 3), dtype="float64"), keras.Input((None, 1))]).shape

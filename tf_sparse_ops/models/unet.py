@@ -16,22 +16,22 @@ from tf_sparse_ops.models.stages import Stages
 class UNet(Stages):
     """A U-Net from a grid's features `[N, C]` to `[N, channels[0]]` on the same sites.
 
-    A level has `blocks` blocks on the way down and, except the last, as many on the way up, after
-    joining its skip. Levels are joined by convolutions of size and stride 2, and their inverses.
-    Batch norm and ReLU follow every convolution.
+    Each level has `blocks` blocks on the way down. Each level but the deepest has as many blocks on
+    the way up, after it has joined its skip. Levels are connected by convolutions of size 2 and
+    stride 2, and by their inverses. Batch norm and ReLU follow every convolution.
 
     Called with `return_levels=True`, it also returns a dict of each level's output grid:
-    `encoder_0`, which is the finest, `encoder_1` and so on, and likewise `decoder_0` and on for all
-    levels but the deepest. `encoder_layers()` lists the layers on the way down.
+    `encoder_0`, which is the finest, `encoder_1` and so on, and likewise `decoder_0`, `decoder_1`
+    and so on for all levels but the deepest. `encoder_layers()` lists the layers on the way down.
 
     Args:
         channels: The width of each level, finest first.
-        blocks: An int, or one for each level.
+        blocks: The blocks in a level: an int, or one for each level.
         residual: A block is two convolutions around a shortcut, not a single convolution.
         kernel_size: The window of the submanifold convolutions.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
-        epsilon: Of batch norm. By default it is Keras's 1e-3.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
+        epsilon: Batch norm's epsilon. By default it is Keras's 1e-3.
 
     >>> unet = tso.models.UNet([16, 32, 48], blocks=1)
     >>> unet(tso.layers.GridInput(4, 3))["features"].shape

@@ -26,12 +26,13 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
 
     The copy saves, exports and tiles as the original does, and is for inference only. Its sums are
     exact, so every CPU gives the same bits. [Deployment](deployment.md#int8) says which layers stay
-    in float, and what it costs in accuracy.
+    in float, and what int8 costs in accuracy.
 
     Args:
-        model: It must be able to save as a `.keras` file, and is left as it is.
+        model: A model that can be saved as a `.keras` file. It is not changed.
         calibration: Yields a few typical inputs, each with the batch axis, or batches with labels
-            as for `fit`. Values far outside what they bring about are clipped later.
+            as for `fit`. They set the range of each int8 layer's values. Values far outside that
+            range are clipped at inference.
 
     >>> points = keras.Input((None, 3))
     >>> grid, site = tso.layers.Voxelize(0.1)(points)

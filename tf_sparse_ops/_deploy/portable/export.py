@@ -36,13 +36,14 @@ _EXPORTING = threading.Lock()
 def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_kwargs: Any) -> None:
     """As `model.export`, but the SavedModel holds only stock ops, and loads without this package.
 
-    It serves where a custom op cannot be loaded, as in stock TF Serving, and is a few times slower.
-    If the export fails or is interrupted, a model that was at `path` stays as it was.
+    Use it where a custom op cannot be loaded, as in stock TF Serving. The portable model is a few
+    times slower than a native one. If the export fails or is interrupted, a model that was at
+    `path` stays as it was.
 
     Args:
         model: Any Keras model of this package's layers and functions.
         path: The folder to write.
-        export_kwargs: For `model.export`, such as `input_signature`.
+        export_kwargs: Arguments for `model.export`, such as `input_signature`.
 
     >>> points = keras.Input((None, 3))
     >>> model = keras.Model(points, tso.layers.GlobalPool("sum")(tso.layers.Voxelize(1)(points)[0]))

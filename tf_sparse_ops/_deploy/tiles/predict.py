@@ -28,17 +28,17 @@ def predict_tiled(
     """Gives what `model([points[None], features[None]])[0]` would, in bounded memory.
 
     Each tile is scored together with a halo of the points around it. Positions reach the model as
-    they are, so all tiles share one lattice. On a CPU, a model that is made of our ops then gives
-    the very bits of the untiled call. Stock layers such as `Dense` may round differently.
+    they are, so all tiles have the same voxels. On a CPU, a model that is made of our ops then
+    matches the untiled call bit for bit. Stock layers such as `Dense` may round differently.
 
     Args:
-        model: From `points [B, P, D]`, or `[points, features]`, to scores `[B, P, C]`.
+        model: A model from `points [B, P, D]`, or `[points, features]`, to scores `[B, P, C]`.
         points: `[P, D]`. They need not be finite.
         features: `[P, channels]`, if the model takes them.
-        tile_size: A tile's side without its halo: a number, or one for each axis. By default, tiles
-            follow the density, and take about 1 GB each.
+        tile_size: A tile's side without its halo: a number, or one for each axis. By default, the
+            size follows the density of the points, so that a tile takes about 1 GB.
         halo: A number, or one for each axis. The default is `receptive_field(model)`, which makes
-            the scores exact. A model that has none needs this argument, and then each tile is
+            the scores exact. A model with no receptive field needs this argument. Each tile is then
             scored as if it and its halo were the whole cloud.
         verbose: Shows a progress bar.
 

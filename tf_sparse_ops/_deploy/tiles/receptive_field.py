@@ -12,16 +12,17 @@ from tf_sparse_ops.models.network import Network
 def receptive_field(model: keras.Model) -> np.ndarray:
     """For each axis, the distance beyond which no point can change another's result.
 
-    It is worked out from the model's graph at inference, so it holds for any weights and any cloud.
-    The graph may mix our layers with stock ones that treat each row alone. An axis that some grid
-    leaves out, as a bird's-eye view does height, gets `inf`.
+    The distance is worked out from the model's graph at inference, so it holds for any weights and
+    any cloud. The graph may mix our layers with stock layers that treat each row alone. The
+    distance is `inf` along an axis that some grid leaves out, such as the height in a bird's-eye
+    view.
 
-    A model that looks at a whole sample has no such distance. It gets a `ValueError` that names the
-    op, and so does one with an op whose reach is not known.
+    A model that looks at a whole sample has no such distance. It raises a `ValueError` that names
+    the op. So does a model with an op whose reach is not known.
 
     Args:
-        model: Built, and on `points` or `[points, features]`. It may also be on a grid, and the
-            result then counts voxels.
+        model: A built model that takes `points` or `[points, features]`. It may also take a grid,
+            and the distance is then in voxels.
 
     Returns:
         float64 `[D]`, in the points' units.

@@ -15,8 +15,8 @@ def concat(values: Sequence[TensorLike], axis: TensorLike, *, name: str | None =
 
     Args:
         values: Tensors of one dtype, whose shapes differ only along `axis`.
-        axis: An int or a scalar tensor. A negative one counts from the end.
-        name: Of the op in a graph.
+        axis: An int or a scalar tensor. A negative axis counts from the end.
+        name: The op's name in a graph.
 
     >>> tso.concat([[[1], [2]], [[3], [4]]], axis=1).numpy().tolist()
     [[1, 3], [2, 4]]
@@ -36,10 +36,10 @@ def unpack(
     """Cuts a tensor into its slices along an axis, as `tf.unstack` does.
 
     Args:
-        value: Of rank 1 or more, and any dtype.
-        num: The size of `axis`. It is needed only where that is not known statically.
-        axis: A negative one counts from the end.
-        name: Of the op in a graph.
+        value: A tensor of any dtype, with at least one axis.
+        num: The size of `axis`. It is needed only if that size is not known statically.
+        axis: A negative axis counts from the end.
+        name: The op's name in a graph.
 
     Returns:
         `num` tensors, shaped like `value` without `axis`.

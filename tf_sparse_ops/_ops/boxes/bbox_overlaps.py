@@ -17,22 +17,22 @@ def bbox_overlaps(
     aligned: bool = False,
     offset: int = 0,
 ) -> tf.Tensor:
-    """The overlap of each box of one set with each of another, with mmcv's arguments.
+    """The overlap of each box in one set with each box in another. It has mmcv's arguments.
 
     A width or height below zero counts as zero and a zero denominator gives 0, so padding never
     yields NaN. Half types are computed in float32.
 
     Args:
         boxes1: `[..., N, 4]` as x1, y1, x2, y2.
-        boxes2: `[..., M, 4]`. The leading axes of the two broadcast.
+        boxes2: `[..., M, 4]`. The leading axes of the two sets broadcast.
         mode: `"iou"`, `"iof"` (over the area of the box from `boxes1`), `"giou"`, `"diou"` or
             `"ciou"`.
-        aligned: Pair each box only with the one in the same row. Needs N = M.
+        aligned: Pair each box only with the other set's box in the same row. Needs N = M.
         offset: 0 or 1, added to every width and height.
 
     Returns:
-        `[..., N, M]`, or aligned `[..., N]`, in the wider of the boxes' floating-point dtypes.
-        Integers and lists have none, and two such give float32.
+        `[..., N, M]`, or `[..., N]` if `aligned`. The dtype is the wider of the two sets'
+        floating-point dtypes. If both sets are integers or lists, it is float32.
 
     >>> tso.bbox_overlaps([[0, 0, 2, 2]], [[0, 0, 2, 1], [5, 5, 6, 6]]).numpy().tolist()
     [[0.5, 0.0]]

@@ -26,21 +26,23 @@ def nms(
     """Goes from the best score down, and drops each box that overlaps a kept one too much.
 
     Of equal scores, the lower index comes first. A box with NaN in it or in its score is never
-    kept, nor is a rotated box with an infinite number. Padding overlaps nothing, so give it a score
-    of NaN, or one below `score_threshold`. Memory grows with N, not with its square.
+    kept, nor is a rotated box with an infinite number. A box of padding overlaps nothing and would
+    be kept, so give it a score of NaN, or a score below `score_threshold`. Memory grows with N, not
+    with its square.
 
     Args:
         boxes: `[N, C]` or `[B, N, C]`. C is 4 for the corners of `bbox_overlaps`, and 5 or 7 for
             the boxes of `rotated_overlaps`. Boxes of 7 numbers are compared by their footprints.
         scores: `[N]` or `[B, N]`.
-        iou_threshold: From 0 to 1. A box goes if its IoU with a kept one is above this.
-        classes: Integers, shaped like `scores`. Only boxes of one class then remove each other.
+        iou_threshold: From 0 to 1. A box is dropped if its IoU with a kept box is above this.
+        classes: Integers, shaped like `scores`. If they are given, a box removes only boxes of its
+            own class.
         score_threshold: Only boxes with a score above this take part.
         max_output: The most boxes to keep in a sample.
 
     Returns:
-        int64 indices, best first: `[K]`, or `[B, K]`, where K is the most that any sample keeps and
-        the others are padded with -1.
+        int64 indices, best first: `[K]`, or `[B, K]`, where K is the most boxes that any sample
+        keeps. Shorter rows are padded with -1.
 
     >>> boxes = [[0, 0, 4, 2, 0.0], [0, 0, 4, 2, 0.1], [9, 0, 4, 2, 0.0]]
     >>> tso.nms(boxes, [0.5, 0.9, 0.7], iou_threshold=0.5).numpy().tolist()

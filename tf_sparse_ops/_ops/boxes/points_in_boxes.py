@@ -11,13 +11,13 @@ def points_in_boxes(points: TensorLike, boxes: TensorLike) -> tf.Tensor:
     """Gives each point the first box that holds it, faces included, or -1.
 
     It is computed in float64. A point that is not finite is in no box, and a box with no volume
-    holds no point, so NaN can pad the points and zeros the boxes. A size may be infinite: with
-    `dz=inf`, a box holds the points of its footprint.
+    holds no point, so you can pad the points with NaN and the boxes with zeros. A size may be
+    infinite: with `dz=inf`, a box holds the points of its footprint.
 
     Args:
         points: One cloud `[P, 3]`, or a padded batch `[B, P, 3]`.
-        boxes: `[N, 7]` or `[B, N, 7]`, as in `rotated_overlaps`. Footprints of 5 numbers never look
-            at z, and also take points of only x and y.
+        boxes: `[N, 7]` or `[B, N, 7]`, as in `rotated_overlaps`. Boxes may also be footprints of 5
+            numbers. Then z is ignored, and the points need only x and y.
 
     Returns:
         int64, `[P]` or `[B, P]`.

@@ -29,7 +29,7 @@ from tf_sparse_ops._ops.plumbing.tensors import TensorLike, as_tensor, real_of, 
 
 
 def prune(grid: GridLike, keep: TensorLike) -> SparseGrid:
-    """Keeps the sites where `keep`, bool `[N]` or `[N, 1]`, is true. The shape stays.
+    """Keeps the sites where `keep`, bool `[N]` or `[N, 1]`, is true. `shape` is unchanged.
 
     >>> grid, _ = tso.from_coords([[0, 0], [0, 7]], [[-1.0], [2.0]])
     >>> tso.prune(grid, grid["features"][:, 0] > 0)["coords"].numpy().tolist()
@@ -58,9 +58,9 @@ def match(a: GridLike, b: GridLike) -> tf.Tensor:
 
 
 def append(grids: Sequence[GridLike]) -> SparseGrid:
-    """Joins grids along the batch: the samples of each follow those of the one before.
+    """Joins grids along the batch: each grid's samples follow the previous grid's.
 
-    They must have equal extents and channels. Rows stay in their order, so the features are
+    The grids must have equal extents and channels. Rows stay in their order, so the features are
     `[N1 + N2 + ..., C]`.
 
     >>> grid, _ = tso.from_coords([[0, 3]], None, shape=[2, 9])
@@ -84,7 +84,7 @@ def append(grids: Sequence[GridLike]) -> SparseGrid:
 def add(grids: Sequence[GridLike]) -> SparseGrid:
     """Adds grids of one shape over the union of their sites. A missing site counts as zero.
 
-    Each has features `[Ni, C]`, and the result `[M, C]`.
+    Each grid has features `[Ni, C]`, and the result has `[M, C]`.
 
     >>> a, _ = tso.from_coords([[0, 0], [0, 1]], [[1.0], [2.0]])
     >>> b, _ = tso.from_coords([[0, 0], [0, 2]], [[10.0], [20.0]])

@@ -34,18 +34,19 @@ _CODES_OF_ALL_CURVES: Cache[int | None, tf.Tensor] = Cache()  # By depth.
 def curve_codes(grid: GridLike, curve: str, *, depth: int | None = None) -> tf.Tensor:
     """Each site's place along a curve that keeps nearby sites together, as Pointcept numbers it.
 
-    Sorting by the codes puts the samples in order, and each one's sites along the curve. A site's
-    place does not depend on the other samples.
+    Sorting by the codes puts the samples in order, and each sample's sites in order along the
+    curve. A site's place does not depend on the other samples.
 
     Args:
-        grid: Its positions must be from 0 up.
+        grid: A grid with no negative position.
         curve: `"z"` (Morton's order) or `"hilbert"`. `"z-trans"` and `"hilbert-trans"` first
             exchange the first two axes.
-        depth: The bits of a position, on which Hilbert's order depends. By default each sample has
-            its own: the bits of its largest position.
+        depth: The number of bits in a position, on which Hilbert's order depends. By default, each
+            sample gets its own depth from its largest position.
 
     Returns:
-        int64 `[N]`: the place, plus `2^(D * d)` times the sample index, for the largest depth d.
+        int64 `[N]`: the site's place, plus `2^(D * d)` times its sample index, where d is the
+        largest depth of any sample.
 
     >>> grid, _ = tso.from_coords([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]], None)
     >>> tso.curve_codes(grid, "hilbert").numpy().tolist()

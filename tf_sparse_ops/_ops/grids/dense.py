@@ -21,9 +21,10 @@ def to_dense(grid: GridLike, *, extent: Sizes | None = None) -> tf.Tensor:
     """A grid as `[B, *extent, C]`, with zeros away from its sites.
 
     Args:
-        grid: Has features `[N, C]`.
-        extent: An int or one for each axis, in place of the grid's own. An unbounded grid needs it,
-            and it makes the result's shape static. A site outside it is an error.
+        grid: A grid with features `[N, C]`.
+        extent: An int or one for each axis, in place of the grid's own extent. An unbounded grid
+            needs an `extent`. Passing one also makes the result's shape static. A site outside the
+            extent is an error.
 
     >>> grid, _ = tso.from_coords([[0, 1]], [[5.0]])
     >>> tso.to_dense(grid, extent=3).numpy().tolist()
@@ -48,8 +49,8 @@ def from_dense(
         dense: `[B, *extent, C]`.
         threshold: Rounded to the dtype of `dense`. NaN is never above it.
         offset: An int or one for each axis, added to every position.
-        shape: As in `from_coords`. Cells that land outside it are dropped. By default it is that of
-            `dense`, or unbounded with an `offset`.
+        shape: As in `from_coords`. Cells that land outside it are dropped. By default the grid has
+            the shape of `dense`, or is unbounded if there is an `offset`.
 
     Returns:
         A grid with features `[N, C]`.
@@ -100,7 +101,7 @@ def to_sparse_tensor(grid: GridLike, *, extent: Sizes | None = None) -> tf.Spars
 def from_sparse_tensor(sparse: tf.SparseTensor) -> SparseGrid:
     """Makes a site of each cell of `[B, *extent, C]` that has an entry, even a zero.
 
-    Entries may come in any order. Repeated ones are added, and missing channels are zero.
+    Entries may come in any order. Repeated entries are added, and missing channels are zero.
 
     >>> sparse = tf.SparseTensor([[0, 2, 1]], [5.0], [1, 3, 2])
     >>> tso.from_sparse_tensor(sparse)["features"].numpy().tolist()

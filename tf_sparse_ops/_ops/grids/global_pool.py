@@ -15,9 +15,9 @@ def global_pool(grid: GridLike, *, reduce: str = "mean") -> tf.Tensor:
     """Merges the active sites of each sample: features `[N, C]` to `[B, C]`.
 
     Args:
-        grid: Has features `[N, C]`.
-        reduce: `"mean"`, `"sum"` or `"max"`. An empty sample gives zeros. The first maximum gets
-            the gradient.
+        grid: A grid with features `[N, C]`.
+        reduce: `"mean"`, `"sum"` or `"max"`. An empty sample gives zeros. If several sites tie for
+            the maximum, the first gets the gradient.
 
     >>> grid, _ = tso.from_coords([[0, 0], [0, 7], [2, 5]], [[1.0], [2.0], [-4.0]])
     >>> tso.global_pool(grid).numpy().tolist()

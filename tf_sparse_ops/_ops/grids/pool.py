@@ -23,12 +23,13 @@ def max_pool(
     target: GridLike | None = None,
     starts: Starts | None = None,
 ) -> SparseGrid:
-    """The largest active input of each window, even if that is negative, on the sites of `conv`.
+    """The largest active input of each window, even if that input is negative.
 
-    The first maximum gets the gradient. NaN counts as the largest.
+    The output has the sites that `conv` would give. If several inputs tie, the first gets the
+    gradient. NaN counts as the largest.
 
     Args:
-        grid: Has features `[N, C]`.
+        grid: A grid with features `[N, C]`.
         pool_size: An int, or one for each axis.
         strides: An int, or one for each axis. `None` means `pool_size`.
         padding: As in `conv`. Padding is never active.
@@ -90,11 +91,11 @@ def unpool(
     Args:
         grid: The coarse side, with features `[N, C]`.
         target: The fine side, with M sites.
-        pool_size: That of the pooling to undo.
-        strides: That of the pooling to undo.
-        padding: That of the pooling to undo.
-        dilation_rate: That of the pooling to undo.
-        starts: The pooling's randomized strides. By default, those that made `grid`.
+        pool_size: The window size of the pooling to undo.
+        strides: The strides of the pooling to undo.
+        padding: The padding of the pooling to undo.
+        dilation_rate: The dilation of the pooling to undo.
+        starts: The pooling's randomized strides. By default, the strides that made `grid`.
 
     Returns:
         A grid with features `[M, C]`.

@@ -30,9 +30,10 @@ _COARSENED: Cache[tuple[tuple[int, ...], Hashable], SiteSet] = Cache()
 
 
 def coarsen(grid: GridLike, strides: Sizes) -> SparseGrid:
-    """The sites `floor(position / strides)`, to serve as a `target`. Its features are `[M, 0]`.
+    """A grid on the sites `floor(position / strides)`, to serve as a `target`.
 
-    MinkowskiEngine's strided layers have these sites, whatever their kernel size.
+    The grid has no channels: its features are `[M, 0]`. MinkowskiEngine's strided layers have these
+    sites, whatever their kernel size.
 
     >>> grid, _ = tso.from_coords([[0, 2], [0, 3], [0, 8]], None, shape=[1, 9])
     >>> coarse = tso.coarsen(grid, 2)
@@ -63,24 +64,25 @@ def build_pyramid(
     kernel_size: Sizes = 3,
     levels: int | None = None,
 ) -> SparseGrid:
-    """Builds a grid's tables ahead of time, so that eager passes over it, both ways, build none.
+    """Builds a grid's tables ahead of time, so that no eager pass, forward or backward, has to.
 
-    Each level gets its submanifold tables, of `kernel_size` and of size 1, and the table to the
-    next level and back, which poolings share. Tables stay with the `coords` tensor, as far as
-    `limit_table_cache` allows. They do not cross into a `tf.function` or out of `tf.data`, so call
-    this in a Python loader's thread.
+    Each level gets the submanifold tables for `kernel_size` and for size 1. It also gets the tables
+    to the next level and back, which convolutions and poolings share. Tables stay with the `coords`
+    tensor, as far as `limit_table_cache` allows. They do not cross into a `tf.function` or out of
+    `tf.data`, so call this in a Python loader's thread.
 
     Args:
         grid: The finest level.
-        size: Of the window between levels.
-        strides: Of that window, as in `conv`.
-        padding: Of that window, as in `conv`.
-        kernel_size: Of the submanifold convolutions, with `"same"` padding.
-        levels: How many, the finest included. By default, until the window no longer fits or the
-            grid stops changing.
+        size: The size of the window between levels.
+        strides: The strides of that window, as in `conv`.
+        padding: The padding of that window, as in `conv`.
+        kernel_size: The size of the submanifold convolutions, which have `"same"` padding.
+        levels: The number of levels, including the finest. By default, levels are added until the
+            window no longer fits or the grid stops changing.
 
     Returns:
-        The grid as tensors, which hold the tables.
+        The grid as a dict of tensors. Use this grid from then on, since the tables belong to its
+        `coords` tensor.
 
     >>> grid, _ = tso.voxelize(np.random.rand(100, 3), None, 0.1)
     >>> tso.models.UNet([8, 16])(tso.build_pyramid(grid, levels=2))["features"].shape[1]

@@ -37,13 +37,13 @@ def random_starts(
 ) -> list[tf.Tensor]:
     """Draws randomized strides, for the `starts` of `conv`, the poolings and their inverses.
 
-    Of the gaps between the n windows of an axis, `n // 3` are a cell shorter than the stride and as
-    many a cell longer, in random order. The first and last windows keep their places. Each axis is
-    drawn on its own, and one draw serves the batch. An axis of stride 1 stays regular, and along an
-    unbounded one the draw repeats every 96 windows.
+    Along an axis with n windows, `n // 3` of the gaps between windows are one cell shorter than the
+    stride, and as many gaps are one cell longer. The gaps come in random order. The first and last
+    windows keep their places. Each axis is drawn on its own, and one draw serves the batch. An axis
+    of stride 1 stays regular. Along an unbounded axis, the draw repeats every 96 windows.
 
-    The inverse finds the draw by itself, within one `tf.function` or between eager calls. To take
-    a grid into or out of a `tf.function` or a dataset, take its `starts` along and pass them.
+    The inverse op finds the draw by itself, within one `tf.function` or between eager calls. To
+    take a grid into or out of a `tf.function` or a dataset, take its `starts` along and pass them.
 
     Args:
         grid: The fine side.

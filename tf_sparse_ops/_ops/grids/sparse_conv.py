@@ -24,7 +24,7 @@ def submanifold_conv(
     """Convolves at the grid's own sites, so that it stays as sparse as it is.
 
     Args:
-        grid: Has features `[N, Cin]`.
+        grid: A grid with features `[N, Cin]`.
         kernel: `[*size, Cin / groups, Cout]`, as in Keras. It is cast to the features' dtype.
         padding: Only shifts the window. `"same"` centres it; an even size leans to the high side.
         dilation_rate: An int, or one for each axis.
@@ -56,7 +56,7 @@ def conv(
     """Convolves as a dense layer would, at every site whose window holds an input.
 
     Args:
-        grid: Has features `[N, Cin]`.
+        grid: A grid with features `[N, Cin]`.
         kernel: `[*size, Cin / groups, Cout]`, as in Keras. It is cast to the features' dtype.
         strides: An int, or one for each axis.
         padding: `"valid"` or `"same"` as in Keras. Or, as in PyTorch, an int, or for each axis an
@@ -95,18 +95,18 @@ def conv_transpose(
     """The adjoint of `conv` with the same kernel and window.
 
     Args:
-        grid: Has features `[N, Cin]`.
+        grid: A grid with features `[N, Cin]`.
         kernel: `[*size, Cout / groups, Cin]`, as in Keras. It is cast to the features' dtype.
         strides: As in `conv`.
         padding: As in `conv`.
         dilation_rate: As in `conv`.
-        target: A grid whose sites and shape the output takes, as on the way up a U-Net. Without
-            one, every position that an input reaches becomes a site.
+        target: A grid whose sites and shape the output takes, as on the way up a U-Net. Without a
+            target, every position that an input reaches becomes a site.
         groups: The number of channel groups.
         output_padding: Cells added to the high end of each extent. A `target` overrides it.
         bias: `[Cout]`, added at every output site.
-        starts: The randomized strides to undo. They need a `target`. By default they are those
-            that made `grid`.
+        starts: The randomized strides to undo. They need a `target`. By default they are the
+            strides that made `grid`.
 
     Returns:
         A grid with features `[M, Cout]`.
@@ -133,7 +133,7 @@ def permutohedral_conv(
     last axis most significant. In 2-D the centre is tap 3, in its sorted place.
 
     Args:
-        grid: Has features `[N, Cin]`, on D axes.
+        grid: A grid with features `[N, Cin]`, on D axes.
         kernel: `[D * D + D + 1, Cin / groups, Cout]`.
         bias: `[Cout]`.
 

@@ -17,9 +17,9 @@ def limit_buffer_pool(max_bytes: int) -> int:
     Results do not change.
 
     Args:
-        max_bytes: The new limit. With 0, nothing is kept. Until you set one, it is a quarter of
-            the least of these: the machine's memory, the limit of the process's cgroup, and what
-            `ulimit -v` and `ulimit -d` leave spare.
+        max_bytes: The new limit. With 0, nothing is kept. The default limit is a quarter of the
+            smallest of these three: the machine's memory, the limit of the process's cgroup, and
+            what `ulimit -v` and `ulimit -d` leave spare.
 
     Returns:
         The limit before this call.

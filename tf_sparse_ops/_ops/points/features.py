@@ -12,7 +12,7 @@ def to_points(grid: GridLike, site: TensorLike) -> tf.Tensor | tf.RaggedTensor:
     """Gives every point the features of its site.
 
     Args:
-        grid: Has features `[N, C]`, on the sites that `site` refers to.
+        grid: A grid with features `[N, C]`, on the sites that `site` refers to.
         site: From `voxelize` or `from_coords`: each point's row, or -1.
 
     Returns:

@@ -29,21 +29,22 @@ def interpolate(
     anchor: str = "center",
     normalize: bool = False,
 ) -> tf.Tensor | tf.RaggedTensor:
-    """Reads a grid at any points, from the 2^D sites around each. In 3-D that is trilinear.
+    """Reads a grid at any points, by blending the 2^D sites around each point.
 
-    It has gradients to the features and to the points. A point that is not finite gets zeros.
-    As in `voxelize`, float32 points are refused where its step is over 1% of a voxel.
+    In 3-D this is trilinear interpolation. It has gradients to the features and to the points. A
+    point that is not finite gets zeros. As in `voxelize`, float32 points are refused where
+    float32's step is over 1% of a voxel.
 
     Args:
-        grid: Has features `[N, C]`.
+        grid: A grid with features `[N, C]`.
         points: One cloud `[P, D]`, or a padded or ragged batch `[B, P, D]` of the grid's samples.
-        voxel_size: Of the grid's voxels: a number, or one for each axis.
-        bounds: Those that the grid was voxelized with. They only say where voxel 0 lies, so a point
-            just outside them still reads the sites beside it.
+        voxel_size: The size of the grid's voxels: a number, or one for each axis.
+        bounds: The bounds that the grid was voxelized with. They only say where voxel 0 lies, so a
+            point just outside them still reads the sites beside it.
         anchor: A site's value lies at its voxel's `"center"`, or at its low `"corner"` as in
             TorchSparse.
-        normalize: Divide by the weights of the sites that are present. Otherwise an absent site
-            counts as zero.
+        normalize: Divide by the total weight of the sites that are present. Otherwise an absent
+            site counts as zero.
 
     Returns:
         `[..., C]`, laid out like the points.

@@ -11,7 +11,7 @@ from tf_sparse_ops._ops.plumbing.tensors import TensorLike, as_integers
 
 
 def lookup(grid: GridLike, coords: TensorLike) -> tf.Tensor:
-    """The row of each position in a grid, or -1. `to_points(grid, rows)` then reads them.
+    """The row of each position in a grid, or -1. `to_points(grid, rows)` then reads those rows.
 
     Args:
         grid: Only its sites are read.

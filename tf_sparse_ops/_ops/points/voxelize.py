@@ -52,9 +52,9 @@ def voxelize(
 
     A point that is masked out, not finite or outside `[low, high)` is dropped, so NaN can pad.
 
-    float32 points are refused where its step is over 1% of a voxel, as at map coordinates. Points
-    that only look as if they were once rounded so get a warning: a `UserWarning` in an eager call,
-    and one line on stderr in a graph.
+    float32 points are refused where float32's step is over 1% of a voxel, as at map coordinates.
+    Points that merely look as if float32 once rounded them get a warning: a `UserWarning` in an
+    eager call, and one line on stderr in a graph.
 
     Args:
         points: One cloud `[P, D]`, a padded batch `[B, P, D]` or a ragged batch.
@@ -64,17 +64,18 @@ def voxelize(
             grid is unbounded.
         mask: True for the points to keep.
         reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`,
-            `"mode"` for each channel's most frequent value, or `"unique"`, for which two are an
-            error.
+            `"mode"` for each channel's most frequent value, or `"unique"`, for which two points in
+            one voxel are an error.
         offsets: Appends D features to each point, before they merge: its place in its voxel, from
-            -0.5 to 0.5. They are computed in float64, together with the voxel.
-        max_points: Only so many of a voxel's points merge, the first ones. The others still get
-            that voxel as their `site`.
+            -0.5 to 0.5. These offsets are computed in float64, together with the voxel.
+        max_points: Merge only this many of a voxel's points, starting from the first. The other
+            points still get that voxel's row as their `site`.
         target: A grid whose sites and shape the result takes. A point whose voxel is not one of
             them is dropped, and a site with no point gets zeros.
 
     Returns:
-        The grid, and `site`: int64, shaped like the points, with each one's row or -1.
+        The grid, and `site`: int64, with one entry for each point. The entry is the point's row in
+        the grid, or -1 if the point was dropped.
 
     >>> grid, site = tso.voxelize([[0.7, 0.1], [-0.2, 0.3], [0.9, 0.4]], None, 0.5)
     >>> grid["coords"].numpy().tolist(), site.numpy().tolist()
@@ -122,12 +123,14 @@ def from_coords(
         coords: `[P, 1 + D]` with the sample index first, or a padded or ragged batch `[B, P, D]`.
         features: `[..., C]` for each point, or `None` for one channel of ones.
         shape: The batch size and the extents. A batch size of `None` is read from `coords`, and an
-            extent of -1 is unbounded. Both are the default.
-        mask: True for the points to keep. The others may hold anything.
+            extent of -1 is unbounded. By default, the batch size is read and all extents are
+            unbounded.
+        mask: True for the points to keep. The other points may hold any values.
         reduce: As in `voxelize`.
 
     Returns:
-        The grid, and `site`: int64, shaped like the points, with each one's row or -1.
+        The grid, and `site`: int64, with one entry for each point. The entry is the point's row in
+        the grid, or -1 if the point was dropped.
 
     >>> grid, site = tso.from_coords([[0, 7], [0, 2], [0, 7]], [[1.0], [5.0], [3.0]], reduce="sum")
     >>> grid["features"].numpy().tolist(), site.numpy().tolist()

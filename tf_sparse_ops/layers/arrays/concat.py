@@ -24,10 +24,11 @@ from tf_sparse_ops.layers.points.masks import call_with_point_masks
 class Concat(ExactLayer):
     """Joins tensors along `axis`, or the channels of grids that have the same sites.
 
-    Inputs of one dtype keep it. Floats of several are cast to the layer's compute dtype.
+    If all inputs have the same dtype, the output has that dtype. Floats of different dtypes are
+    cast to the layer's compute dtype.
 
     Args:
-        axis: A negative one counts from the end. For grids it must be -1 or 1.
+        axis: A negative axis counts from the end. For grids it must be -1 or 1.
 
     >>> grid = tso.layers.GridInput(8, 3)
     >>> tso.layers.Concat()([grid, grid])["features"].shape
@@ -87,8 +88,8 @@ class Unpack(ExactLayer):
     """`tso.unpack` as a layer: a tensor to the list of its slices along `axis`.
 
     Args:
-        num: The size of `axis`. It is needed only where that is not known statically.
-        axis: As in the function, 0 is the batch. A negative one counts from the end.
+        num: The size of `axis`. It is needed only if that size is not known statically.
+        axis: As in `tso.unpack`, axis 0 is the batch. A negative axis counts from the end.
 
     >>> [part.shape for part in tso.layers.Unpack(axis=-1)(keras.Input((7, 2)))]
     [(None, 7), (None, 7)]

@@ -15,7 +15,8 @@ class BboxOverlaps(ExactLayer):
 
     Args:
         mode: `"iou"`, `"iof"`, `"giou"`, `"diou"` or `"ciou"`.
-        aligned: Pair each box only with the one in the same row, which gives `[..., N]`.
+        aligned: Pair each box only with the other set's box in the same row, which gives
+            `[..., N]`.
         offset: 0 or 1, added to every width and height.
 
     >>> tso.layers.BboxOverlaps("giou")(keras.Input((100, 4)), keras.Input((None, 4))).shape

@@ -17,10 +17,10 @@ class NMS(ExactLayer):
     The call also takes `classes`. Rows are padded with -1.
 
     Args:
-        iou_threshold: From 0 to 1. A box goes if its IoU with a kept one is above this.
+        iou_threshold: From 0 to 1. A box is dropped if its IoU with a kept box is above this.
         score_threshold: Only boxes with a score above this take part.
-        max_output: The most boxes to keep in a sample. K is then always this, which `predict` needs
-            in order to join its batches. Without it, K is the most that any sample keeps.
+        max_output: The most boxes to keep in a sample. K then always equals `max_output`, which
+            lets `predict` join its batches. Otherwise K is the most boxes that any sample keeps.
 
     >>> tso.layers.NMS(0.5, max_output=20)(keras.Input((None, 7)), keras.Input((None,))).shape
     (None, 20)

@@ -16,7 +16,8 @@ class RotatedOverlaps(ExactLayer):
 
     Args:
         mode: `"iou"`, `"iof"` or `"diou"`.
-        aligned: Pair each box only with the one in the same row, which gives `[..., N]`.
+        aligned: Pair each box only with the other set's box in the same row, which gives
+            `[..., N]`.
 
     >>> tso.layers.RotatedOverlaps()(keras.Input((100, 7)), keras.Input((None, 7))).shape
     (None, 100, None)

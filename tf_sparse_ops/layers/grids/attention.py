@@ -30,26 +30,28 @@ class PatchAttention(GridLayer):
     """Self-attention within patches along a curve: features `[N, C]` to `[N, C]`.
 
     This is the attention of Point Transformer V3, with its linear layers before and after. Each
-    sample's sites are sorted along the curve, and cut into patches. Those that are left over attend
-    to the sample's last `patch_size` sites, and a shorter sample is one short patch. No patch
-    crosses samples. No scores are stored, so memory grows only with the sites.
+    sample's sites are sorted along the curve, and cut into patches. The sites that are left over
+    after the last full patch attend to the sample's last `patch_size` sites. A sample with fewer
+    sites than that is one short patch. No patch crosses samples. No scores are stored, so memory
+    grows only with the sites.
 
-    A sample's result does not depend on its batch. Near the origin the curve starts at 0, as in
-    the original, or at the sample's lowest position along an axis where that is negative. A sample
-    that reaches 65,536 voxels from the origin, as at map coordinates, gives what it would if it
-    started at 0 on every axis. With D axes above 3, that distance is `2^(48 // D)`.
+    A sample's result does not depend on its batch. Near the origin, the curve starts at 0, as in
+    the original. Along an axis on which the sample has negative positions, the curve starts at the
+    sample's lowest position. A sample that reaches 65,536 voxels from the origin, as at map
+    coordinates, is first moved so that it starts at 0 on every axis. With more than 3 axes, that
+    distance is `2^(48 // D)` voxels.
 
-    The call's `curve_index`, an integer or a scalar tensor from 0 to 3, overrides the curve. It
-    counts in the order below.
+    The call's `curve_index`, an integer or a scalar tensor from 0 to 3, overrides `curve`. The
+    curves are numbered in the order in which `curve` lists them below.
 
     Args:
-        heads: It must divide C.
+        heads: The number of attention heads. It must divide C.
         patch_size: The sites in a patch.
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
-        depth: As in `tso.curve_codes`. A sample that reaches past `2^depth` also counts from its
-            own start, and the curve goes on as far as the sample does.
+        depth: As in `tso.curve_codes`. A sample that reaches past `2^depth` is also moved to start
+            at 0, and the curve is extended to cover the whole sample.
         shuffle: In training, draw one of the four curves at each call.
-        seed: Of the layer's Keras seed generator.
+        seed: The seed of the layer's Keras seed generator.
 
     >>> attention = tso.layers.PatchAttention(4, 256, curve="hilbert")
     >>> attention(tso.layers.GridInput(64, 3))["features"].shape

@@ -41,7 +41,7 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
     Args:
         activation: Any Keras activation. ReLU and leaky ReLU run in the same pass over memory.
         epsilon: Added to the variance. By default it is Keras's 1e-3, and `load_state_dict` asks
-            for the one that the weights were trained with.
+            for the epsilon that the weights were trained with.
         synchronized: In training, take the statistics over the sites of all replicas together.
 
     >>> norm = tso.layers.BatchNormalization(activation="relu", momentum=0.9)

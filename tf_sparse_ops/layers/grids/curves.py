@@ -22,7 +22,8 @@ class CurveCodes(SparseLayer):
 
     Args:
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
-        depth: The bits of a position. By default, those of each sample's largest.
+        depth: The number of bits in a position. By default, each sample gets its own depth from its
+            largest position.
 
     >>> tso.layers.CurveCodes("hilbert", depth=16)(tso.layers.GridInput(8, 3)).shape
     (None,)

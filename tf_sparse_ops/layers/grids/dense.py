@@ -53,8 +53,8 @@ class ToDense(_FromGrid):
     """`tso.to_dense` as a layer: features `[N, C]` to `[B, *extent, C]`.
 
     Args:
-        extent: An int or one for each axis, in place of the grid's own. An unbounded grid needs it,
-            and it makes the output's shape static.
+        extent: An int or one for each axis, in place of the grid's own extent. An unbounded grid
+            needs an `extent`. Passing one also makes the output's shape static.
 
     >>> image = tso.layers.ToDense(extent=(64, 48))(tso.layers.GridInput(8, 2))
     >>> keras.layers.Conv2D(4, 3)(image).shape
@@ -74,8 +74,8 @@ class FromDense(_ToGrid):
     Args:
         threshold: A cell becomes a site if some channel's magnitude is above this.
         offset: An int or one for each axis, added to every position.
-        shape: `(None, *extents)` of the grid. Cells that land outside it are dropped. By default it
-            is the input's, or unbounded with an `offset`.
+        shape: `(None, *extents)` of the grid. Cells that land outside it are dropped. By default
+            the grid has the input's shape, or is unbounded if there is an `offset`.
 
     >>> tso.layers.FromDense(threshold=0.1)(keras.Input((28, 28, 1)))["coords"].shape
     (None, 3)
@@ -106,8 +106,8 @@ class ToSparseTensor(_FromGrid):
     """`tso.to_sparse_tensor` as a layer: features `[N, C]` to a sparse `[B, *extent, C]`.
 
     Args:
-        extent: An int or one for each axis, in place of the grid's own. An unbounded grid needs it,
-            and it makes the output's shape static.
+        extent: An int or one for each axis, in place of the grid's own extent. An unbounded grid
+            needs an `extent`. Passing one also makes the output's shape static.
 
     >>> tso.layers.ToSparseTensor(extent=64)(tso.layers.GridInput(8, 2)).sparse
     True

@@ -21,8 +21,8 @@ class GroupNormalization(GridLayer, keras.layers.GroupNormalization):
     """Normalises groups of channels over the sites of each sample alone: `[N, C]` to `[N, C]`.
 
     A sample's result does not depend on the rest of its batch, and is the same in training and at
-    inference. The weights and the arithmetic are those of `keras.layers.GroupNormalization`, whose
-    other arguments, such as `center` and `scale`, it takes by name.
+    inference. The weights and the arithmetic are those of `keras.layers.GroupNormalization`. That
+    layer's other arguments, such as `center` and `scale`, can be passed by name.
 
     Args:
         groups: How many groups of neighbouring channels. It must divide C. With -1 each channel is

@@ -10,9 +10,10 @@ from tf_sparse_ops.layers.grids.sparse_conv import SubmanifoldConv
 class Linear(SubmanifoldConv):
     """A submanifold convolution of size 1: features `[N, Cin]` to `[N, filters]`.
 
-    It computes what `Pointwise(keras.layers.Dense(filters))` does. Unlike there, a site's bits do
-    not depend on the other sites or on the threads. `load_state_dict` fills it from PyTorch's
-    `Linear`. It takes the arguments of `SparseConv`, except `groups` and those of the window.
+    It computes what `Pointwise(keras.layers.Dense(filters))` does. Unlike with `Dense`, not even
+    the last bits of a site's result depend on the other sites or on the number of threads.
+    `load_state_dict` fills it from PyTorch's `Linear`. It takes the arguments of `SparseConv`,
+    except `groups` and the arguments that describe the window.
 
     >>> tso.layers.Linear(20)(tso.layers.GridInput(32, 3))["features"].shape
     (None, 20)

@@ -49,7 +49,7 @@ class PoolBase(GridLayer):
 
 @serializable
 class MaxPool(PoolBase):
-    """`tso.max_pool` as a layer: features `[N, C]` to `[M, C]`. A `target` goes to the call.
+    """`tso.max_pool` as a layer: features `[N, C]` to `[M, C]`. The call takes a `target`.
 
     Args:
         pool_size: The window's size: an int, or one for each axis.
@@ -67,7 +67,7 @@ class MaxPool(PoolBase):
 
 @serializable
 class AvgPool(PoolBase):
-    """`tso.avg_pool` as a layer: features `[N, C]` to `[M, C]`. A `target` goes to the call.
+    """`tso.avg_pool` as a layer: features `[N, C]` to `[M, C]`. The call takes a `target`.
 
     Args:
         divisor: The sum is divided by the number of active inputs (`"active"`), or by the window's

@@ -63,9 +63,10 @@ class RandomizedStrideConv(_Randomized, ConvBase):
     It takes the arguments of `SparseConv` and these two. At inference its strides are regular.
 
     Args:
-        seed: Of the layer's Keras seed generator.
-        return_starts: Also return the draw, for an inverse's `starts`. It needs them only if the
-            coarse sites have changed since, or have passed into or out of a `tf.function`.
+        seed: The seed of the layer's Keras seed generator.
+        return_starts: Also return the draw, for an inverse's `starts`. The inverse needs `starts`
+            only if the coarse sites have changed since, or have passed into or out of a
+            `tf.function`.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideConv(16, 2, 2, return_starts=True)(fine)
@@ -84,7 +85,8 @@ class RandomizedStrideConv(_Randomized, ConvBase):
 class RandomizedStrideMaxPool(_Randomized, PoolBase):
     """`MaxPool` with the strides of `RandomizedStrideConv`: features `[N, C]` to `[M, C]`.
 
-    It takes the arguments of `MaxPool`, and `seed` and `return_starts` as in that convolution.
+    It takes the arguments of `MaxPool`, and `seed` and `return_starts` as in
+    `RandomizedStrideConv`.
 
     >>> fine = tso.layers.GridInput(8, 3)
     >>> coarse, starts = tso.layers.RandomizedStrideMaxPool(2, return_starts=True)(fine)

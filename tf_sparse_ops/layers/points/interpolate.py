@@ -29,10 +29,10 @@ class Interpolate(SparseLayer):
     A point that is not finite, such as padding, is masked as in `ToPoints`.
 
     Args:
-        voxel_size: Of the grid's voxels: a number, or one for each axis.
-        bounds: Those that the grid was voxelized with.
+        voxel_size: The size of the grid's voxels: a number, or one for each axis.
+        bounds: The bounds that the grid was voxelized with.
         anchor: A site's value lies at its voxel's `"center"` or low `"corner"`.
-        normalize: Divide by the weights of the sites that are present.
+        normalize: Divide by the total weight of the sites that are present.
 
     >>> points = keras.Input((None, 3), dtype="float64")
     >>> grid, _ = tso.layers.Voxelize(0.1)(points, keras.Input((None, 4)))

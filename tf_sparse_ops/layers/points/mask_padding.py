@@ -14,8 +14,9 @@ class MaskPadding(ExactLayer):
 
     Called on points `[B, P, D]` and features `[B, P, C]`, it returns the features with a Keras mask
     that is false where a point is not finite. `Dense` hands the mask on, and Keras's
-    `BatchNormalization` leaves masked points out of its statistics. Their features become 0, so
-    that a NaN there cannot reach a gradient. Without features, the points serve as both.
+    `BatchNormalization` leaves masked points out of its statistics. The features of masked points
+    become 0, so that a NaN there cannot reach a gradient. If you pass no features, the points also
+    serve as the features.
 
     >>> points = np.array([[[0.5, 1.0], [np.nan, np.nan]]])
     >>> tso.layers.MaskPadding()(points, np.float32([[[3], [np.nan]]])).numpy().tolist()

@@ -112,16 +112,18 @@ class Voxelize(_PointsToGrid):
     """`tso.voxelize` as a layer: points `[B, P, D]` and features `[B, P, C]` to `grid, site`.
 
     It drops the points that are not finite, or that the call's `mask` or a Keras mask excludes.
-    Called with a `target`, it puts the points on that grid's sites, and drops the others.
+    Called with a `target`, it puts the points on that grid's sites, and drops the points that fall
+    on no site.
 
     Args:
         voxel_size: A number, or one for each axis.
-        bounds: `(low, high)`, each a number or one for each axis. Points outside are dropped.
-            In training, it is an error if that leaves none. Without them the grid is unbounded.
+        bounds: `(low, high)`, each a number or one for each axis. Points outside are dropped. In
+            training, it is an error if all points of a batch are dropped in this way. Without
+            bounds, the grid is unbounded.
         reduce: How the points in a voxel merge: `"mean"`, `"sum"`, `"max"`, `"first"`, `"last"`,
-            `"mode"`, or `"unique"`, for which two are an error.
+            `"mode"`, or `"unique"`, for which two points in one voxel are an error.
         offsets: Appends D features: a point's place in its voxel, from -0.5 to 0.5.
-        max_points: Only so many of a voxel's points merge, the first ones.
+        max_points: Merge only this many of a voxel's points, starting from the first.
 
     >>> points = keras.Input((None, 3), dtype="float64")
     >>> grid, site = tso.layers.Voxelize(voxel_size=0.05)(points, keras.Input((None, 4)))

@@ -41,29 +41,30 @@ class Detector(Network):
     """Finds objects in LiDAR sweeps, as rotated boxes with a class and a score.
 
     It is called on `[points, features]`: `[B, P, 3]`, padded with NaN, and `[B, P, C]`. It returns
-    a dict of `boxes [B, K, 7]`, `scores [B, K]` and int32 `classes [B, K]`, best first. Padding has
-    class -1, and zeros otherwise. Boxes are float64 if the points are. With `training=True` the
-    dict also has `site_proposals`, for `compute_loss`. A feature that is not finite counts as 0.
+    a dict of `boxes [B, K, 7]`, `scores [B, K]` and int32 `classes [B, K]`, best first. Rows of
+    padding have class -1, and zeros for the box and the score. Boxes are float64 if the points are.
+    With `training=True` the dict also has `site_proposals`, for `compute_loss`. A feature that is
+    not finite counts as 0.
 
     Compile it with an optimizer and no loss. The labels for `fit` are a dict of `boxes [B, N, 7]`
-    and integer `classes [B, N]`, padded with boxes of zeros or with class -1. They may also have
-    `ignored [B, N]`, true for a box that is neither an object to find nor background.
+    and integer `classes [B, N]`, padded with boxes of zeros or with class -1. The labels may also
+    have `ignored [B, N]`, true for a box that is neither an object to find nor background.
 
     Three levels of 3-D convolutions lead to a sparse map from above, whose cells are four voxels
-    wide. After a U-Net on that map, each site proposes a box. NMS keeps the best of each class, and
-    averages into each the proposals that agree with it.
+    wide. After a U-Net on that map, each site proposes a box. NMS then runs on each class, and each
+    box that it keeps is averaged with the proposals that agree with that box.
 
     Args:
-        classes: How many there are.
+        classes: The number of classes.
         voxel_size: A number, or x, y and z. `(0.1, 0.1, 0.2)` suits streets, in metres.
         bounds: `(low, high)`. Points outside are dropped. Empty space costs nothing.
         channels: The widths of the three 3-D levels, finest first.
         map_channels: The widths of the U-Net's levels. Each level doubles how far a site sees.
-        max_boxes: K.
+        max_boxes: K, the most boxes to return for a sweep.
         score_threshold: Only boxes with a higher score are returned.
-        iou_threshold: Of NMS, on footprints.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
+        iou_threshold: The threshold of NMS, which compares footprints.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
 
     >>> detector = tso.models.Detector(3, (0.1, 0.1, 0.2), ([-80, -80, -3], [80, 80, 3]))
     >>> detector([keras.Input((None, 3)), keras.Input((None, 1))])["boxes"].shape

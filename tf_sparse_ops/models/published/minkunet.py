@@ -15,14 +15,14 @@ class MinkUNet(MinkNetwork, GridNetwork):
     `load_state_dict(model, state, "torchsparse")` loads the weights of SPVNAS's `MinkUNet`.
 
     Called with `return_levels=True`, it also returns a dict of each part's output grid: `stem`,
-    `stage1` to `stage4` on the way down, and `up1` to `up4`. `encoder_layers()` lists the first
-    five.
+    `stage1` to `stage4` on the way down, and `up1` to `up4`. `encoder_layers()` lists the layers
+    from `stem` to `stage4`.
 
     Args:
-        classes: How many logits.
+        classes: The number of classes, each of which gets a logit.
         width: Multiplies every number of channels. The original calls it `cr`.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
 
     >>> tso.models.MinkUNet(19, width=0.25)(tso.layers.GridInput(4, 3))["features"].shape
     (None, 19)

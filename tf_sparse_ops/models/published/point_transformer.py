@@ -31,28 +31,31 @@ class PointTransformerV3(GridNetwork):
     `load_state_dict(model, state, "pointcept")`.
 
     A sample's result at inference does not depend on its batch. A sample that is far from the
-    origin, as `PatchAttention` defines it, gives what it would if it were moved there by whole
-    voxels of the coarsest level.
+    origin, as `PatchAttention` defines it, is first moved to the origin, by whole voxels of the
+    coarsest level.
 
     Called with `return_levels=True`, it also returns a dict of output grids: `embedding`, `enc0`,
-    which is the finest, `enc1` and so on, and likewise `dec0` and on. `encoder_layers()` lists the
-    layers on the way down.
+    which is the finest, `enc1` and so on, and likewise `dec0`, `dec1` and so on. `encoder_layers()`
+    lists the layers on the way down.
 
     Args:
         enc_depths: The blocks on each level of the encoder, finest first.
         enc_channels: The width of each of those levels.
-        enc_heads: The attention heads on each.
-        dec_depths: The blocks on each level of the decoder, finest first. It has one level fewer.
+        enc_heads: The attention heads on each level of the encoder.
+        dec_depths: The blocks on each level of the decoder, finest first. The decoder has one level
+            fewer than the encoder.
         dec_channels: The width of each of those levels.
-        dec_heads: The attention heads on each.
-        patch_size: The sites that attend to each other.
-        depth: The bits of a position on the finest level. By default they are those of each
-            sample's largest, which is the original's rule for a batch of one.
+        dec_heads: The attention heads on each level of the decoder.
+        patch_size: The number of sites in a patch, which attend to each other.
+        depth: The number of bits in a position on the finest level. By default, each sample gets
+            its own depth from its largest position, which is the original's rule for a batch of
+            one.
         shuffle_orders: In training, each level takes the four curves in a random order.
-        drop_path: The rate of stochastic depth in the deepest block. It rises to that from 0.
-        seed: Of the Keras seed generator that shuffles the curves.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
+        drop_path: The rate of stochastic depth in the deepest block. The rate rises to this value
+            from 0 in the shallowest block.
+        seed: The seed of the Keras seed generator that shuffles the curves.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
 
     >>> model = tso.models.PointTransformerV3([2, 2], [16, 32], [1, 2], [2], [16], [1])
     >>> model(tso.layers.GridInput(6, 3))["features"].shape

@@ -71,15 +71,15 @@ class SPVCNN(MinkNetwork):
 
     It loads the weights of SPVNAS's `SPVCNN`, with `load_state_dict(model, state, "torchsparse")`.
     `return_levels=True` and `encoder_layers()` are as in `MinkUNet`. An export takes float32
-    points. For map coordinates, give it an `input_signature` with float64.
+    points. For map coordinates, give `export` an `input_signature` with float64.
 
     Args:
-        classes: How many logits.
+        classes: The number of classes, each of which gets a logit.
         voxel_size: A number, or x, y and z. The original calls it `vres`.
         width: Multiplies every number of channels. The original calls it `cr`.
-        dropout: The rate on the voxels that enter `up1` and `up3`.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
+        dropout: The dropout rate on the voxels that enter `up1` and `up3`.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
 
     >>> spvcnn = tso.models.SPVCNN(19, 0.05, width=0.25)
     >>> spvcnn([keras.Input((None, 3)), keras.Input((None, 4))]).shape

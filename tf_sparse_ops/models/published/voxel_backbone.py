@@ -23,7 +23,8 @@ class VoxelBackbone8x(GridNetwork):
     """The backbone of SECOND, PV-RCNN and CenterPoint: a grid on x, y, z to a map from above.
 
     The map is `[B, X / 8, Y / 8, 256]` for a height of 40. Its channel `c * 2 + z` is feature c at
-    height z. A height that leaves another number of layers than 2 has that number in its place.
+    height z. The 2 is the number of height layers that are left at the end, which may differ for
+    another height.
 
     It loads OpenPCDet's weights, with `load_state_dict(model, state, "openpcdet")`.
 
@@ -31,10 +32,11 @@ class VoxelBackbone8x(GridNetwork):
     `conv4`, and `conv_out`. `encoder_layers()` lists the layers up to `conv4`.
 
     Args:
-        extent: OpenPCDet's `grid_size`: x, y and height. Voxelize with `bounds` that give it. The
-            model adds OpenPCDet's spare layer of height itself. Another extent is an error.
-        momentum: Of batch norm's moving statistics.
-        synchronized: Batch norm's statistics are those of all replicas.
+        extent: OpenPCDet's `grid_size`: x, y and height. Voxelize with `bounds` that give this
+            extent. The model adds OpenPCDet's spare layer of height itself. A grid of another
+            extent is an error.
+        momentum: The momentum of batch norm's moving statistics.
+        synchronized: Take batch norm's statistics over all replicas together.
 
     >>> tso.models.VoxelBackbone8x((1408, 1600, 40))(tso.layers.GridInput(4, 3)).shape
     (None, 176, 200, 256)

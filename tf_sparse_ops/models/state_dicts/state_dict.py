@@ -52,16 +52,17 @@ def load_state_dict(
         layers: `MinkUNet`, `SPVCNN`, `VoxelBackbone8x` or `PointTransformerV3`, which know the
             original's names. Or any other model or list, whose layers are
             [paired](porting.md#pairing-layers-with-modules) with the modules by name or in order.
-            Or a dict from a module's name, such as `"encoder.0"`, to a layer or to one of those.
-        state_dict: From keys to NumPy arrays, in that library's shapes. The prefix `module.`, which
-            training on several GPUs adds, is ignored.
+            Or a dict from a module's name, such as `"encoder.0"`, to a layer, a model or a list.
+        state_dict: A mapping from keys to NumPy arrays, in the shapes that `library` uses. The
+            prefix `module.`, which training on several GPUs adds, is ignored.
         library: `"sparseconvnet"`, `"minkowskiengine"`, `"torchsparse"`, `"spconv"` for its version
             2, `"spconv1"`, `"openpcdet"` or `"pointcept"`.
         strict: Every layer must find its module, and every key its layer.
-        axes: The order of the source's axes, where ours are x, y, z: letters such as `"zyx"`, or
-            our axes' numbers. By default it is `"zyx"` for OpenPCDet, and otherwise ours.
-        epsilon: The source's, for every norm that is loaded. It is needed if any has Keras's
-            default, except in a published network.
+        axes: The order of the source's axes, given that ours are x, y, z. Pass letters such as
+            `"zyx"`, or the numbers of our axes. The default is `"zyx"` for OpenPCDet, and our own
+            order for the other libraries.
+        epsilon: The source's epsilon, which is set on every norm that is loaded. It is required if
+            any of those norms still has Keras's default, except in a published network.
 
     Returns:
         Two lists of keys: `missing` from the state dict, and `unused` by the layers. Both are empty
