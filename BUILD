@@ -1,3 +1,4 @@
+load("@tfso_settings//:settings.bzl", "SETTINGS")
 load("//build_support/bazel:rules.bzl", "cuda_library", "host_library")
 
 HEADERS = glob([
@@ -7,6 +8,8 @@ HEADERS = glob([
 ])
 
 LIBRARY = "tf_sparse_ops/libtf_sparse_ops.so"
+
+ONNXRUNTIME_LIBRARY = "tf_sparse_ops/libtf_sparse_ops_onnxruntime.so"
 
 config_setting(
     name = "cuda",
@@ -29,6 +32,34 @@ cuda_library(
     headers = HEADERS,
 )
 
+# Each op registers itself, so nothing calls into these two. Hence `alwayslink`.
+host_library(
+    name = "cpu_ops",
+    group = "ops",
+    unity = True,
+    deps = [":kernels"],
+    alwayslink = True,
+)
+
+host_library(
+    name = "cpu_and_gpu_ops",
+    group = "ops",
+    tags = ["manual"],
+    unity = True,
+    deps = [
+        ":gpu_kernels",
+        ":kernels",
+    ],
+    alwayslink = True,
+)
+
+host_library(
+    name = "onnxruntime_ops",
+    group = "onnxruntime",
+    deps = [":cpu_ops"],
+    alwayslink = True,
+)
+
 host_library(
     name = "xla_kernels",
     group = "xla",
@@ -41,17 +72,17 @@ host_library(
     alwayslink = True,
 )
 
-# Link this into a server to give it the ops. Nothing calls into it, hence `alwayslink`.
+# Link this into a server to give it the ops.
 host_library(
     name = "ops",
     except_group = "xla",
-    group = "ops",
+    group = "tensorflow",
     unity = True,
     visibility = ["//visibility:public"],
     # The CUDA runtime must come before TensorFlow, which exports stubs of the same names.
     deps = select({
-        ":cuda": [":gpu_kernels"],
-        "//conditions:default": [],
+        ":cuda": [":cpu_and_gpu_ops"],
+        "//conditions:default": [":cpu_ops"],
     }) + [
         ":headers",
         ":kernels",
@@ -67,6 +98,13 @@ cc_binary(
     deps = [":ops"],
 )
 
+cc_binary(
+    name = ONNXRUNTIME_LIBRARY,
+    linkopts = ["-pthread"] + SETTINGS["flags"]["onnxruntime_link"],
+    linkshared = True,
+    deps = [":onnxruntime_ops"],
+)
+
 genrule(
     name = "tensorflow_version",
     srcs = ["@tfso_tensorflow//:version.txt"],
@@ -78,6 +116,7 @@ filegroup(
     name = "library",
     srcs = [
         LIBRARY,
+        ONNXRUNTIME_LIBRARY,
         ":tensorflow_version",
     ],
     visibility = ["//visibility:public"],

@@ -16,14 +16,14 @@ function(tfso_json_list result json)
   set(${result} "${items}" PARENT_SCOPE)
 endfunction()
 
-foreach(group kernels ops xla gpu)
+foreach(group kernels ops onnxruntime tensorflow xla gpu)
   tfso_json_list(patterns "${TFSO_SETTINGS}" sources ${group})
   list(TRANSFORM patterns PREPEND "${TFSO_ROOT}/")
   file(GLOB TFSO_SOURCES_${group} CONFIGURE_DEPENDS ${patterns})
 endforeach()
-# XLA's kernels lie among the ops' folders, but are compiled apart.
-list(REMOVE_ITEM TFSO_SOURCES_ops ${TFSO_SOURCES_xla})
+# XLA's kernels lie among TensorFlow's folders, but are compiled apart.
+list(REMOVE_ITEM TFSO_SOURCES_tensorflow ${TFSO_SOURCES_xla})
 
-foreach(group all host xla gpu)
+foreach(group all host xla gpu onnxruntime_link)
   tfso_json_list(TFSO_FLAGS_${group} "${TFSO_SETTINGS}" flags ${group})
 endforeach()

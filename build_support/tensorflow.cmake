@@ -33,11 +33,9 @@ add_library(tensorflow_headers INTERFACE)
 target_include_directories(tensorflow_headers SYSTEM INTERFACE ${tf_include_folders})
 target_compile_definitions(tensorflow_headers INTERFACE ${tf_defines})
 
-# Compiles the sources after `target` as one translation unit. Even with a precompiled header, each
-# unit spends seconds on TensorFlow's templates.
+# Even with a precompiled header, each unit spends seconds on TensorFlow's templates.
 function(tfso_add_tensorflow_unit target)
-  tfso_write_includes("${CMAKE_BINARY_DIR}/${target}.cc" ${ARGN})
-  add_library(${target} OBJECT EXCLUDE_FROM_ALL "${CMAKE_BINARY_DIR}/${target}.cc")
+  tfso_add_unit(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE tensorflow_headers)
 endfunction()
 

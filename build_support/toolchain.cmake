@@ -38,3 +38,9 @@ function(tfso_write_includes output)
   endforeach()
   file(CONFIGURE OUTPUT "${output}" CONTENT "${lines}")
 endfunction()
+
+# Compiles the sources after `target` as one translation unit, which reads their headers once.
+function(tfso_add_unit target)
+  tfso_write_includes("${CMAKE_BINARY_DIR}/${target}.cc" ${ARGN})
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL "${CMAKE_BINARY_DIR}/${target}.cc")
+endfunction()

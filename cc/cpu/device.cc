@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-// ThreadSanitizer cannot see that TensorFlow's pool hands work over, so it is told.
+// ThreadSanitizer cannot see that the host's pool hands work over, so it is told.
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 static char handover;
@@ -96,19 +96,15 @@ void Device::ParallelFor(int64_t tasks, const std::function<void(int64_t, int)>&
     return;
   }
   const auto loop = std::make_shared<Loop>(tasks, workers, body);
-  for (int worker = 1; worker < workers; ++worker) {
-    std::function<void()> help = [loop, worker] {
-      TFSO_HAND_OVER(acquire);
-      std::fenv_t own;
-      std::fegetenv(&own);
-      std::fesetenv(&loop->mode);
-      loop->Work(worker);
-      std::fesetenv(&own);
-    };
-    TFSO_HAND_OVER(release);
-    Schedule(std::move(help));
-  }
-  loop->Work(0);
+  TFSO_HAND_OVER(release);
+  RunWorkers(workers, [loop](int worker) {
+    TFSO_HAND_OVER(acquire);
+    std::fenv_t own;
+    std::fegetenv(&own);
+    std::fesetenv(&loop->mode);
+    loop->Work(worker);
+    std::fesetenv(&own);
+  });
   loop->Wait();
   if (loop->failure) std::rethrow_exception(std::move(loop->failure));
 }

@@ -1,6 +1,7 @@
 // What a CPU kernel may use: threads and scratch memory.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
@@ -28,8 +29,18 @@ class Device : public ScratchLender {
                 [&](int64_t task, int) { body(task * grain, Min(count, (task + 1) * grain)); });
   }
 
+  // These two let an op treat both devices alike. What a GPU must copy from the host, the CPU reads
+  // where it is.
+  void Zero(void* data, int64_t bytes) { std::fill_n(static_cast<char*>(data), bytes, 0); }
+  template <class T>
+  const T* Upload(const T* values, int64_t /*count*/) {
+    return values;
+  }
+
  private:
-  virtual void Schedule(std::function<void()> work) = 0;
+  // Calls `work(worker)` for each worker below `count`, on any threads. It may return before the
+  // others have even started, but not before `work(0)` has returned.
+  virtual void RunWorkers(int count, const std::function<void(int worker)>& work) = 0;
 };
 
 // Rows in a task of a light loop: tens of microseconds, about what waking a thread costs.

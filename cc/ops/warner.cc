@@ -25,12 +25,9 @@ void Warner::Warn(const std::string& message) const {
   }
 }
 
-// The waiting message, or an empty string. It is valid until this thread's next call.
-extern "C" __attribute__((visibility("default"))) const char* TfSparseOpsTakeWarning() {
-  thread_local std::string taken;
+std::string TakeWarning() {
   std::lock_guard lock(pending_warning.mutex);
-  taken = std::exchange(pending_warning.message, {});
-  return taken.c_str();
+  return std::exchange(pending_warning.message, {});
 }
 
 }  // namespace tfso::ops

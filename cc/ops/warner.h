@@ -6,10 +6,10 @@
 
 namespace tfso::ops {
 
-// One for each OpKernel that may warn. Safe to call from any thread.
+// One for each op that may warn. Safe to call from any thread.
 class Warner {
  public:
-  // With `defers`, a message waits for Python to fetch it through TfSparseOpsTakeWarning, and
+  // With `defers`, a message waits for Python to fetch it through TakeWarning, and
   // replaces any that is still waiting. Otherwise the first message goes to stderr.
   explicit Warner(bool defers) : defers_(defers) {}
 
@@ -20,5 +20,8 @@ class Warner {
   const bool defers_;
   mutable std::atomic<bool> has_printed_{false};
 };
+
+// The message that is waiting, or an empty string.
+std::string TakeWarning();
 
 }  // namespace tfso::ops

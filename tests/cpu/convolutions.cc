@@ -17,7 +17,8 @@ namespace {
 
 class TestDevice : public Device {
   int threads() const override { return 3; }
-  void Schedule(std::function<void()>) override {}  // The caller then does every task.
+  // The first worker then does every task.
+  void RunWorkers(int, const std::function<void(int)>& work) override { work(0); }
   void* Allocate(int64_t bytes) override {
     void* data = std::aligned_alloc(64, RoundUp(bytes + 1, 64));
     scratch_.emplace_back(data, std::free);

@@ -1,86 +1,84 @@
+#include "cc/ops/arrays/piece_shapes.h"
 #include "cc/ops/arrays/pieces.h"
 
 namespace tfso::ops {
 namespace {
 
-REGISTER_OP("SparseOps>Concat")
-    .Input("values: N * T")
-    .Input("axis: Tidx")
-    .Output("output: T")
-    .Attr("N: int >= 1")
-    .Attr("T: type")
-    .Attr("Tidx: {int32, int64} = DT_INT32")
-    .SetShapeFn(tensorflow::shape_inference::ConcatV2Shape)
-    .Doc("Joins tensors along an axis, as tf.concat does.");
-
-absl::Status InferSplit(InferenceContext* c) {
-  const ShapeHandle value = c->input(0);
-  DimensionHandle axis = c->UnknownDim();
-  ShapeHandle sizes;
-  if (c->RankKnown(value)) {
-    TF_RETURN_IF_ERROR(c->MakeDimForScalarInputWithNegativeIndexing(2, c->Rank(value), &axis));
-  }
-  TF_RETURN_IF_ERROR(c->MakeShapeFromShapeTensor(1, &sizes));
-  TF_RETURN_IF_ERROR(c->WithRank(sizes, c->num_outputs(), &sizes));
-  for (int i = 0; i < c->num_outputs(); ++i) {
-    ShapeHandle piece = c->RankKnown(value) ? c->UnknownShapeOfRank(c->Rank(value)) : value;
-    if (c->ValueKnown(axis)) {
-      TF_RETURN_IF_ERROR(c->ReplaceDim(value, c->Value(axis), c->Dim(sizes, i), &piece));
-    }
-    c->set_output(i, piece);
-  }
-  return absl::OkStatus();
+// Like tf.concat, this also takes a vector of one value.
+int ReadAxis(const Call& call, int rank) {
+  const Tensor axis = call.Input("axis");
+  TFSO_REQUIRE(axis.rank() <= 1 && axis.count() == 1, "`axis` must be a scalar, but has shape ",
+               axis.shape.Text(), ".");
+  return CheckedAxis(IsWide<int32_t, int64_t>(axis) ? *TensorOf<int64_t>(axis).data()
+                                                    : *TensorOf<int32_t>(axis).data(),
+                     rank);
 }
 
-REGISTER_OP("SparseOps>Split")
-    .Input("value: T")
-    .Input("sizes: int64")
-    .Input("axis: Tidx")
-    .Output("output: N * T")
-    .Attr("N: int >= 1")
-    .Attr("T: type")
-    .Attr("Tidx: {int32, int64} = DT_INT32")
-    .SetShapeFn(InferSplit)
-    .Doc("Concat's gradient: cuts a tensor along an axis into pieces of the given sizes.");
+// Fills the outputs with consecutive pieces of `value`. `shape_of(i)` is output i's shape.
+template <class Device, class ShapeOfPiece>
+void SplitValue(Call& call, Device& device, const Tensor& value, int axis,
+                ShapeOfPiece&& shape_of) {
+  PieceList pieces(value, axis);
+  int64_t start = 0;
+  for (int i = 0; i < call.OutputCount(); ++i) {
+    const Shape& shape = shape_of(i);
+    if (pieces.contiguous() && shape.count() > 0 && call.ShareElements(i, shape, "value", start)) {
+      pieces.Skip(shape.count());
+    } else {
+      pieces.Add(call.Output(i, value.type, shape));
+    }
+    start += shape.count();
+  }
+  pieces.Copy<false>(device);
+}
 
-template <class Device>
-class ConcatOp : public Kernel<Device> {
-  using Kernel<Device>::Kernel;
+struct ConcatOp {
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const std::vector<Tensor> values = call.List("values");
+    TFSO_REQUIRE(!values.empty(), "`values` must have at least one tensor.");
+    const int axis = ReadAxis(call, values[0].rank());
+    if (values.size() == 1) return call.PassOn(0, "values");
 
-  void Run(OpKernelContext* context, Device& device) const override {
-    const int count = context->num_inputs() - 1;
-    const Tensor& first = context->input(0);
-    const int axis = ReadAxis(context->input(count), first.dims());
-    if (count == 1) return context->set_output(0, first);
-
-    const auto shape_of = [&](int i) -> const TensorShape& { return context->input(i).shape(); };
-    PieceList pieces(device.Output(0, JoinedShape(count, axis, shape_of)), axis);
-    for (int i = 0; i < count; ++i) pieces.Add(context->input(i));
+    const auto shape_of = [&](int i) -> const Shape& { return values[i].shape; };
+    PieceList pieces(call.Output(0, values[0].type, JoinedShape(values.size(), axis, shape_of)),
+                     axis);
+    for (const Tensor& value : values) pieces.Add(value);
     pieces.Copy<true>(device);
   }
 };
 
-template <class Device>
-class SplitOp : public Kernel<Device> {
-  using Kernel<Device>::Kernel;
-
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& value = context->input(0);
-    const Tensor& given = context->input(1);
-    const int axis = ReadAxis(context->input(2), value.dims());
-    const auto sizes = absl::MakeConstSpan(Data<int64_t>(given), given.NumElements());
-    RequireSplitSizes(sizes, context->num_outputs(), value.dim_size(axis));
-    TensorShape shape = value.shape();
-    SplitInput(context, device, axis, [&](int i) -> const TensorShape& {
-      shape.set_dim(axis, sizes[i]);
-      return shape;
-    });
+struct SplitOp {
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const Tensor value = call.Input("value");
+    const auto given = call.Input<int64_t>("sizes");
+    const int axis = ReadAxis(call, value.rank());
+    const std::vector<int64_t> sizes(given.data(), given.data() + given.count());
+    RequireSplitSizes(sizes, call.OutputCount(), value.shape[axis]);
+    SplitValue(call, device, value, axis, [&](int i) { return value.shape.With(axis, sizes[i]); });
   }
 };
 
-TFSO_REGISTER_PIECES_KERNEL("SparseOps>Concat", ConcatOp, "values", .HostMemory("axis"));
-TFSO_REGISTER_PIECES_KERNEL("SparseOps>Split", SplitOp, "value",
-                            .HostMemory("sizes").HostMemory("axis"));
+class UnpackOp {
+ public:
+  explicit UnpackOp(const Attributes& attributes) : axis_(attributes.Int("axis")) {}
+
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const Tensor value = call.Input("value");
+    const int axis = CheckedAxis(axis_, value.rank());
+    const Shape shape = UnpackedShape(value.shape, axis, call.OutputCount());
+    SplitValue(call, device, value, axis, [&](int) -> const Shape& { return shape; });
+  }
+
+ private:
+  const int64_t axis_;
+};
+
+const Registration<ConcatOp> kConcat("Concat");
+const Registration<SplitOp> kSplit("Split");
+const Registration<UnpackOp> kUnpack("Unpack");
 
 }  // namespace
 }  // namespace tfso::ops

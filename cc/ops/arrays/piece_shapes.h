@@ -1,7 +1,7 @@
-// The shape rules of Concat, Split and Unpack, for their device kernels and their XLA kernels.
+// The shape rules of Concat, Split and Unpack, which their XLA kernels share.
 #pragma once
 
-#include "cc/ops/tensors.h"
+#include "cc/ops/shape.h"
 
 namespace tfso::ops {
 
@@ -14,26 +14,24 @@ inline int CheckedAxis(int64_t axis, int rank) {
 
 // `shape_of(i)` is the shape of each of `count` values.
 template <class ShapeOfValue>
-TensorShape JoinedShape(int count, int axis, ShapeOfValue&& shape_of) {
-  const TensorShape& first = shape_of(0);
-  auto sizes = first.dim_sizes();
+Shape JoinedShape(int count, int axis, ShapeOfValue&& shape_of) {
+  const Shape& first = shape_of(0);
+  int64_t total = first[axis];
   for (int i = 1; i < count; ++i) {
-    const TensorShape& piece = shape_of(i);
-    bool fits = piece.dims() == first.dims();
-    for (int a = 0; fits && a < first.dims(); ++a) {
-      fits = a == axis || piece.dim_size(a) == sizes[a];
-    }
+    const Shape& piece = shape_of(i);
+    bool fits = piece.rank() == first.rank();
+    for (int a = 0; fits && a < first.rank(); ++a) fits = a == axis || piece[a] == first[a];
     TFSO_REQUIRE(fits, "`values` must have the same shape except along axis ", axis,
-                 ", but values[0] has ", first.DebugString(), " and values[", i, "] has ",
-                 piece.DebugString(), ".");
-    const bool overflows = __builtin_add_overflow(sizes[axis], piece.dim_size(axis), &sizes[axis]);
+                 ", but values[0] has ", first.Text(), " and values[", i, "] has ", piece.Text(),
+                 ".");
+    const bool overflows = __builtin_add_overflow(total, piece[axis], &total);
     TFSO_REQUIRE(!overflows, "The sizes of `values` along axis ", axis,
                  " must sum to less than 2^63, but overflow at values[", i, "].");
   }
-  return MakeShape(sizes);
+  return first.With(axis, total);
 }
 
-inline void RequireSplitSizes(absl::Span<const int64_t> sizes, size_t count, int64_t total) {
+inline void RequireSplitSizes(const std::vector<int64_t>& sizes, size_t count, int64_t total) {
   // Counting down, and staying at -1 after a fault, cannot overflow as a sum could.
   int64_t left = total;
   for (int64_t size : sizes) left = size < 0 || left < 0 ? -1 : left - size;
@@ -42,11 +40,10 @@ inline void RequireSplitSizes(absl::Span<const int64_t> sizes, size_t count, int
                Tuple(sizes.data(), sizes.size()), ".");
 }
 
-inline TensorShape UnpackedShape(TensorShape shape, int axis, int count) {
-  TFSO_REQUIRE(shape.dim_size(axis) == count, "`num` must be the size of axis ", axis,
-               " of `value`, which has shape ", shape.DebugString(), ", but is ", count, ".");
-  ThrowIfError(shape.RemoveDimWithStatus(axis));
-  return shape;
+inline Shape UnpackedShape(const Shape& shape, int axis, int count) {
+  TFSO_REQUIRE(shape[axis] == count, "`num` must be the size of axis ", axis,
+               " of `value`, which has shape ", shape.Text(), ", but is ", count, ".");
+  return shape.Without(axis);
 }
 
 }  // namespace tfso::ops

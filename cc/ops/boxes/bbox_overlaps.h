@@ -1,8 +1,8 @@
-// What BboxOverlaps's device kernels and XLA kernels share.
+// The attributes of BboxOverlaps, which its XLA kernels share.
 #pragma once
 
 #include "cc/core/boxes/bbox_overlaps.h"
-#include "cc/ops/boxes/box_pairs.h"
+#include "cc/ops/host.h"
 
 namespace tfso::ops {
 
@@ -11,10 +11,10 @@ struct OverlapAttrs {
   bool aligned;
   int offset;
 
-  explicit OverlapAttrs(OpKernelConstruction* c)
-      : kind(ChoiceAttr(c, "mode", OverlapNamed)),
-        aligned(Attr<bool>(c, "aligned")),
-        offset(FlagAttr(c, "offset")) {}
+  explicit OverlapAttrs(const Attributes& attributes)
+      : kind(OverlapNamed(attributes.String("mode"))),
+        aligned(attributes.Bool("aligned")),
+        offset(attributes.ZeroOrOne("offset")) {}
 };
 
 }  // namespace tfso::ops

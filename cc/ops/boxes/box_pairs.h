@@ -1,73 +1,37 @@
-// What the ops on pairs of boxes share, on every device and under XLA.
+// What the ops on pairs of boxes share.
 #pragma once
 
 #include "cc/core/boxes/box_layout.h"
-#include "cc/ops/tensors.h"
+#include "cc/ops/op.h"
 
 namespace tfso::ops {
 
-// An integer attribute that must be 0 or 1.
-inline int FlagAttr(OpKernelConstruction* c, const char* name) {
-  const int64_t value = Attr<int64_t>(c, name);
-  if (value > 1) {
-    c->CtxFailure(
-        absl::InvalidArgumentError(Message("`", name, "` must be 0 or 1, but is ", value, ".")));
-  }
-  return value == 1 ? 1 : 0;
-}
+// The inputs `boxes1` and `boxes2`.
+struct BoxPairs {
+  BoxPairs(const Call& call, BoxForm form, bool aligned)
+      : first(call.FloatInput("boxes1")),
+        second(call.FloatInput("boxes2", first.dtype)),
+        aligned(aligned),
+        shape(OverlapShape(form, first.shape.sizes(), second.shape.sizes(), aligned)) {}
 
-inline Sizes SizesOf(const TensorShape& shape) {
-  const auto sizes = shape.dim_sizes();
-  return {sizes.begin(), sizes.end()};
-}
-
-// These two are for an op whose first two inputs are the sets of boxes.
-inline TensorShape PairShape(OpKernelContext* context, BoxForm form, bool aligned) {
-  return MakeShape(OverlapShape(form, SizesOf(context->input(0).shape()),
-                                SizesOf(context->input(1).shape()), aligned));
-}
-inline BoxLayout PairLayout(OpKernelContext* context, bool aligned) {
-  return MakeBoxLayout(SizesOf(context->input(0).shape()), SizesOf(context->input(1).shape()),
-                       aligned);
-}
-
-template <BoxForm kForm>
-absl::Status InferOverlaps(InferenceContext* c) {
-  bool aligned;
-  TF_RETURN_IF_ERROR(c->GetAttr("aligned", &aligned));
-  ShapeHandle batch[2], output;
-  DimensionHandle count[2];
-  for (int side : {0, 1}) {
-    ShapeHandle boxes;
-    if (!c->WithRankAtLeast(c->input(side), 2, &boxes).ok() ||
-        (c->ValueKnown(c->Dim(boxes, -1)) && !HasForm(kForm, c->Value(c->Dim(boxes, -1))))) {
-      return absl::InvalidArgumentError(Message("`boxes", side + 1, "` must have shape ",
-                                                ShapeText(kForm), ", but has ",
-                                                c->DebugString(c->input(side))));
-    }
-    count[side] = c->Dim(boxes, -2);
-    TF_RETURN_IF_ERROR(c->Subshape(boxes, 0, -2, &batch[side]));
+  BoxLayout Layout() const {
+    return MakeBoxLayout(first.shape.sizes(), second.shape.sizes(), aligned);
   }
-  if (!BroadcastBinaryOpOutputShapeFnHelper(c, batch[0], batch[1], true, &output).ok()) {
-    return absl::InvalidArgumentError("The batch axes of `boxes1` and `boxes2` must broadcast");
-  }
-  DimensionHandle pairs;
-  if (aligned && !c->Merge(count[0], count[1], &pairs).ok()) {
-    return absl::InvalidArgumentError(
-        Message("With `aligned`, `boxes1` and `boxes2` must have equally many boxes, but have ",
-                c->Value(count[0]), " and ", c->Value(count[1])));
-  }
-  TF_RETURN_IF_ERROR(
-      c->Concatenate(output, aligned ? c->Vector(pairs) : c->Matrix(count[0], count[1]), &output));
-  c->set_output(0, output);
-  return absl::OkStatus();
-}
 
-inline absl::Status InferOverlapsGrad(InferenceContext* c) {
-  int64_t side;
-  TF_RETURN_IF_ERROR(c->GetAttr("side", &side));
-  c->set_output(0, c->input(side == 0 ? 0 : 1));
-  return absl::OkStatus();
+  const Floats first, second;
+  const bool aligned;
+  const Shape shape;  // Of a number for each pair.
+};
+
+// Makes the gradient to one side's boxes. `fill(grad, output)` is called only if there are pairs.
+template <class Device, class Fill>
+void PairGradient(Call& call, Device& device, const BoxPairs& pairs, int side, Fill&& fill) {
+  const Floats grad = call.FloatInput("grad", pairs.first.dtype);
+  RequireShape(grad, "grad", pairs.shape, "the boxes");
+  const Floats& boxes = side == 0 ? pairs.first : pairs.second;
+  void* output = call.FloatOutput(0, boxes.dtype, boxes.shape);
+  if (grad.count() == 0) return device.Zero(output, boxes.count() * boxes.type.bytes);
+  fill(grad.data(), output);
 }
 
 }  // namespace tfso::ops

@@ -1,54 +1,25 @@
 #include "cc/core/boxes/rotated_overlaps.h"
-
 #include "cc/ops/boxes/box_pairs.h"
-#include "cc/ops/kernel.h"
-
-#define TFSO_REGISTER_ROTATED_OP(name)              \
-  REGISTER_OP(name)                                 \
-      .Input("boxes1: T")                           \
-      .Input("boxes2: T")                           \
-      .Attr("T: " TFSO_FEATURE_TYPES)               \
-      .Attr("mode: {'iou', 'iof', 'diou'} = 'iou'") \
-      .Attr("aligned: bool = false")
 
 namespace tfso::ops {
 namespace {
 
-TFSO_REGISTER_ROTATED_OP("SparseOps>RotatedOverlaps")
-    .Output("overlaps: T")
-    .SetShapeFn(InferOverlaps<BoxForm::kRotated>)
-    .Doc(R"(How much N and M rotated boxes overlap: [..., N, M], or aligned [..., N].
-
-boxes1: [..., N, 5] as x, y, dx, dy, yaw, or [..., N, 7] as x, y, z, dx, dy, dz, yaw.)");
-
-TFSO_REGISTER_ROTATED_OP("SparseOps>RotatedOverlapsGrad")
-    .Input("grad: T")
-    .Output("boxes_grad: T")
-    .Attr("side: int >= 0")
-    .SetShapeFn(InferOverlapsGrad)
-    .Doc("RotatedOverlaps's gradient to boxes1 (side 0) or boxes2 (side 1).");
-
-template <class Device>
-class RotatedPairsOp : public Kernel<Device> {
+class RotatedPairsOp {
  public:
-  explicit RotatedPairsOp(OpKernelConstruction* c)
-      : Kernel<Device>(c),
-        kind_(ChoiceAttr(c, "mode", RotatedOverlapNamed)),
-        aligned_(Attr<bool>(c, "aligned")) {}
+  explicit RotatedPairsOp(const Attributes& attributes)
+      : kind_(RotatedOverlapNamed(attributes.String("mode"))),
+        aligned_(attributes.Bool("aligned")) {}
 
  protected:
-  TensorShape PairShape(OpKernelContext* context) const {
-    return ops::PairShape(context, BoxForm::kRotated, aligned_);
-  }
+  BoxPairs ReadPairs(const Call& call) const { return {call, BoxForm::kRotated, aligned_}; }
 
-  RotatedOverlapsArgs Args(OpKernelContext* context, const Tensor& output) const {
-    const Tensor& first = context->input(0);
-    const DType dtype = FeatureType(first);
-    const int columns = first.dim_size(first.dims() - 1);
+  RotatedOverlapsArgs Args(const BoxPairs& pairs, void* output) const {
+    const DType dtype = pairs.first.dtype;
+    const int columns = pairs.first.shape[-1];
     return {kind_,
-            PairLayout(context, aligned_),
-            {{{dtype, first.data()}, columns}, {{dtype, context->input(1).data()}, columns}},
-            {dtype, output.data()}};
+            pairs.Layout(),
+            {{{dtype, pairs.first.data()}, columns}, {{dtype, pairs.second.data()}, columns}},
+            {dtype, output}};
   }
 
  private:
@@ -56,37 +27,37 @@ class RotatedPairsOp : public Kernel<Device> {
   const bool aligned_;
 };
 
-template <class Device>
-class RotatedOverlapsOp : public RotatedPairsOp<Device> {
-  using RotatedPairsOp<Device>::RotatedPairsOp;
+class RotatedOverlapsOp : public RotatedPairsOp {
+ public:
+  using RotatedPairsOp::RotatedPairsOp;
 
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& output = device.Output(0, this->PairShape(context));
-    if (output.NumElements() > 0) RotatedOverlaps(device, this->Args(context, output));
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const BoxPairs pairs = ReadPairs(call);
+    void* output = call.FloatOutput(0, pairs.first.dtype, pairs.shape);
+    if (pairs.shape.count() > 0) RotatedOverlaps(device, Args(pairs, output));
   }
 };
 
-template <class Device>
-class RotatedOverlapsGradOp : public RotatedPairsOp<Device> {
+class RotatedOverlapsGradOp : public RotatedPairsOp {
  public:
-  explicit RotatedOverlapsGradOp(OpKernelConstruction* c)
-      : RotatedPairsOp<Device>(c), side_(FlagAttr(c, "side")) {}
+  explicit RotatedOverlapsGradOp(const Attributes& attributes)
+      : RotatedPairsOp(attributes), side_(attributes.ZeroOrOne("side")) {}
 
- private:
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& grad = context->input(2);
-    RequireShape(grad, "grad", this->PairShape(context), "the boxes");
-    const Tensor& output = device.Output(0, context->input(side_).shape());
-    if (grad.NumElements() == 0) return device.Zero(output.data(), output.TotalBytes());
-    RotatedOverlapsGrad(device,
-                        {this->Args(context, output), side_, {FeatureType(grad), grad.data()}});
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const BoxPairs pairs = ReadPairs(call);
+    PairGradient(call, device, pairs, side_, [&](void* grad, void* output) {
+      RotatedOverlapsGrad(device, {Args(pairs, output), side_, {pairs.first.dtype, grad}});
+    });
   }
 
+ private:
   const int side_;
 };
 
-TFSO_REGISTER_KERNEL("SparseOps>RotatedOverlaps", RotatedOverlapsOp, );
-TFSO_REGISTER_KERNEL("SparseOps>RotatedOverlapsGrad", RotatedOverlapsGradOp, );
+const Registration<RotatedOverlapsOp> kRotatedOverlaps("RotatedOverlaps");
+const Registration<RotatedOverlapsGradOp> kRotatedOverlapsGrad("RotatedOverlapsGrad");
 
 }  // namespace
 }  // namespace tfso::ops

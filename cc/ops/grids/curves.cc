@@ -1,26 +1,8 @@
 #include "cc/core/grids/curves.h"
-
 #include "cc/ops/grids/grid.h"
 
 namespace tfso::ops {
 namespace {
-
-REGISTER_OP("SparseOps>CurveCodes")
-    .Input("coords: int64")
-    .Input("shape: int32")
-    .Output("codes: int64")
-    .Attr("curves: list({'z', 'z-trans', 'hilbert', 'hilbert-trans'}) >= 1")
-    .Attr("depth: int >= 0 = 0")
-    .SetShapeFn([](InferenceContext* c) {
-      std::vector<std::string> curves;
-      TF_RETURN_IF_ERROR(c->GetAttr("curves", &curves));
-      c->set_output(0, c->Matrix(curves.size(), SizeOfInput(c, 0, 0)));
-      return absl::OkStatus();
-    })
-    .Doc(R"(Each site's place along each curve, after the places of all earlier samples.
-
-codes: [curves, N].
-depth: The bits of a position. With 0, those of the largest one.)");
 
 int CheckedDepth(const CoordRange& range, int64_t given, int ndim) {
   TFSO_REQUIRE(range.lowest >= 0, "A curve needs positions from 0 up, but `coords` has ",
@@ -37,30 +19,32 @@ int CheckedDepth(const CoordRange& range, int64_t given, int ndim) {
   return static_cast<int>(depth);
 }
 
-template <class Device>
-class CurveCodesOp : public Kernel<Device> {
+class CurveCodesOp {
  public:
-  explicit CurveCodesOp(OpKernelConstruction* c)
-      : Kernel<Device>(c),
-        curves_(Attr<std::vector<std::string>>(c, "curves")),
-        depth_(Attr<int64_t>(c, "depth")) {}
+  explicit CurveCodesOp(const Attributes& attributes) : depth_(attributes.IntAtLeast("depth", 0)) {
+    for (const std::string& name : attributes.Strings("curves")) {
+      curves_.push_back(CurveNamed(name));
+    }
+    TFSO_REQUIRE(!curves_.empty(), "`curves` must name at least one curve.");
+  }
 
- private:
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Sites sites = ReadSites("coords", context->input(0), context->input(1));
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const Sites sites = ReadSites(call);
     const int depth = CheckedDepth(FindCoordRange(device, sites), depth_, sites.shape.ndim);
-    int64_t* codes = Data<int64_t>(device.Output(0, {int64_t(curves_.size()), sites.count}));
-    for (const std::string& curve : curves_) {
-      CurveCodes(device, {sites, CurveNamed(curve), depth, codes});
+    int64_t* codes = call.Output<int64_t>(0, {int64_t(curves_.size()), sites.count});
+    for (const Curve& curve : curves_) {
+      CurveCodes(device, {sites, curve, depth, codes});
       codes += sites.count;
     }
   }
 
-  const std::vector<std::string> curves_;
+ private:
   const int64_t depth_;
+  std::vector<Curve> curves_;
 };
 
-TFSO_REGISTER_KERNEL("SparseOps>CurveCodes", CurveCodesOp, .HostMemory("shape"));
+const Registration<CurveCodesOp> kCurveCodes("CurveCodes");
 
 }  // namespace
 }  // namespace tfso::ops

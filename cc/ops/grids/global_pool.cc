@@ -4,80 +4,46 @@
 namespace tfso::ops {
 namespace {
 
-REGISTER_OP("SparseOps>GlobalPool")
-    .Input("features: T")
-    .Input("coords: int64")
-    .Input("shape: int32")
-    .Output("output: T")
-    .Output("counts: int64")
-    .Output("winners: int64")
-    .Attr("T: " TFSO_FEATURE_TYPES)
-    .Attr("reduce: {'sum', 'mean', 'max'}")
-    .SetShapeFn([](InferenceContext* c) {
-      c->set_output(0, c->Matrix(c->UnknownDim(), SizeOfInput(c, 0, 1)));
-      c->set_output(1, c->Vector(c->UnknownDim()));
-      c->set_output(2, c->UnknownShapeOfRank(2));
-      return absl::OkStatus();
-    })
-    .Doc(R"(Merges the rows of each sample. An empty sample gives zeros.
-
-counts: The sites of each sample.
-winners: For 'max', the row of each output's first maximum, or -1. Otherwise empty.)");
-
-REGISTER_OP("SparseOps>Broadcast")
-    .Input("values: T")
-    .Input("coords: int64")
-    .Input("shape: int32")
-    .Output("features: T")
-    .Attr("T: " TFSO_FEATURE_TYPES)
-    .SetShapeFn([](InferenceContext* c) {
-      c->set_output(0, c->Matrix(SizeOfInput(c, 1, 0), SizeOfInput(c, 0, 1)));
-      return absl::OkStatus();
-    })
-    .Doc("Gives each site the values of its sample.");
-
-template <class Device>
-class GlobalPoolOp : public Kernel<Device> {
+class GlobalPoolOp {
  public:
-  explicit GlobalPoolOp(OpKernelConstruction* c)
-      : Kernel<Device>(c), reduce_(ChoiceAttr(c, "reduce", ReduceNamed)) {}
+  explicit GlobalPoolOp(const Attributes& attributes)
+      : reduce_(ChoiceNamed<Reduce>(
+            "reduce", attributes.String("reduce"),
+            {{"sum", Reduce::kSum}, {"mean", Reduce::kMean}, {"max", Reduce::kMax}})) {}
 
- private:
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& features = context->input(0);
-    const Sites sites = ReadSites("coords", context->input(1), context->input(2));
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const Floats features = call.FloatInput("features");
+    const Sites sites = ReadSites(call);
     RequireRowForEachSite(features, sites);
     const int64_t batch = sites.shape.batch;
-    const int64_t channels = features.dim_size(1);
-    const Tensor& output = device.Output(0, MakeShape({batch, channels}));
-    int64_t* counts = Data<int64_t>(device.Output(1, {batch}));
-    int64_t* winners =
-        Data<int64_t>(device.Output(2, {batch, reduce_ == Reduce::kMax ? channels : 0}));
-    if (output.NumElements() == 0) return device.Zero(counts, batch * sizeof(int64_t));
-    GlobalPool(device, {FeatureType(features), reduce_, sites, channels, features.data(),
-                        output.data(), counts, winners});
+    const int64_t channels = features.shape[1];
+    void* output = call.FloatOutput(0, features.dtype, {batch, channels});
+    int64_t* counts = call.Output<int64_t>(1, {batch});
+    int64_t* winners = call.Output<int64_t>(2, {batch, reduce_ == Reduce::kMax ? channels : 0});
+    if (batch == 0 || channels == 0) return device.Zero(counts, batch * sizeof(int64_t));
+    GlobalPool(device, {features.dtype, reduce_, sites, channels, features.data(), output, counts,
+                        winners});
   }
 
+ private:
   const Reduce reduce_;
 };
 
-template <class Device>
-class BroadcastOp : public Kernel<Device> {
-  using Kernel<Device>::Kernel;
-
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& values = context->input(0);
-    const Sites sites = ReadSites("coords", context->input(1), context->input(2));
+struct BroadcastOp {
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const Floats values = call.FloatInput("values");
+    const Sites sites = ReadSites(call);
     RequireRank(values, "values", 2, "[batch, channels]");
-    RequireShape(values, "values", MakeShape({sites.shape.batch, values.dim_size(1)}),
-                 "the grid's batch size");
-    GatherOutput(device, values, sites.coords, 1 + sites.shape.ndim,
-                 MakeShape({sites.count, values.dim_size(1)}));
+    RequireShape(values, "values", {sites.shape.batch, values.shape[1]}, "the grid's batch size");
+    GatherOutput(call, device, values, sites.coords, 1 + sites.shape.ndim,
+                 {sites.count, values.shape[1]});
   }
 };
 
-TFSO_REGISTER_KERNEL("SparseOps>GlobalPool", GlobalPoolOp, .HostMemory("shape"));
-TFSO_REGISTER_KERNEL("SparseOps>Broadcast", BroadcastOp, .HostMemory("shape"));
+const Registration<GlobalPoolOp> kGlobalPool("GlobalPool");
+const Registration<BroadcastOp> kBroadcast("Broadcast");
 
 }  // namespace
 }  // namespace tfso::ops

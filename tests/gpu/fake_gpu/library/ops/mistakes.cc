@@ -1,21 +1,36 @@
 // Ops with the mistakes that the fake GPU is there to find. Each is meant to return values[row].
 #include "cc/core/grids/rows.h"
-#include "cc/ops/kernel.h"
+#include "cc/tensorflow/registration.h"
 #include "gpu/kernel_emulator/runtime.h"
 
 namespace tfso::ops {
 namespace {
 
-// Reads `row` on the host, which is right only if it is registered as HostMemory.
-class ReadsRowOnHost : public Kernel<GpuDevice> {
-  using Kernel::Kernel;
+class PickKernel : public tensorflow::OpKernel {
+ public:
+  using OpKernel::OpKernel;
 
-  void Run(OpKernelContext* context, GpuDevice& device) const override {
-    const float* value = Data<float>(context->input(0)) + *Data<int64_t>(context->input(1));
-    Fetch(device, Data<float>(device.Output(0, {})), value);
+  void Compute(OpKernelContext* context) override {
+    GpuCall call(context);
+    Pick(call, call.Input<float>("values"), call.Input<int64_t>("row").data(),
+         call.Output<float>(0, {}));
   }
 
-  virtual void Fetch(GpuDevice& device, float* host, const float* value) const {
+ private:
+  virtual void Pick(gpu::Device& device, const TensorOf<float>& values, const int64_t* row,
+                    float* output) const = 0;
+};
+
+// Reads `row` on the host, which is right only if it is registered as HostMemory.
+class ReadsRowOnHost : public PickKernel {
+  using PickKernel::PickKernel;
+
+  void Pick(gpu::Device& device, const TensorOf<float>& values, const int64_t* row,
+            float* output) const override {
+    Fetch(device, output, values.data() + *row);
+  }
+
+  virtual void Fetch(gpu::Device& device, float* host, const float* value) const {
     device.Download(host, value, sizeof(float));
   }
 };
@@ -23,13 +38,13 @@ class ReadsRowOnHost : public Kernel<GpuDevice> {
 class ReadsValueOnHost : public ReadsRowOnHost {
   using ReadsRowOnHost::ReadsRowOnHost;
 
-  void Fetch(GpuDevice&, float* host, const float* value) const override { *host = *value; }
+  void Fetch(gpu::Device&, float* host, const float* value) const override { *host = *value; }
 };
 
 class SkipsTheWait : public ReadsRowOnHost {
   using ReadsRowOnHost::ReadsRowOnHost;
 
-  void Fetch(GpuDevice& device, float* host, const float* value) const override {
+  void Fetch(gpu::Device& device, float* host, const float* value) const override {
     static float downloaded;  // It must outlive the op, since the copy will land later.
     cudaMemcpyAsync(&downloaded, value, sizeof(float), cudaMemcpyDeviceToHost, device.stream());
     *host = downloaded;
@@ -37,13 +52,12 @@ class SkipsTheWait : public ReadsRowOnHost {
 };
 
 // Reads `row` in a kernel, which is right only if it is not registered as HostMemory.
-class ReadsRowInKernel : public Kernel<GpuDevice> {
-  using Kernel::Kernel;
+class ReadsRowInKernel : public PickKernel {
+  using PickKernel::PickKernel;
 
-  void Run(OpKernelContext* context, GpuDevice& device) const override {
-    const Tensor& values = context->input(0);
-    GatherRows(device, {DType::kFloat32, values.NumElements(), 1, 1, values.data(),
-                        Data<int64_t>(context->input(1)), 1, device.Output(0, {}).data()});
+  void Pick(gpu::Device& device, const TensorOf<float>& values, const int64_t* row,
+            float* output) const override {
+    GatherRows(device, {DType::kFloat32, values.count(), 1, 1, values.data(), row, 1, output});
   }
 };
 

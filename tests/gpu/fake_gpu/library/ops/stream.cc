@@ -1,5 +1,5 @@
 // A PluggableDevice keeps its stream elsewhere than TensorFlow's CUDA device does.
-#include "cc/ops/gpu_device.h"
+#include "cc/tensorflow/gpu_call.h"
 #include "tests/gpu/fake_gpu/plugin/journal.h"
 #include "tests/gpu/fake_gpu/plugin/op_start.h"
 

@@ -1,4 +1,5 @@
-#include "cc/ops/arrays/pieces.h"
+#include "cc/ops/arrays/piece_shapes.h"
+#include "cc/tensorflow/arrays/pieces.h"
 
 namespace tfso::ops {
 namespace {
@@ -31,23 +32,7 @@ REGISTER_OP("SparseOps>Unpack")
     .SetShapeFn(InferUnpack)
     .Doc("Cuts a tensor into its slices along an axis, as tf.unstack does.");
 
-template <class Device>
-class UnpackOp : public Kernel<Device> {
- public:
-  explicit UnpackOp(OpKernelConstruction* c) : Kernel<Device>(c), axis_(Attr<int64_t>(c, "axis")) {}
-
- private:
-  void Run(OpKernelContext* context, Device& device) const override {
-    const Tensor& value = context->input(0);
-    const int axis = CheckedAxis(axis_, value.dims());
-    const TensorShape shape = UnpackedShape(value.shape(), axis, context->num_outputs());
-    SplitInput(context, device, axis, [&](int) -> const TensorShape& { return shape; });
-  }
-
-  const int64_t axis_;
-};
-
-TFSO_REGISTER_PIECES_KERNEL("SparseOps>Unpack", UnpackOp, "value", );
+TFSO_REGISTER_PIECES_KERNEL("SparseOps>Unpack", "value", );
 
 }  // namespace
 }  // namespace tfso::ops

@@ -7,8 +7,9 @@
 
 #include <mutex>
 
-#include "cc/ops/cpu_device.h"
-#include "cc/ops/gpu_device.h"
+#include "cc/tensorflow/cpu_call.h"
+#include "cc/tensorflow/gpu_call.h"
+#include "cc/tensorflow/op_kernel.h"
 
 namespace tfso::ops {
 
@@ -21,10 +22,9 @@ std::string GpuProblem();
 // Runs `cpu_kernel` on host copies of the inputs, and copies its outputs back.
 void ComputeOnHost(tensorflow::OpKernel& cpu_kernel, OpKernelContext* context);
 
-template <class GpuOp, class CpuOp>
-class GpuOrCpuOp : public tensorflow::OpKernel {
+class OnGpuIfUsable : public tensorflow::OpKernel {
  public:
-  explicit GpuOrCpuOp(OpKernelConstruction* c) : OpKernel(c), on_gpu_(c), on_cpu_(c) {}
+  explicit OnGpuIfUsable(OpKernelConstruction* c) : OpKernel(c), on_gpu_(c), on_cpu_(c) {}
 
   void Compute(OpKernelContext* context) override {
     // An OpKernel belongs to one GPU, which is the current one only during Compute.
@@ -37,13 +37,10 @@ class GpuOrCpuOp : public tensorflow::OpKernel {
   }
 
  private:
-  GpuOp on_gpu_;
-  CpuOp on_cpu_;
+  OpKernelOn<GpuCall> on_gpu_;
+  OpKernelOn<CpuCall> on_cpu_;
   std::once_flag checked_;
   bool is_usable_ = false;
 };
-
-template <template <class Device> class Op>
-using OnGpuIfUsable = GpuOrCpuOp<Op<GpuDevice>, Op<CpuDevice>>;
 
 }  // namespace tfso::ops

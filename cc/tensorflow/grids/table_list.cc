@@ -4,7 +4,7 @@
 // out uint32, the dtype of tables, so it would copy the whole list to the host in every turn.
 #ifdef TFSO_CUDA
 
-#include "cc/ops/tensors.h"
+#include "cc/tensorflow/tensors.h"
 #include "tensorflow/core/framework/variant.h"
 #include "tensorflow/core/kernels/tensor_list.h"
 
@@ -23,7 +23,7 @@ class PopTableOp : public tensorflow::OpKernel {
   static void Pop(OpKernelContext* context) {
     using tensorflow::TensorList;
     using tensorflow::Variant;
-    RequireRank(context->input(0), "input_handle", 0, "[]");
+    TFSO_REQUIRE(context->input(0).dims() == 0, "`input_handle` must be a scalar.");
     const TensorList* list = context->input(0).scalar<Variant>()().get<TensorList>();
     TFSO_REQUIRE(
         list && !list->tensors().empty() && list->tensors().back().dtype() == tensorflow::DT_UINT32,
@@ -34,7 +34,7 @@ class PopTableOp : public tensorflow::OpKernel {
     rest.tensors().pop_back();
     tensorflow::AllocatorAttributes on_host;
     on_host.set_on_host(true);
-    Tensor* handle;
+    tensorflow::Tensor* handle;
     ThrowIfError(context->allocate_output(0, {}, &handle, on_host));
     handle->scalar<Variant>()() = std::move(rest);
   }

@@ -4,7 +4,7 @@
 #include "cc/cpu/simd/isa.h"
 
 #ifdef TFSO_CUDA
-#include "cc/ops/gpu_fallback.h"
+#include "cc/tensorflow/gpu_fallback.h"
 
 constexpr char kCuda[] =
     R"("cuda": ")" TFSO_CUDA R"(", "cuda_architectures": [)" TFSO_CUDA_ARCHITECTURES "]";

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "cc/ops/boxes/box_pairs.h"
-#include "cc/ops/xla/kernel.h"
+#include "cc/core/boxes/box_layout.h"
+#include "cc/tensorflow/xla/kernel.h"
 #include "xla/hlo/builder/lib/constants.h"
 
 namespace tfso::ops {
@@ -16,7 +16,7 @@ class XlaBoxPairs {
   XlaBoxPairs(XlaOpKernelContext* context, BoxForm form, bool aligned, DataType real_type)
       : context_(context),
         aligned_(aligned),
-        shapes_{SizesOf(InputBounds(context, 0)), SizesOf(InputBounds(context, 1))},
+        shapes_{InputBounds(context, 0).sizes(), InputBounds(context, 1).sizes()},
         pairs_(OverlapShape(form, shapes_[0], shapes_[1], aligned)),
         real_type_(real_type),
         real_(real_type == tensorflow::DT_DOUBLE ? xla::F64 : xla::F32) {}
@@ -53,9 +53,9 @@ class XlaBoxPairs {
 
   // A gradient op's third input, with a value for each pair.
   XlaOp Grad() const {
-    TFSO_REQUIRE(SizesOf(InputBounds(context_, 2)) == pairs_,
-                 "`grad` must have the overlaps' shape, but has ",
-                 InputBounds(context_, 2).DebugString(), ".");
+    TFSO_REQUIRE(InputBounds(context_, 2).sizes() == pairs_,
+                 "`grad` must have the overlaps' shape, but has ", InputBounds(context_, 2).Text(),
+                 ".");
     return Widened(2);
   }
 

@@ -1,7 +1,7 @@
 // The base of the kernels that let XLA compile an op, by building it from XLA's own operations.
 #pragma once
 
-#include "cc/ops/tensors.h"
+#include "cc/tensorflow/tensors.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
 #include "xla/hlo/builder/xla_builder.h"
@@ -12,11 +12,11 @@ using tensorflow::XlaOpKernelContext;
 using xla::XlaOp;
 
 // An input's shape, with the bound in place of a size that depends on the data.
-inline TensorShape InputBounds(XlaOpKernelContext* context, int index) {
+inline Shape InputBounds(XlaOpKernelContext* context, int index) {
   const absl::StatusOr<xla::Shape> shape = context->InputXlaShape(index);
   ThrowIfError(shape.status());
   TFSO_REQUIRE(shape->IsArray(), "Under XLA, input ", index, " must be an array of numbers.");
-  return MakeShape(shape->dimensions());
+  return Shape(std::vector<int64_t>(shape->dimensions().begin(), shape->dimensions().end()));
 }
 
 class XlaKernel : public tensorflow::XlaOpKernel {
@@ -26,6 +26,9 @@ class XlaKernel : public tensorflow::XlaOpKernel {
   void Compile(XlaOpKernelContext* context) final {
     OP_REQUIRES_OK(context, StatusOf([&] { Build(context); }));
   }
+
+ protected:
+  NodeAttributes attributes() const { return NodeAttributes(def()); }
 
  private:
   virtual void Build(XlaOpKernelContext* context) const = 0;

@@ -1,13 +1,12 @@
-// The GPU device, on TensorFlow's stream and allocator. TensorFlow has already made that GPU the
-// current one.
+// A call on a GPU, which is also its device: TensorFlow's stream and allocator. TensorFlow has
+// already made that GPU the current one.
 #pragma once
 
 #include <cmath>
 #include <vector>
 
-#include "cc/ops/tensors.h"
+#include "cc/tensorflow/call.h"
 #include "gpu/device.h"
-#include "gpu/grids/tiled_table.h"
 #include "tensorflow/core/platform/tensor_float_32_utils.h"
 #include "xla/stream_executor/stream.h"
 
@@ -21,31 +20,21 @@ inline void* StreamOf(OpKernelContext* context) {
 }
 #endif
 
-class GpuDevice final : public gpu::Device {
+class GpuCall final : public TensorFlowCall, public gpu::Device {
  public:
-  // The size of the `order` that this device's tables come with.
-  static int64_t OrderSize(int64_t taps, int64_t rows) {
-    return gpu::TiledTable{nullptr, taps, rows}.size();
-  }
-
-  explicit GpuDevice(OpKernelContext* context)
-      : Device(StreamOf(context), tensorflow::tensor_float_32_execution_enabled()),
-        context_(context) {}
-
-  // Takes over the buffer of the input `reusable`, if nothing else needs it.
-  Tensor& Output(int index, const TensorShape& shape, int reusable = -1) {
-    Tensor* output;
-    if (reusable >= 0 &&
-        context_->forward_input_to_output_with_shape(reusable, index, shape, &output)) {
-      return *output;
-    }
-    const int type_bytes = tensorflow::DataTypeSize(context_->expected_output_dtype(index));
-    RefuseIfItCanNeverFit(double(shape.num_elements()) * type_bytes);
-    ThrowIfError(context_->allocate_output(index, shape, &output));
-    return *output;
-  }
+  explicit GpuCall(OpKernelContext* context)
+      : TensorFlowCall(context),
+        Device(StreamOf(context), tensorflow::tensor_float_32_execution_enabled()) {}
 
  private:
+  tensorflow::Tensor* AllocateOutput(int index, const tensorflow::TensorShape& shape) override {
+    const int type_bytes = tensorflow::DataTypeSize(context_->expected_output_dtype(index));
+    RefuseIfItCanNeverFit(double(shape.num_elements()) * type_bytes);
+    tensorflow::Tensor* output;
+    ThrowIfError(context_->allocate_output(index, shape, &output));
+    return output;
+  }
+
   // TensorFlow's allocator would first wait ten seconds for other ops to free memory. Asking for
   // its limit takes a lock, so ordinary sizes skip that.
   void RefuseIfItCanNeverFit(double bytes) const {
@@ -64,13 +53,12 @@ class GpuDevice final : public gpu::Device {
   // safe, because whatever gets their memory next runs later on the same stream.
   void* Allocate(int64_t bytes) override {
     RefuseIfItCanNeverFit(bytes);
-    Tensor& tensor = scratch_.emplace_back();
-    ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, MakeShape({bytes}), &tensor));
+    tensorflow::Tensor& tensor = scratch_.emplace_back();
+    ThrowIfError(context_->allocate_temp(tensorflow::DT_UINT8, TensorFlowShape({bytes}), &tensor));
     return tensor.data();
   }
 
-  OpKernelContext* const context_;
-  std::vector<Tensor> scratch_;
+  std::vector<tensorflow::Tensor> scratch_;
 };
 
 }  // namespace tfso::ops

@@ -1,5 +1,5 @@
 #include "cc/ops/arrays/piece_shapes.h"
-#include "cc/ops/xla/kernel.h"
+#include "cc/tensorflow/xla/kernel.h"
 
 namespace tfso::ops {
 namespace {
@@ -8,7 +8,7 @@ int ConstantAxis(XlaOpKernelContext* context) {
   std::vector<int64_t> axis;
   ThrowIfError(context->ConstantInputReshapedToIntVector("axis", &axis));
   TFSO_REQUIRE(axis.size() == 1, "`axis` must be a scalar, but has ", axis.size(), " values.");
-  return CheckedAxis(axis[0], InputBounds(context, 0).dims());
+  return CheckedAxis(axis[0], InputBounds(context, 0).rank());
 }
 
 class XlaConcatOp : public XlaKernel {
@@ -16,11 +16,11 @@ class XlaConcatOp : public XlaKernel {
 
   void Build(XlaOpKernelContext* context) const override {
     std::vector<XlaOp> values;
-    std::vector<TensorShape> shapes;
+    std::vector<tensorflow::TensorShape> shapes;
     ThrowIfError(context->InputList("values", &values, &shapes));
     const int axis = ConstantAxis(context);
     // Called for its checks alone.
-    JoinedShape(values.size(), axis, [&](int i) -> const TensorShape& { return shapes[i]; });
+    JoinedShape(values.size(), axis, [&](int i) { return ShapeOf(shapes[i]); });
     context->SetOutput(0, xla::ConcatInDim(context->builder(), values, axis));
   }
 };
@@ -32,7 +32,7 @@ class XlaSplitOp : public XlaKernel {
     const int axis = ConstantAxis(context);
     const XlaOp value = context->Input(0);
     const XlaOp given = context->Input(1);
-    const int64_t total = InputBounds(context, 0).dim_size(axis);
+    const int64_t total = InputBounds(context, 0)[axis];
     std::vector<bool> dynamic;
     std::vector<int64_t> sizes;
     ThrowIfError(context->ResolveInputDynamismIntoPredVector(1, &dynamic));
@@ -49,9 +49,9 @@ class XlaSplitOp : public XlaKernel {
     }
 
     // After tf.boolean_mask and the like, XLA knows only a bound on a piece's size.
-    std::vector<XlaOp> starts(InputBounds(context, 0).dims(),
+    std::vector<XlaOp> starts(InputBounds(context, 0).rank(),
                               xla::ConstantR0<int32_t>(context->builder(), 0));
-    auto bounds = InputBounds(context, 0).dim_sizes();
+    auto bounds = InputBounds(context, 0).sizes();
     const XlaOp padded = xla::RemoveDynamicDimension(value, axis);
     for (int i = 0; i < context->num_outputs(); ++i) {
       const XlaOp size = xla::ConvertElementType(
@@ -65,20 +65,16 @@ class XlaSplitOp : public XlaKernel {
 };
 
 class XlaUnpackOp : public XlaKernel {
- public:
-  explicit XlaUnpackOp(OpKernelConstruction* c) : XlaKernel(c), axis_(Attr<int64_t>(c, "axis")) {}
+  using XlaKernel::XlaKernel;
 
- private:
   void Build(XlaOpKernelContext* context) const override {
-    const int axis = CheckedAxis(axis_, InputBounds(context, 0).dims());
-    const TensorShape shape = UnpackedShape(InputBounds(context, 0), axis, context->num_outputs());
+    const int axis = CheckedAxis(attributes().Int("axis"), InputBounds(context, 0).rank());
+    const Shape shape = UnpackedShape(InputBounds(context, 0), axis, context->num_outputs());
     for (int i = 0; i < context->num_outputs(); ++i) {
-      context->SetOutput(i, xla::Reshape(xla::SliceInDim(context->Input(0), i, i + 1, 1, axis),
-                                         shape.dim_sizes()));
+      context->SetOutput(
+          i, xla::Reshape(xla::SliceInDim(context->Input(0), i, i + 1, 1, axis), shape.sizes()));
     }
   }
-
-  const int64_t axis_;
 };
 
 TFSO_REGISTER_XLA_KERNEL("SparseOps>Concat", XlaConcatOp, .CompileTimeConstantInput("axis"));

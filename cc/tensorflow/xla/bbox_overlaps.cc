@@ -1,6 +1,6 @@
 #include "cc/ops/boxes/bbox_overlaps.h"
 
-#include "cc/ops/xla/box_pairs.h"
+#include "cc/tensorflow/xla/box_pairs.h"
 
 namespace tfso::ops {
 namespace {
@@ -8,7 +8,9 @@ namespace {
 class XlaBoxes : public XlaBoxPairs {
  public:
   XlaBoxes(XlaOpKernelContext* context, const OverlapAttrs& attrs)
-      : XlaBoxPairs(context, BoxForm::kCorners, attrs.aligned, RealType(context->input_type(0))),
+      : XlaBoxPairs(context, BoxForm::kCorners, attrs.aligned,
+                    context->input_type(0) == tensorflow::DT_DOUBLE ? tensorflow::DT_DOUBLE
+                                                                    : tensorflow::DT_FLOAT),
         kind_(attrs.kind),
         offset_(Constant(attrs.offset)) {}
 
@@ -46,34 +48,25 @@ class XlaBoxes : public XlaBoxPairs {
 };
 
 class XlaBboxOverlapsOp : public XlaKernel {
- public:
-  explicit XlaBboxOverlapsOp(OpKernelConstruction* c) : XlaKernel(c), attrs_(c) {}
+  using XlaKernel::XlaKernel;
 
- private:
   void Build(XlaOpKernelContext* context) const override {
-    const XlaBoxes sets(context, attrs_);
+    const XlaBoxes sets(context, OverlapAttrs(attributes()));
     sets.WithPairing([&](const auto& pairing) { sets.SetOutput(pairing.Value()); });
   }
-
-  const OverlapAttrs attrs_;
 };
 
 class XlaBboxOverlapsGradOp : public XlaKernel {
- public:
-  explicit XlaBboxOverlapsGradOp(OpKernelConstruction* c)
-      : XlaKernel(c), attrs_(c), side_(FlagAttr(c, "side")) {}
+  using XlaKernel::XlaKernel;
 
- private:
   void Build(XlaOpKernelContext* context) const override {
-    const XlaBoxes sets(context, attrs_);
+    const XlaBoxes sets(context, OverlapAttrs(attributes()));
+    const int side = attributes().ZeroOrOne("side");
     sets.WithPairing([&](const auto& pairing) {
       const PairGrad<XlaOp> grads = pairing.Grad(sets.Grad());
-      sets.SetGradOutput(side_, side_ == 0 ? grads.first : grads.second);
+      sets.SetGradOutput(side, side == 0 ? grads.first : grads.second);
     });
   }
-
-  const OverlapAttrs attrs_;
-  const int side_;
 };
 
 TFSO_REGISTER_XLA_KERNEL("SparseOps>BboxOverlaps", XlaBboxOverlapsOp, );

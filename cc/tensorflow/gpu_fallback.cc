@@ -1,6 +1,6 @@
 #ifdef TFSO_CUDA
 
-#include "cc/ops/gpu_fallback.h"
+#include "cc/tensorflow/gpu_fallback.h"
 
 #include <cstdio>
 #include <vector>
@@ -24,10 +24,10 @@ tensorflow::Device* GpuOf(OpKernelContext* context) {
   return static_cast<tensorflow::Device*>(context->device());
 }
 
-Tensor InputOnHost(OpKernelContext* context, int index) {
-  const Tensor& input = context->input(index);
+tensorflow::Tensor InputOnHost(OpKernelContext* context, int index) {
+  const tensorflow::Tensor& input = context->input(index);
   if (context->input_memory_type(index) == tensorflow::HOST_MEMORY) return input;
-  Tensor copy;
+  tensorflow::Tensor copy;
   ThrowIfError(context->allocate_temp(input.dtype(), input.shape(), &copy, OnHost()));
   if (input.NumElements() > 0) {
     ThrowIfError(
@@ -36,12 +36,12 @@ Tensor InputOnHost(OpKernelContext* context, int index) {
   return copy;
 }
 
-void SetOutputFromHost(OpKernelContext* context, int index, const Tensor& result) {
+void SetOutputFromHost(OpKernelContext* context, int index, const tensorflow::Tensor& result) {
   if (context->output_memory_type(index) == tensorflow::HOST_MEMORY) {
     context->set_output(index, result);
     return;
   }
-  Tensor* output;
+  tensorflow::Tensor* output;
   ThrowIfError(context->allocate_output(index, result.shape(), &output));
   if (result.NumElements() > 0) {
     ThrowIfError(
@@ -69,7 +69,7 @@ std::string GpuProblem() {
 }
 
 void ComputeOnHost(tensorflow::OpKernel& cpu_kernel, OpKernelContext* context) {
-  std::vector<Tensor> inputs(context->num_inputs());
+  std::vector<tensorflow::Tensor> inputs(context->num_inputs());
   std::vector<tensorflow::TensorValue> input_values;
   for (int i = 0; i < context->num_inputs(); ++i) {
     inputs[i] = InputOnHost(context, i);

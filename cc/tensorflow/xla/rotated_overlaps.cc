@@ -1,6 +1,6 @@
 #include "cc/core/boxes/rotated_overlaps.h"
 
-#include "cc/ops/xla/box_pairs.h"
+#include "cc/tensorflow/xla/box_pairs.h"
 
 namespace tfso::ops {
 namespace {
@@ -25,26 +25,20 @@ RotatedBox<XlaOp> RotatedSide(const XlaBoxPairs& sets, int side) {
 
 class XlaRotatedPairsOp : public XlaKernel {
  public:
-  explicit XlaRotatedPairsOp(OpKernelConstruction* c)
-      : XlaKernel(c),
-        kind_(ChoiceAttr(c, "mode", RotatedOverlapNamed)),
-        aligned_(Attr<bool>(c, "aligned")) {}
+  using XlaKernel::XlaKernel;
 
  protected:
   // Calls `body(sets, pairing)`.
   template <class Body>
   void WithPairing(XlaOpKernelContext* context, Body&& body) const {
-    const XlaBoxPairs sets(context, BoxForm::kRotated, aligned_, tensorflow::DT_DOUBLE);
+    const XlaBoxPairs sets(context, BoxForm::kRotated, attributes().Bool("aligned"),
+                           tensorflow::DT_DOUBLE);
     const XlaOp has_height = sets.Constant(sets.columns() == 7 ? 1 : 0);
-    WithRotatedOverlap(kind_, [&](auto kind) {
+    WithRotatedOverlap(RotatedOverlapNamed(attributes().String("mode")), [&](auto kind) {
       body(sets, boxes::RotatedPairing<kind.value, XlaOp>(RotatedSide(sets, 0),
                                                           RotatedSide(sets, 1), has_height));
     });
   }
-
- private:
-  const RotatedOverlap kind_;
-  const bool aligned_;
 };
 
 class XlaRotatedOverlapsOp : public XlaRotatedPairsOp {
@@ -58,22 +52,18 @@ class XlaRotatedOverlapsOp : public XlaRotatedPairsOp {
 };
 
 class XlaRotatedOverlapsGradOp : public XlaRotatedPairsOp {
- public:
-  explicit XlaRotatedOverlapsGradOp(OpKernelConstruction* c)
-      : XlaRotatedPairsOp(c), side_(FlagAttr(c, "side")) {}
+  using XlaRotatedPairsOp::XlaRotatedPairsOp;
 
- private:
   void Build(XlaOpKernelContext* context) const override {
+    const int side = attributes().ZeroOrOne("side");
     WithPairing(context, [&](const XlaBoxPairs& sets, const auto& pairing) {
-      const BoxNumbers<XlaOp> grad = pairing.Grad(side_, sets.Grad());
+      const BoxNumbers<XlaOp> grad = pairing.Grad(side, sets.Grad());
       std::vector<XlaOp> columns{grad.x, grad.y, grad.z, grad.dx, grad.dy, grad.dz, grad.yaw};
       if (sets.columns() == 5) columns = {grad.x, grad.y, grad.dx, grad.dy, grad.yaw};
-      for (XlaOp& column : columns) column = sets.Sum(side_, column);
-      sets.SetColumns(side_, columns);
+      for (XlaOp& column : columns) column = sets.Sum(side, column);
+      sets.SetColumns(side, columns);
     });
   }
-
-  const int side_;
 };
 
 TFSO_REGISTER_XLA_KERNEL("SparseOps>RotatedOverlaps", XlaRotatedOverlapsOp, );
