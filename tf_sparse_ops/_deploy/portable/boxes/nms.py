@@ -1,11 +1,19 @@
-"""Non-maximum suppression in blocks, so that no matrix is larger than a block by all the boxes."""
+"""Non-maximum suppression in rounds, whose work grows with the boxes that are kept.
+
+A round looks at the best undecided boxes. One that no better box among them comes near is kept, and
+only such boxes are then compared exactly with the rest.
+"""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tf_sparse_ops._deploy.portable.boxes.bbox_overlaps import sparse_ops_bbox_overlaps
-from tf_sparse_ops._deploy.portable.boxes.rotated_boxes import columns_of, rotated_boxes
+from tf_sparse_ops._deploy.portable.boxes.rotated_boxes import (
+    columns_of,
+    may_overlap,
+    rotated_boxes,
+)
 from tf_sparse_ops._deploy.portable.boxes.rotated_overlaps import shared_area
 from tf_sparse_ops._deploy.portable.grids.grid import are_equal
 from tf_sparse_ops._ops.plumbing.tensors import guarded, real_of
@@ -73,33 +81,51 @@ def _suppress(
 ) -> tf.Tensor:
     """The kept indices of one sample."""
 
+    def is_same_class(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.gather(labels, first)[:, None] == tf.gather(labels, second)
+
     def removals(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         """Whether each of the first boxes, if kept, removes each of the second."""
         ious = _ious(tf.gather(boxes, first), tf.gather(boxes, second))
-        is_same_class = tf.gather(labels, first)[:, None] == tf.gather(labels, second)
-        return is_same_class & (tf.cast(ious, limit.dtype) > limit)
+        return is_same_class(first, second) & (tf.cast(ious, limit.dtype) > limit)
 
-    def decide_block(kept: tf.Tensor, undecided: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        block, rest = undecided[:_BLOCK], undecided[_BLOCK:]
-        falling = -tf.cast(tf.range(tf.size(block)), tf.float32)
-        matrix = tf.cast(tf.transpose(removals(block, block)), tf.float32)
-        winners = tf.gather(block, tf.image.non_max_suppression_overlaps(matrix, falling, _BLOCK))
-        is_left = ~tf.reduce_any(removals(winners, rest), 0)
-        return tf.concat([kept, winners], 0), tf.boolean_mask(rest, is_left)
+    def may_remove(block: tf.Tensor) -> tf.Tensor:
+        if boxes.shape[-1] == 4:  # The exact answer costs no more.
+            return removals(block, block)
+        own = tf.gather(boxes, block)
+        return is_same_class(block, block) & may_overlap(own[:, None], own[None])
+
+    def decide_some(kept: tf.Tensor, undecided: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Both hold places in the ranking."""
+        block = tf.gather(ranked, undecided[:_BLOCK])
+        places = tf.range(tf.size(block))
+        is_threatened = tf.reduce_any(may_remove(block) & (places[:, None] < places), 0)
+        winners = tf.boolean_mask(undecided[:_BLOCK], ~is_threatened)
+        rest = tf.concat(
+            [tf.boolean_mask(undecided[:_BLOCK], is_threatened), undecided[_BLOCK:]], 0
+        )
+        is_removed = tf.reduce_any(removals(tf.gather(ranked, winners), tf.gather(ranked, rest)), 0)
+        return tf.concat([kept, winners], 0), tf.boolean_mask(rest, ~is_removed)
+
+    def needs_more(kept: tf.Tensor, undecided: tf.Tensor) -> tf.Tensor:
+        """A box that ranks below an undecided one has no sure place in the result yet."""
+        return (tf.size(undecided) > 0) & (
+            tf.math.count_nonzero(kept < tf.reduce_min(undecided)) < most
+        )
 
     candidates = tf.where(is_candidate)[:, 0]
     order = tf.argsort(tf.gather(scores, candidates), direction="DESCENDING", stable=True)
     ranked = tf.gather(candidates, order)
     # Padding has no area, so it neither removes a box nor is removed, and needs no comparing.
-    can_clash = (_areas(boxes) > 0) & (limit < 1)
+    can_clash = tf.gather((_areas(boxes) > 0) & (limit < 1), ranked)
     survivors, _ = tf.while_loop(
-        lambda kept, undecided: (tf.size(undecided) > 0) & (tf.size(kept, tf.int64) < most),
-        decide_block,
-        (candidates[:0], tf.boolean_mask(ranked, tf.gather(can_clash, ranked))),
+        needs_more,
+        decide_some,
+        (candidates[:0], tf.where(can_clash)[:, 0]),
         shape_invariants=(tf.TensorShape([None]), tf.TensorShape([None])),
     )
-    survives = tf.math.unsorted_segment_sum(tf.ones_like(survivors), survivors, tf.size(scores)) > 0
-    return tf.boolean_mask(ranked, tf.gather(survives | ~can_clash, ranked))[:most]
+    survives = tf.math.unsorted_segment_sum(tf.ones_like(survivors), survivors, tf.size(ranked)) > 0
+    return tf.boolean_mask(ranked, survives | ~can_clash)[:most]
 
 
 def _areas(boxes: tf.Tensor) -> tf.Tensor:
@@ -112,10 +138,7 @@ def _areas(boxes: tf.Tensor) -> tf.Tensor:
 def _ious(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
     if first.shape[-1] == 4:
         return sparse_ops_bbox_overlaps(first, second, mode="iou", aligned=False, offset=0)
-    # Only pairs whose circles meet get the long computation.
-    a, b = (rotated_boxes(boxes, only_footprints=True) for boxes in (first[:, None], second[None]))
-    radii = tf.sqrt(a.half_x**2 + a.half_y**2) + tf.sqrt(b.half_x**2 + b.half_y**2)
-    is_near = (a.x - b.x) ** 2 + (a.y - b.y) ** 2 <= radii**2
+    is_near = may_overlap(first[:, None], second[None])
     pairs = tf.where(is_near)
     a = rotated_boxes(tf.gather(first, pairs[:, 0]), only_footprints=True)
     b = rotated_boxes(tf.gather(second, pairs[:, 1]), only_footprints=True)

@@ -54,3 +54,10 @@ def rotated_boxes(boxes: tf.Tensor, only_footprints: bool = False) -> RotatedBox
         z, dz = tf.zeros_like(x), tf.ones_like(x)
     half_x, half_y, half_z = (tf.nn.relu(size) / 2 for size in (dx, dy, dz))
     return RotatedBoxes(x, y, z, half_x, half_y, half_z, yaw, is_finite)
+
+
+def may_overlap(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """Whether the circles around two footprints meet. It is far quicker to find than an IoU."""
+    a, b = (rotated_boxes(boxes, only_footprints=True) for boxes in (first, second))
+    radii = tf.sqrt(a.half_x**2 + a.half_y**2) + tf.sqrt(b.half_x**2 + b.half_y**2)
+    return tf.square(a.x - b.x) + tf.square(a.y - b.y) <= tf.square(radii)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_sparse_ops._deploy.portable.boxes.rotated_boxes import (
     RotatedBoxes,
     columns_of,
+    may_overlap,
     rotated_boxes,
 )
 from tf_sparse_ops._ops.plumbing.tensors import guarded
@@ -28,6 +29,30 @@ def sparse_ops_rotated_overlaps(
         )
     else:
         first, second = boxes1[..., :, None, :], boxes2[..., None, :, :]
+    if aligned or mode == "diou":
+        return _overlaps(first, second, mode)
+
+    # Most pairs lie apart, and get their 0 without the long computation.
+    are_finite = rotated_boxes(first).is_finite & rotated_boxes(second).is_finite
+    is_computed = may_overlap(first, second) | ~are_finite
+    pairs = tf.where(tf.reshape(is_computed, [-1]))
+    chosen = [_of_pairs(boxes, tf.shape(is_computed), pairs[:, 0]) for boxes in (first, second)]
+    flat = tf.scatter_nd(
+        pairs, _overlaps(chosen[0], chosen[1], mode), [tf.size(is_computed, tf.int64)]
+    )
+    return tf.ensure_shape(tf.reshape(flat, tf.shape(is_computed)), is_computed.shape)
+
+
+def _of_pairs(boxes: tf.Tensor, shape_of_pairs: tf.Tensor, pairs: tf.Tensor) -> tf.Tensor:
+    """One side's box in each of `pairs`, which are places in the flattened output."""
+    rows = tf.reshape(boxes, [-1, boxes.shape[-1]])
+    numbers = tf.reshape(tf.range(tf.shape(rows)[0]), tf.shape(boxes)[:-1])
+    return tf.gather(
+        rows, tf.gather(tf.reshape(tf.broadcast_to(numbers, shape_of_pairs), [-1]), pairs)
+    )
+
+
+def _overlaps(first: tf.Tensor, second: tf.Tensor, mode: str) -> tf.Tensor:
     a, b = rotated_boxes(first), rotated_boxes(second)
     area = shared_area(a, b)
     area += tf.where(area > 0, _area_change(a, b) + _area_change(b, a), 0)
@@ -42,11 +67,11 @@ def sparse_ops_rotated_overlaps(
     if mode == "diou":
         (a_x, a_y), (b_x, b_y) = a.reach(a.yaw), b.reach(b.yaw)
         spans = [_span(a_x, b.x - a.x, b_x), _span(a_y, b.y - a.y, b_y)]
-        if columns == 7:
+        if first.shape[-1] == 7:
             spans.append(height)
         diagonal = sum(span.enclosing**2 for span in spans)
         overlaps -= _divide(sum(span.shift**2 for span in spans), diagonal)
-    return tf.cast(tf.where(a.is_finite & b.is_finite, overlaps, math.nan), boxes1.dtype)
+    return tf.cast(tf.where(a.is_finite & b.is_finite, overlaps, math.nan), first.dtype)
 
 
 class _Span(NamedTuple):
