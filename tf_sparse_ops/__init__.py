@@ -2,6 +2,7 @@
 
 from tf_sparse_ops import _keras_hooks, augment, box_forms, io, layers, losses, metrics, models
 from tf_sparse_ops._deploy.int8.quantize import quantize
+from tf_sparse_ops._deploy.onnx.export import export_onnx
 from tf_sparse_ops._deploy.portable.export import export_portable
 from tf_sparse_ops._deploy.tiles.predict import predict_tiled
 from tf_sparse_ops._deploy.tiles.receptive_field import receptive_field
@@ -62,6 +63,7 @@ __all__ = [
     "conv",
     "conv_transpose",
     "curve_codes",
+    "export_onnx",
     "export_portable",
     "from_coords",
     "from_dense",

@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 
+from tf_sparse_ops._deploy.onnx.export import export_model
 from tf_sparse_ops._deploy.time_distributed import call_on_all_steps
 from tf_sparse_ops._loops import feeding, predictions, scoring, step_functions
 from tf_sparse_ops.layers.grids.int8_weights import quantize_model
@@ -35,6 +36,7 @@ _MODEL_WRAPPERS: list[tuple[str, Wrapper]] = [
     ("load_weights", step_functions.load_weights),
     ("rematerialized_call", step_functions.rematerialized_call),
     ("quantize", quantize_model),
+    ("export", export_model),
 ]
 
 # These would misread a mask of points, lose it, or change their values for it.

@@ -7,6 +7,7 @@ until the next release. A folder holds:
 - model.keras, with every model of tests/layers/every_layer.py;
 - saved_model, whose `serve` runs every example in the ops' records, with its gradients;
 - model.npz and saved_model.npz: the inputs of each, in order, and then its results;
+- model.onnx, the same as model.keras, and ops.onnx with ops.npz: the examples without gradients;
 - ops.pbtxt, the ops' signatures.
 """
 
@@ -25,7 +26,8 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tf_sparse_ops as tso
 from tests.gpu.registry import PREFIX, op_signatures, registered_ops
 from tests.layers.every_layer import RECORDED, layers_missing_from, make_batch, make_model
-from tf_sparse_ops._ops.records.index import examples_in_one_dtype
+from tests.onnx.runtimes import file_of
+from tf_sparse_ops._ops.records.index import all_records, examples_in_one_dtype
 from tf_sparse_ops._ops.records.inputs import make_inputs
 from tf_sparse_ops._ops.records.running import run_example
 
@@ -46,6 +48,7 @@ def record(folder):
         draft.mkdir()
         _record_layers(draft)
         _record_ops(draft)
+        _record_onnx_ops(draft)
         require_complete(draft)
         shutil.copytree(draft, folder)
 
@@ -81,6 +84,7 @@ def _record_layers(folder):
         if weight.dtype != "int8" and not weight.name.endswith("_scale"):  # Those are not initial.
             weight.assign_add(rng.uniform(0.01, 0.1, weight.shape))
     keras.saving.save_model(model, folder / "model.keras")
+    tso.export_onnx(model, folder / "model.onnx")
     inputs, _ = make_batch("unet", 2, 30)
     _save_arrays(folder / "model.npz", inputs, dict(zip(RECORDED, model(inputs), strict=True)))
 
@@ -107,6 +111,25 @@ def _record_ops(folder):
     flat_inputs = tf.nest.flatten(inputs)
     _save_arrays(folder / "saved_model.npz", flat_inputs, named_results(*flat_inputs))
     (folder / "ops.pbtxt").write_text(str(op_signatures()))
+
+
+def _record_onnx_ops(folder):
+    examples = examples_in_one_dtype(
+        tf.float32, [r for r in all_records() if not r.only_for_training]
+    )
+    inputs = {dtype.name: make_inputs(dtype) for dtype in examples.values()}
+
+    def results(*flat_inputs):
+        given = tf.nest.pack_sequence_as(inputs, flat_inputs)
+        return tf.nest.flatten(
+            [example(given[dtype.name]) for example, dtype in examples.items()], True
+        )
+
+    specs = tf.nest.flatten({name: x.signature() for name, x in inputs.items()})
+    (folder / "ops.onnx").write_bytes(file_of(results, specs))
+    flat_inputs = tf.nest.flatten(inputs)
+    named = {f"result {index}": result for index, result in enumerate(results(*flat_inputs))}
+    _save_arrays(folder / "ops.npz", flat_inputs, named)
 
 
 def _save_arrays(path, inputs, named_results):

@@ -2,9 +2,11 @@
 
 import keras
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
+from packaging.version import Version
 from tensorflow.core.framework import op_def_pb2
 
 import tf_sparse_ops as tso
@@ -12,7 +14,10 @@ from tests.deploy.record_release import RELEASES, record, recorded_releases, req
 from tests.deploy.signatures import breaking_changes
 from tests.gpu.registry import op_signatures
 from tests.helpers import assert_close, assert_equal
+from tests.onnx.runtimes import check_file
+from tf_sparse_ops._deploy.onnx.builder import FORMAT
 
+LAST_WITHOUT_ONNX = Version("0.3.0")
 every_release = pytest.mark.parametrize("folder", recorded_releases(), ids=lambda path: path.name)
 
 
@@ -42,6 +47,25 @@ def check_saved_model(folder):
     check_results(lambda inputs: loaded.serve(*inputs), input_count, folder / "saved_model.npz")
 
 
+def check_onnx_files(folder):
+    for name in ("model", "ops"):
+        arrays, contents = np.load(folder / f"{name}.npz"), (folder / f"{name}.onnx").read_bytes()
+        inputs = [values for key, values in arrays.items() if key.startswith("input ")]
+        check_file(contents, [inputs], [list(arrays.values())[len(inputs) :]])
+
+    # An older library must refuse a node whose op has gained an input or an attribute.
+    today = {op.name: _parts_of(op) for op in op_signatures().op}
+    recorded = text_format.Parse((folder / "ops.pbtxt").read_text(), op_def_pb2.OpList())
+    grown = [op.name for op in recorded.op if today[op.name] != _parts_of(op)]
+    nodes = onnx.load(folder / "ops.onnx").graph.node
+    [written] = {each.i for node in nodes for each in node.attribute if each.name == "format"}
+    assert not grown or written < FORMAT, f"{grown} have changed, so raise FORMAT and kFormat."
+
+
+def _parts_of(op):
+    return [part.name for part in (*op.input_arg, *op.attr)]
+
+
 def check_signatures(folder):
     today = {op.name: op for op in op_signatures().op}
     recorded = text_format.Parse((folder / "ops.pbtxt").read_text(), op_def_pb2.OpList())
@@ -59,6 +83,14 @@ def test_the_keras_file(folder):
 @every_release
 def test_the_saved_model(folder):
     check_saved_model(folder)
+
+
+@every_release
+def test_the_onnx_files(folder):
+    if Version(folder.name) > LAST_WITHOUT_ONNX:
+        check_onnx_files(folder)
+    else:
+        assert not list(folder.glob("*.onnx"))
 
 
 @every_release
@@ -85,6 +117,7 @@ def test_a_release_recorded_today_passes_these_checks(tmp_path):
     record(folder)
     check_keras_file(folder)
     check_saved_model(folder)
+    check_onnx_files(folder)
     check_signatures(folder)
 
 

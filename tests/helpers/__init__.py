@@ -19,7 +19,7 @@ from tests.helpers.comparing import (
 )
 from tests.helpers.gradients import check_gradients, check_second_derivatives, with_gradients
 from tests.helpers.inputs import grid_at
-from tests.helpers.memory import cap_memory, process_bytes
+from tests.helpers.memory import cap_memory, process_bytes, sanitizer_environment
 from tests.helpers.processes import ONE_THREAD, ROOT, run_forked, run_python
 from tf_sparse_ops._ops.records.random_values import (
     grid_signature,
@@ -56,6 +56,7 @@ __all__ = [
     "recorded_network",
     "run_forked",
     "run_python",
+    "sanitizer_environment",
     "slow_cases",
     "with_gradients",
 ]

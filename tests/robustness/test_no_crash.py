@@ -2,13 +2,12 @@ import filecmp
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
 
 import tf_sparse_ops as tso
 from tests.gpu import fake_gpu
-from tests.helpers import ROOT, run_forked, run_python
+from tests.helpers import ROOT, run_forked, run_python, sanitizer_environment
 from tf_sparse_ops._ops.records.index import all_records
 
 SANITIZED = ROOT / "build" / "libtf_sparse_ops_sanitized.so"
@@ -44,18 +43,7 @@ def sanitized(tmp_path):
     package = shutil.copytree(ROOT / "tf_sparse_ops", tmp_path / "tf_sparse_ops")
     shutil.copy(SANITIZED, package / "libtf_sparse_ops.so")
     (package / "tensorflow_version.txt").write_text(tso.build_info()["tensorflow"])
-    runtimes = [
-        subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    return {
-        "PYTHONPATH": f"{tmp_path}:{ROOT}",
-        "LD_PRELOAD": " ".join(runtimes),
-        # This stands in for the cap on memory, which the sanitizer's own mappings rule out.
-        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=256:"
-        "malloc_context_size=0",
-        "cwd": tmp_path,
-    }
+    return {"PYTHONPATH": f"{tmp_path}:{ROOT}", "cwd": tmp_path, **sanitizer_environment()}
 
 
 @pytest.mark.slow

@@ -13,10 +13,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_sparse_ops._ops.plumbing.checks import checked_choice
 from tf_sparse_ops._ops.plumbing.placement import gpu_is_visible
 from tf_sparse_ops._ops.plumbing.xla_error import check_trace_when_it_ends
 
 _FILE_NAME = "libtf_sparse_ops.so"
+_FILE_NAMES = {"tensorflow": _FILE_NAME, "onnxruntime": "libtf_sparse_ops_onnxruntime.so"}
 _REBUILD = "pip install --no-build-isolation --force-reinstall --no-deps ."
 
 
@@ -88,13 +90,18 @@ _require_same_tensorflow(_built_for)
 raw_ops = _RawOps(tf.load_op_library(str(_path)))
 
 
-def library_path() -> str:
-    """The shared library, for `tf.load_op_library` or `TF_LoadLibrary`.
+def library_path(runtime: str = "tensorflow") -> str:
+    """The shared library that gives a runtime this package's ops.
+
+    Args:
+        runtime: `"tensorflow"`, for `tf.load_op_library` or `TF_LoadLibrary`. Or `"onnxruntime"`,
+            for `register_custom_ops_library`. That one needs no other file of the package, so it
+            can be copied to a machine that has neither TensorFlow nor Python.
 
     >>> tso.library_path().endswith(".so")
     True
     """
-    return str(_path)
+    return str(_path.with_name(_FILE_NAMES[checked_choice(runtime, "runtime", tuple(_FILE_NAMES))]))
 
 
 def build_info() -> dict[str, Any]:
