@@ -4,16 +4,17 @@ PYTHON ?= python3
 VENV ?= .venv
 WERROR ?= OFF
 JOBS ?= $(shell nproc)
+RESULTS ?= out/bench
 
 BIN := $(abspath $(VENV))/bin
 SITE_PACKAGES = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
-CPP_FILES = $(shell find cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES = $(shell find benchmarks cc gpu examples tests -name '*.c' -o -name '*.cc' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 export PATH := $(BIN):$(PATH)
 # pip spends half its time compiling modules that are never imported, so `venv` leaves that to the
 # first import. Python must then be allowed to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build build-tests demo test test-slow test-bazel test-dist dist docs lint format bench venv clean
+.PHONY: build build-tests demo test test-slow test-bazel test-dist dist docs tables lint format bench venv clean
 
 # CMake and Ninja know what is out of date, and take under a second to find that nothing is. The
 # library goes into the environment, and the .pth file lets it import the Python sources from here.
@@ -71,8 +72,16 @@ dist: venv
 	$(BIN)/auditwheel repair --exclude 'libtensorflow*' --wheel-dir dist out/dist/*.whl
 	cp out/dist/*.tar.gz dist
 
-docs: build
-	$(BIN)/python docs/make_reference.py
+# The pages keep their places relative to each other, so that one link works here and in the site.
+docs: venv
+	rm -rf out/manual
+	mkdir -p out/manual
+	cp --parents *.md docs/*.md docs/*.png out/manual
+	$(BIN)/zensical build --clean --strict
+
+tables: build
+	$(BIN)/python -m docs.tools.tables
+	$(BIN)/python -m docs.tools.unet_chart
 
 lint: venv
 	$(BIN)/ruff check .
@@ -86,7 +95,7 @@ format: venv
 	@$(BIN)/clang-format -i $(CPP_FILES)
 
 bench: build $(VENV)/.peers
-	$(BIN)/python -m benchmarks $(SUITES)
+	$(BIN)/python -m benchmarks --out $(RESULTS) $(SUITES)
 
 venv: $(VENV)/.ready
 
@@ -98,6 +107,8 @@ $(BIN)/pip:
 
 $(VENV)/.ready: requirements-dev.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile -r $<
+	$(BIN)/pip install --quiet --no-compile --no-deps --upgrade --target $(VENV)/onnxruntime-oldest \
+	  'onnxruntime==1.20.*'
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.ready benchmarks/requirements.txt

@@ -72,16 +72,10 @@ class Timer:
 
         for name, case in present.items():
             self._call(case, processes.prepare, name, case)
-        times = self.rounds_of(take_turn, list(present))
+        times = timed_rounds(take_turn, list(present), self._rounds, self._rng)
         for case in present.values():
             self._call(case, processes.forget)
         return {name: times.get(name, np.full(self._rounds, math.nan)) for name in cases}
-
-    def rounds_of(
-        self, take_turn: Callable[[str], float], names: list[str]
-    ) -> dict[str, np.ndarray]:
-        """As `milliseconds`, for contenders that time themselves."""
-        return timed_rounds(take_turn, names, self._rounds, self._rng)
 
     def fastest_call(self, case: Case) -> float:
         """In milliseconds, of all that `milliseconds` has made of the case so far."""

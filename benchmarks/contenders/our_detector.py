@@ -11,9 +11,10 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 import tf_sparse_ops as tso
-from benchmarks import workloads
+from benchmarks import programs, workloads
 from benchmarks.tables import number
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
@@ -51,12 +52,11 @@ def _precision(detections):
 
 
 def train(folder):
-    """Saves and exports a model of all the training frames. Returns the training's seconds."""
+    """Saves a model of all the training frames. Returns the training's seconds."""
     start = time.perf_counter()
     model = _trained(_frames("train"))
     seconds = time.perf_counter() - start
     model.save(Path(folder, "detector.keras"))
-    model.export(Path(folder, "native"), verbose=False)
     return seconds
 
 
@@ -93,7 +93,44 @@ def fold_scores(folds):
     return [*rows, {"fold": "all", **_precision([frame for fold in folds for frame in fold])}]
 
 
-def exported(folder):
-    loaded, sweep = tf.saved_model.load(Path(folder, "native")), workloads.whole_sweep()[None]
-    inputs = [tf.constant(sweep[..., :3]), tf.constant(sweep[..., 3:])]
+def _sweep():
+    sweep = workloads.whole_sweep()[None]
+    return [sweep[..., :3].copy(), sweep[..., 3:].copy()]
+
+
+def export(folder):
+    """In all three ways. Returns the arguments of `onnx_runtime.run`."""
+    model = keras.saving.load_model(Path(folder, "detector.keras"))
+    model.export(Path(folder, "native"), verbose=False)
+    tso.export_portable(model, Path(folder, "portable"), verbose=False)
+    tso.export_onnx(model, Path(folder, "detector.onnx"))
+    return f"{folder}/detector.onnx", tso.library_path("onnxruntime"), _sweep()
+
+
+def exported(folder, kind):
+    loaded, inputs = tf.saved_model.load(Path(folder, kind)), [*map(tf.constant, _sweep())]
     return lambda: loaded.serve(inputs)["boxes"].numpy()
+
+
+def commands(folder):
+    """Builds the program for each runtime, and returns how to run it on the sweep."""
+    folder, sweep = Path(folder), workloads.kitti_path("val/velodyne/000000.bin")
+    saved = saved_model_pb2.SavedModel.FromString((folder / "native/saved_model.pb").read_bytes())
+    serve = saved.meta_graphs[0].signature_def["serve"]
+    ends = serve.inputs["points"], serve.inputs["features"], serve.outputs["boxes"]
+    paths = tf.sysconfig.get_include(), tf.sysconfig.get_lib()
+    return {
+        "onnx": (
+            programs.build_onnx_detector(folder),
+            folder / "detector.onnx",
+            tso.library_path("onnxruntime"),
+            sweep,
+        ),
+        "tensorflow": (
+            programs.build_tensorflow_detector(folder, *paths),
+            folder / "native",
+            tso.library_path(),
+            sweep,
+            *(end.name.partition(":")[0] for end in ends),
+        ),
+    }

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import warnings
 
 import keras
 import numpy as np
@@ -61,10 +62,10 @@ def batch_norm(rows, channels):
     return lambda: step(grid, upstream)
 
 
-def unet_model(voxel_size, channels=workloads.UNET_CHANNELS, residual=False):
+def unet_model(voxel_size, channels=workloads.UNET_CHANNELS, **options):
     points, features = keras.Input((None, 3)), keras.Input((None, workloads.UNET_INPUTS))
     grid, site = tso.layers.Voxelize(voxel_size)(points, features)
-    grid = tso.models.UNet(channels, residual=residual)(grid)
+    grid = tso.models.UNet(channels, **options)(grid)
     grid = tso.layers.Pointwise(keras.layers.Dense(workloads.UNET_CLASSES))(grid)
     return keras.Model([points, features], tso.layers.ToPoints()(grid, site))
 
@@ -98,8 +99,12 @@ def tiled(scan, count):
 
 
 def int8_unet(scan):
-    inputs = unet_inputs(workloads.points(scan))
-    step = tf.function(tso.quantize(unet_model(voxel_size(scan)), [inputs]))
+    inputs, model = unet_inputs(workloads.points(scan)), unet_model(voxel_size(scan), momentum=0.0)
+    # Its norms take the scan's statistics, as in a trained network. Without them the values fade
+    # from layer to layer, and most layers would stay in float.
+    model(inputs, training=True)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        step = tf.function(tso.quantize(model, [inputs]))
     return lambda: step(inputs).numpy()
 
 
@@ -117,3 +122,10 @@ def unet(scan, training, residual=False):
     inputs, labels = unet_inputs(workloads.points(scan)), tf.constant(workloads.labels(scan)[None])
     step = tf.function(train if training else lambda inputs, labels: model(inputs))
     return lambda: step(inputs, labels).numpy()
+
+
+def onnx_unet(scan, folder):
+    """Writes the file, and returns the arguments of `onnx_runtime.run`."""
+    tso.export_onnx(unet_model(voxel_size(scan)), f"{folder}/unet.onnx")
+    inputs = [values.numpy() for values in unet_inputs(workloads.points(scan))]
+    return f"{folder}/unet.onnx", tso.library_path("onnxruntime"), inputs

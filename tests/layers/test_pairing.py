@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tf_sparse_ops as tso
+from tf_sparse_ops.layers.grids.int8_weights import InputRanges
 
 K = keras.layers
 
@@ -125,7 +126,7 @@ def test_a_long_list_of_keys_is_cut_short():
 def test_quantized_layers_are_refused():
     linear, dense = tso.layers.Linear(2), chain(2).layers[0]
     linear(tso.layers.GridInput(2, 3))
-    linear.round_to_int8(np.zeros(2), np.ones(2))
+    linear.quantize("int8", config=InputRanges(np.zeros(2), np.ones(2)))
     dense.quantize("int8")
     for layer in (linear, dense):
         with pytest.raises(ValueError, match=r"is quantized.*float model"):

@@ -1,8 +1,9 @@
-"""The docs are true: their code runs, their links resolve and the reference is current."""
+"""The docs are true: their code runs, their links resolve and their tables are current."""
 
 import contextlib
 import doctest
 import importlib
+import inspect
 import re
 import tempfile
 
@@ -12,7 +13,9 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from docs import make_reference
+from benchmarks import records
+from benchmarks.tables import median
+from docs.tools.tables import filled_pages
 from tests.helpers import BAD_INPUT, ROOT, slow_cases
 
 MODULES = [
@@ -49,29 +52,37 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.slow
-def test_the_reference_is_current_and_has_every_public_name_with_an_example():
-    reference = make_reference.render()
-    for name, value in make_reference.public_objects().items():
-        assert ">>>" in value.__doc__, name
-        assert f"\n### `{name}`\n" in reference, name
-    is_current = make_reference.PAGE.read_text() == reference
-    assert is_current, "docs/reference.md is stale. Run `python docs/make_reference.py`."
+def test_every_public_name_is_in_the_reference_with_an_example():
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/reference*.md"))
+    public = [getattr(tso, name) for name in tso.__all__]
+    for module in (tso, *filter(inspect.ismodule, public)):
+        assert f"\n::: {module.__name__}\n" in pages
+        for name in module.__all__:
+            value = getattr(module, name)
+            assert inspect.ismodule(value) or ">>>" in value.__doc__, name
+
+
+def test_every_page_is_in_the_site():
+    listed = re.findall(r"[\w/-]+\.md$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(map(page_id, PAGES))
+
+
+def test_the_tables_are_current():
+    stale = [page.name for page, text in filled_pages().items() if page.read_text() != text]
+    assert not stale, "Run `make tables`."
 
 
 @pytest.mark.parametrize(
-    ("layer", "shown", "hidden"),
+    ("table", "step", "column"),
     [
-        (tso.layers.SubmanifoldConv, {"filters", "dilation_rate", "use_bias"}, {"strides"}),
-        (tso.layers.PermutohedralConv, {"groups"}, {"kernel_size", "padding", "dilation_rate"}),
-        (tso.layers.AvgPool, {"pool_size", "dilation_rate", "divisor"}, {"args"}),
-        (tso.layers.RandomizedStrideConv, {"filters", "strides", "seed", "use_bias"}, {"args"}),
+        ("U-Net", "inference", "speed-up"),
+        ("U-Net", "training", "speed-up"),
+        ("int8 U-Net", None, "speed-up over float32"),
     ],
 )
-def test_the_reference_shows_the_inherited_arguments_that_a_layer_takes(layer, shown, hidden):
-    names = {parameter.name for parameter in make_reference.constructor_parameters(layer)}
-    assert shown <= names
-    assert not hidden & names
+def test_the_readme_gives_the_range_over_all_scans(table, step, column):
+    medians = [median(row[column]) for row in records.read()[table] if row.get("step") == step]
+    assert f"{min(medians):.1f} to {max(medians):.1f} times" in prose(ROOT / "README.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
@@ -80,7 +91,8 @@ def test_relative_links_resolve(page):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         assert target.exists(), link
-        assert not anchor or anchor in anchors(target), link
+        # `make docs` checks the anchors of the reference, which only the site has.
+        assert not anchor or anchor.startswith("tf_sparse_ops.") or anchor in anchors(target), link
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Draws docs/sparse_conv.png, the guide's figure: `python docs/make_figure.py`.
+"""Draws docs/sparse_conv.png, the guide's figure: `python -m docs.tools.convolution_figure`.
 
 The package computes every site and every sum in it.
 """
@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 
 import tf_sparse_ops as tso
 
-FIGURE = Path(__file__).with_name("sparse_conv.png")
+FIGURE = Path(__file__).parents[1] / "sparse_conv.png"
 EXTENT = 8
 MARKED_SITE = (3, 3)
 SITE_COLOUR, NEW_SITE_COLOUR, MARK_COLOUR = "#8fbfe6", "#e3e3e3", "#c8480a"
