@@ -53,7 +53,8 @@ def test_a_function_and_its_gradient_keep_their_data_on_the_gpu(call, traced):
 
 
 def test_the_ops_that_wait_are_those_whose_records_say_so():
-    waiting = {event.op for call in CALLS for event in journal_of(call, False).of("wait")}
+    events = [event for call in CALLS for event in journal_of(call, False).of("wait")]
+    waiting = {event.op.rpartition(":")[2] for event in events}
     assert waiting == {op_type for op_type, record in records_by_type().items() if record.waits}
 
 

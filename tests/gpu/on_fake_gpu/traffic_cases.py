@@ -36,7 +36,7 @@ def voxelize_ragged_and_back(x):
     return tso.to_points(*tso.voxelize(ragged(x.points), ragged(x.features), 0.5)).values
 
 
-def interpolate_ragged(x):
+def interpolate_with_splits_on_the_host(x):
     return tso.interpolate(x.grid, ragged(x.points), 0.5, normalize=True).values
 
 
@@ -101,8 +101,14 @@ def bound(x):
     return bounded_to(x.grid, (8, 8), "A backbone")
 
 
+@waits(1)
+def grid_made_by_hand(x):
+    return tso.global_pool({**x.grid, "coords": x.grid["coords"] + 0})
+
+
 MORE_CALLS = [
-    interpolate_ragged,
+    grid_made_by_hand,
+    interpolate_with_splits_on_the_host,
     interpolate_at_float32_points,
     voxelize_with_every_option,
     voxelize_integer_features,

@@ -1,5 +1,6 @@
 """Runs a convolution over a window that is already checked, and defines its gradients."""
 
+import itertools
 from typing import Any
 
 import tensorflow as tf
@@ -166,12 +167,14 @@ def _sum_rows_grad(op: tf.Operation, grad: tf.Tensor) -> tf.Tensor:
 @tf.RegisterGradient("SparseOps>SparseConvBatchNorm")
 def _fused_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
     """Gradients at inference are rare, so this runs the two ops again, apart, under a tape."""
-    # One tensor may be given as two inputs. Copies let the tape tell those apart.
-    inputs = [tf.identity(x) if x.dtype.is_floating else x for x in op.inputs]
+    # One tensor may be given as two inputs. Copies let the tape tell those apart. A copy of epsilon
+    # or the slope would leave the host.
+    is_learnt = [x.dtype.is_floating and index not in (8, 9) for index, x in enumerate(op.inputs)]
+    inputs = [tf.identity(x) if own else x for x, own in zip(op.inputs, is_learnt, strict=True)]
     conv_inputs, norm_inputs, slope = inputs[:4], inputs[4:9], inputs[9]
     biases_end = 10 + op.get_attr("has_bias")
     biases, residuals = inputs[10:biases_end], inputs[biases_end:]
-    floats = [x for x in inputs if x.dtype.is_floating]
+    floats = list(itertools.compress(inputs, is_learnt))
     with tf.GradientTape() as tape:
         tape.watch(floats)
         convolved = raw_ops.sparse_ops_sparse_conv(*conv_inputs, biases, **_attrs_of(op))
@@ -182,5 +185,5 @@ def _fused_grad(op: tf.Operation, grad: tf.Tensor) -> list[tf.Tensor | None]:
         for residual in residuals:
             output += residual
             output = tf.where(output <= 0, output * tf.cast(slope, output.dtype), output)
-    to_features, to_kernel, *to_rest = tape.gradient(output, floats, tf.convert_to_tensor(grad))
-    return [to_features, to_kernel, None, None, *to_rest]
+    gradients = iter(tape.gradient(output, floats, tf.convert_to_tensor(grad)))
+    return [next(gradients) if own else None for own in is_learnt]

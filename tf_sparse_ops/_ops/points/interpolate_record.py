@@ -18,13 +18,14 @@ from tf_sparse_ops._graphs.reach import (
 )
 from tf_sparse_ops._ops.points.interpolate import ANCHORS
 from tf_sparse_ops._ops.records.inputs import Inputs
-from tf_sparse_ops._ops.records.record import FLOAT_VECTORS, OpRecord
+from tf_sparse_ops._ops.records.record import FLOAT_VECTORS, OpRecord, waits
 
 
 def interpolate_within_bounds(x: Inputs) -> Any:
     return tso.interpolate(x.grid, x.points, 0.5, bounds=(-0.25, 4))
 
 
+@waits(1, downloaded_bytes=64)  # Its points are float32, and it makes row splits on the GPU.
 def interpolate_ragged(x: Inputs) -> Any:
     points = tf.RaggedTensor.from_tensor(tf.cast(x.points, x.dtype))
     return tso.interpolate(x.grid, points, [0.5, 1], anchor="corner", normalize=True)

@@ -24,13 +24,13 @@ from tf_sparse_ops._ops.records.inputs import Inputs
 from tf_sparse_ops._ops.records.record import OpRecord, waits
 
 
-@waits(2)
+@waits(2, downloaded_bytes=1)  # It casts its points.
 def voxelize_within_bounds(x: Inputs) -> Any:
     points, mask = tf.cast(x.points, x.dtype), x.points[..., 0] > 0.25
     return tso.voxelize(points, x.features, 0.5, bounds=(0, 4), mask=mask)
 
 
-@waits(2)
+@waits(2, downloaded_bytes=64)  # It makes its row splits on the GPU.
 def voxelize_ragged(x: Inputs) -> Any:
     return tso.voxelize(tf.RaggedTensor.from_tensor(tf.cast(x.points, x.dtype)), None, [1, 2])
 
