@@ -13,14 +13,19 @@ _EXAMPLE = re.compile(r"^>>> .*(?:\n.+)*", re.MULTILINE)
 class ForTheReference(griffe.Extension):
     def on_package(self, *, pkg: griffe.Module, **kwargs: Any) -> None:
         public = dict(_public_objects(pkg))
-        for own in set(_all_objects(pkg)):
-            if own.parent is not None and own.parent.is_class:
-                # The other members are Keras's business, or this package's own.
-                has_example = own.docstring is not None and ">>>" in own.docstring.value
-                own.public = own.name == "call" or has_example
+        for own in list(_all_objects(pkg)):
+            if own.parent is not None and own.parent.is_class and not _is_for_users(own):
+                own.parent.del_member(own.name)
             if own.docstring is not None:
                 text = _EXAMPLE.sub(r"```pycon\n\g<0>\n```", own.docstring.value)
                 own.docstring.value = _with_links(text, public)
+
+
+def _is_for_users(member: griffe.Object) -> bool:
+    """A class's other members are Keras's business, or this package's own."""
+    has_example = member.docstring is not None and ">>>" in member.docstring.value
+    is_a_step = member.name == "__call__" and ".augment." in member.path
+    return has_example or is_a_step or member.name in ("__init__", "call", "per_class")
 
 
 def _all_objects(holder: griffe.Object) -> Iterator[griffe.Object]:
