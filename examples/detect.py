@@ -123,11 +123,11 @@ def inputs_of(scene: Scene) -> list[np.ndarray]:
 def export(model: keras.Model, scene: Scene, folder: Path) -> None:
     model.save(folder / "detector.keras")
     model.export(folder / "saved_model", verbose=False)
-    model.export(folder / "detector.onnx", format="onnx")  # For examples/detect.cc.
     reloaded = tf.saved_model.load(str(folder / "saved_model"))
     served, live = reloaded.serve(inputs_of(scene)), model(inputs_of(scene))
     np.testing.assert_allclose(served["scores"], live["scores"], atol=1e-3)
     print(f"Exported {folder / 'saved_model'}; reloaded, it gives the live model's scores.")
+    model.export(folder / "detector.onnx", format="onnx")  # For examples/detect.cc.
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
-// Two of TensorFlow's own ops that our models use, and that ONNX cannot express.
+// TensorFlow's own ops that our models or Keras use, and that ONNX cannot express.
 #include <algorithm>
+#include <cstring>
 
 #include "cc/ops/op.h"
 
@@ -54,6 +55,19 @@ class SearchSortedOp {
   const bool right_;
 };
 
+// The same bits, as the output's declared type.
+struct BitcastOp {
+  void Run(Call& call, cpu::Device&) const {
+    const Tensor values = call.Input("values");
+    const Tensor output = call.NewOutput(0, values.shape, /*reusable=*/nullptr);
+    TFSO_REQUIRE(output.type.bytes == values.type.bytes, "A bitcast cannot turn ", values.type.name,
+                 " into ", output.type.name, ".");
+    if (values.count() > 0)
+      std::memcpy(output.memory, values.memory, values.count() * values.type.bytes);
+  }
+};
+
+const Registration<BitcastOp> kBitcast("Bitcast");
 const Registration<AssertOp> kAssert("Assert");
 const Registration<SearchSortedOp> kSearchSorted("SearchSorted");
 

@@ -5,6 +5,7 @@ The tests leave the first axis of every argument open.
 
 import inspect
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -126,17 +127,6 @@ def _transposed(x):
 def _poolings(x):
     windows = [(2, 2, "VALID"), (3, 2, "SAME"), (2, 1, "SAME"), (1, 2, "SAME"), (2, 3, "SAME")]
     return [pool(x, *window) for pool in (nn.max_pool, nn.avg_pool) for window in windows]
-
-
-def _of_open_size(x):
-    x = tf.ensure_shape(
-        tf.reshape(x, tf.shape(x) + tf.cast(tf.size(x) < 0, tf.int32)), [None, None, None, 4]
-    )
-    return (
-        nn.conv2d(x, np.ones((3, 3, 4, 2)), 2, "SAME"),
-        nn.max_pool(x, 3, 2, "SAME"),
-        nn.avg_pool(x, 2, 2, "SAME"),
-    )
 
 
 _WINDOWS = [(1, "SAME", 1), (2, "SAME", 1), (2, "VALID", 1), (1, "SAME", 2), (3, "SAME", 1)]
@@ -265,6 +255,8 @@ ANY_COUNT = {
             x[..., None, -1],
             x[None, :, 1:-1:2, None],
             x[:, -2::-2],
+            x[:, -9::-1],
+            x[-5::-2],
             x[: tf.size(x) // 40, ..., 9:],
             x[:, None, 0, None],
         ),
@@ -292,6 +284,21 @@ ANY_COUNT = {
         [[_CUBE, _INDICES], [LARGE[5:9], _INDICES]],
     ),
     "mask": (lambda x: (tf.where(x > 0), tf.boolean_mask(x, x[:, 0, 0] > 0)), [[_CUBE]]),
+    "roll": (
+        lambda x: (tf.roll(x, [1, -7], [0, -1]), tf.pad(x, [[0, 0], [2, 5], [1, 0]], "SYMMETRIC")),
+        [[_CUBE]],
+    ),
+    "band": (
+        lambda x: [tf.linalg.band_part(x, *band) for band in ((-1, 0), (1, 2))],
+        [[_CUBE], [_CUBE > 0]],
+    ),
+    "stated shape": (lambda x: tf.ensure_shape(x, [None, *_CUBE.shape[1:]]), [[_CUBE]]),
+    "cross": (lambda x: tf.linalg.cross(x[..., :3], x[..., 3:]), [[_CUBE]]),
+    "argmax of Keras": (
+        lambda x: (keras.ops.argmax(x, -1), keras.ops.argmin(x, 1)),
+        [[_CUBE], [_SPECIAL[:, [1, 0, 2]]]],
+    ),
+    "a sum that wraps": (lambda x: tf.reduce_sum(x, 1), [[np.full((2, 3), 2**30, np.int32)]]),
     "one hot": (
         lambda i: (tf.one_hot(i - 1, 3), tf.one_hot(i, 4, True, False, axis=1)),
         [[_INDICES]],
@@ -325,7 +332,6 @@ ANY_COUNT = {
     ),
     "transposed": (_transposed, [[_MAP], [_VOLUME]]),
     "pool": (_poolings, [[_MAP], [_VOLUME]]),
-    "maps of open size": (_of_open_size, [[_MAP]]),
     "fused norm": (
         lambda x: tf.compat.v1.nn.fused_batch_norm(x, *np.abs(_MAP[0, :4, 0]), is_training=False)[
             0

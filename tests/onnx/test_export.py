@@ -130,6 +130,12 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
 
 
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "model.onnx").touch(0o600)
+    tso.export_onnx(small(), tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx").stat().st_mode & 0o777 == 0o600
+
+
 def test_mistakes_are_named(tmp_path, monkeypatch):
     ragged = keras.Input((None, 3), ragged=True)
     with pytest.raises(ValueError, match="pad the points with NaN"):

@@ -93,7 +93,9 @@ def test_a_dense_head_of_the_usual_layers(tmp_path):
     ]
     x = K.PReLU(shared_axes=[1, 2])(K.Concatenate()([*ups, image]))
     tokens = K.Reshape((-1, x.shape[-1]))(K.AveragePooling2D(3)(x))
-    tokens = K.LayerNormalization()(K.MultiHeadAttention(2, 4)(tokens, tokens))
+    tokens = K.LayerNormalization()(
+        K.MultiHeadAttention(2, 4)(tokens, tokens, use_causal_mask=True)
+    )
     outputs = [
         K.Conv2D(7, 1, activation="sigmoid")(K.Cropping2D(1)(x)),
         K.Dense(3, "softmax")(K.Flatten()(K.MaxPooling2D(3, padding="same")(x))),

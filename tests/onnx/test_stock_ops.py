@@ -49,6 +49,34 @@ def test_on_some_rows_and_on_none(name):
         check_file(file_of(function, specs_of(arrays)), feeds, expected)
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_windows_on_maps_of_every_size_through_one_file(padding, rng):
+    windows = [(size, stride) for size in (1, 2, 3) for stride in (1, 2, 4, 5)]
+    kernels = rng.standard_normal((3, 3, 2, 2), np.float32)
+
+    def slide(x, size, stride):
+        kernel = kernels[:size, :size]
+        pooled = [pool(x, size, stride, padding) for pool in (tf.nn.max_pool2d, tf.nn.avg_pool2d)]
+        return [tf.nn.conv2d(x, kernel, stride, padding), *pooled]
+
+    contents = file_of(
+        lambda x: [slide(x, *w) for w in windows], [tf.TensorSpec([1, None, None, 2])]
+    )
+    maps = [rng.standard_normal((1, side, 11 - side, 2), np.float32) for side in range(3, 9)]
+    check_file(contents, [[x] for x in maps], [[slide(x, *w) for w in windows] for x in maps])
+    for runtime in runtimes().values():  # A map that is smaller than the window.
+        for width, results in enumerate(
+            runtime.run(contents, [[maps[0][:, :, :n]] for n in (0, 1)])
+        ):
+            wanted = [width if padding == "SAME" or size == 1 else 0 for size, _ in windows]
+            assert [result.shape[2] for result in results] == np.repeat(wanted, 3).tolist()
+
+
+def test_a_product_of_integers_that_would_be_wrong_is_refused():
+    values = [np.int32([2**20, 2**20])]
+    check_refused(file_of(tf.reduce_prod, specs_of(values)), values, "must be within")
+
+
 def test_a_mean_over_many_points_does_not_drift():
     values = np.full((300_000, 2), 0.125 + 2**-12, np.float32)
     contents = file_of(lambda x: tf.reduce_mean(x, 0), specs_of([values]))

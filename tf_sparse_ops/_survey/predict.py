@@ -17,6 +17,7 @@ from tf_sparse_ops._survey.outputs import Outputs, Written, in_the_way
 from tf_sparse_ops._survey.sources import Source, Stated, inspect_files, print_units, require_none
 from tf_sparse_ops._survey.spill import Unpacked
 from tf_sparse_ops.io.cloud_file import CloudFile
+from tf_sparse_ops.io.files import take_place_of
 
 
 class Request(NamedTuple):
@@ -133,4 +134,4 @@ class _Run:
             self._ledger.add(
                 place, digest, self._origin(path), self._inputs[path], self._bounds[path]
             )
-            file.replace(place.resolve())
+            take_place_of(place.resolve(), file)

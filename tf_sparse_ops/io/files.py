@@ -101,7 +101,7 @@ def write(
     with _hidden_folder(target.resolve().parent) as folder:
         template = None if like is None else Path(like)
         for place, file in write_aside(target, cloud, template, columns, Path(folder)).items():
-            file.replace(place.resolve())  # A link keeps pointing at the file.
+            take_place_of(place.resolve(), file)  # A link keeps pointing at the file.
 
 
 def write_aside(
@@ -150,7 +150,14 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     with _hidden_folder(target.parent) as folder:
         yield Path(folder, path.name)
-        Path(folder, path.name).replace(target)
+        take_place_of(target, Path(folder, path.name))
+
+
+def take_place_of(target: Path, new: Path) -> None:
+    """A file that was private stays private."""
+    if target.exists():
+        shutil.copymode(target, new)
+    new.replace(target)
 
 
 def _hidden_folder(parent: Path) -> tempfile.TemporaryDirectory[str]:

@@ -23,7 +23,8 @@ def export_onnx(
 
     The runtime needs this package's ops, from `tso.library_path("onnxruntime")`. The file's inputs
     and outputs are the model's, in order and by name. `model.export(path, format="onnx")` does the
-    same. It needs the extra `onnx`, and [Deployment](deployment.md#onnx) has the details.
+    same for a model with our layers or ops. It needs the extra `onnx`.
+    [Deployment](deployment.md#onnx) has the details.
 
     A model with an op that cannot be translated gets a `ValueError` that names the op and its
     layer. If the export fails, a file that was at `path` stays as it was.
@@ -44,7 +45,7 @@ def export_onnx(
     from tf_sparse_ops._deploy.onnx.model_file import model_file
 
     target = Path(path)
-    if target.is_dir():
+    if target.is_dir() or os.fspath(path).endswith(os.sep):
         raise IsADirectoryError(f"{target} is a folder. Name the file to write, as in model.onnx.")
     contents = model_file(trace_for_export(model, input_signature))
     target.parent.mkdir(parents=True, exist_ok=True)

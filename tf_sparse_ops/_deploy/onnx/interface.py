@@ -43,13 +43,10 @@ def trace_for_export(
     unnamed = [tf.TensorSpec(spec.shape, spec.dtype) for _, spec in inputs]
     function = tf.function(inference).get_concrete_function(*unnamed)
     taken: set[str] = set()
-    input_names = [
-        _unique(key if _is_word(key) else spec.name or _numbered("input", key), taken)
-        for key, spec in inputs
-    ]
+    input_names = [_name("input", key, spec.name, taken) for key, spec in inputs]
     layer_names = _names_of_output_layers(model, len(output_keys))
     output_names = [
-        _unique(key if _is_word(key) else name or _numbered("output", key), taken)
+        _name("output", key, name, taken)
         for key, name in zip(output_keys, layer_names, strict=True)
     ]
     return TracedExport(model, function, input_names, output_names)
@@ -125,10 +122,6 @@ def _is_word(key: str) -> bool:
     return bool(key.strip("0123456789_"))
 
 
-def _numbered(kind: str, key: str) -> str:
-    return f"{kind}_{key}" if key else kind
-
-
 def _names_of_output_layers(model: keras.Model, count: int) -> list[str | None]:
     """Keras names a Functional model's outputs after the layers that give them."""
     has_dict = isinstance(model, keras.Function) and any(
@@ -138,9 +131,10 @@ def _names_of_output_layers(model: keras.Model, count: int) -> list[str | None]:
     return names if len(names) == count else [None] * count
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    """An output that has an input's name, as a grid's `features` does, gets a prefix."""
-    while name in taken:
-        name = f"output_{name}"
+def _name(kind: str, key: str, own_name: str | None, taken: set[str]) -> str:
+    """`kind` is "input" or "output". It goes before a name that is taken, or that is a number."""
+    name = key if _is_word(key) else own_name or key or kind
+    while name in taken or name[0].isdigit():
+        name = f"{kind}_{name}"
     taken.add(name)
     return name

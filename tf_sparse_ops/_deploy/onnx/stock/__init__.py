@@ -32,6 +32,8 @@ _WIDE = {"bool", "int32", "int64", "float32", "float64"}
 
 
 def translate(builder: Builder, node: SourceNode, inputs: Sequence[Value]) -> list[Value]:
+    if node.op == "Bitcast" and node.outputs[0][0].itemsize == inputs[0].dtype.itemsize:
+        return builder.own_op("Bitcast", [("values", inputs[0])], node.outputs)
     if node.op not in RULES:
         raise Untranslatable("has no translation")
     widened = [builder.cast(value, _wide(value.dtype)) for value in inputs]

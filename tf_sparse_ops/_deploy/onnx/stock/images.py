@@ -1,5 +1,6 @@
 """Convolutions, pooling and resizing of dense maps. ONNX puts the channels first."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from tf_sparse_ops._deploy.onnx.stock.rules import (
     Node,
     Rules,
     as_vector,
+    filled,
     joined,
     larger,
     reshaped,
@@ -52,35 +54,51 @@ def _dilations(node: Node, layout: _Layout) -> list[int]:
     return layout.spatial(node.attrs.get("dilations", [1] * (layout.ndim + 2)))
 
 
-def _spans(size: list[int], dilations: list[int]) -> np.ndarray:
-    return (np.array(size) - 1) * dilations + 1
-
-
-def _window(node: Node, layout: _Layout, size: list[int]) -> dict[str, Any]:
-    """The attributes that ONNX's convolutions and poolings share."""
-    strides, padding = layout.spatial(node.attrs["strides"]), node.attrs["padding"]
-    window = {"kernel_shape": size, "strides": strides}
-    if padding == "EXPLICIT":
-        pairs = layout.spatial(np.reshape(node.attrs["explicit_paddings"], (-1, 2)))
-        return window | {"pads": np.transpose(pairs).ravel().tolist()}
-    if padding == "VALID":
-        return window
-    extents = layout.spatial(node.inputs[0].shape or [None] * (layout.ndim + 2))
-    spans = _spans(size, _dilations(node, layout))
-    if any(extent is None and stride > 1 for extent, stride in zip(extents, strides, strict=True)):
-        if (
-            np.any(spans > size)
-            or np.any((spans > 1) & (spans < strides))
-            or (1 in spans and node.op.endswith(("Pool", "Pool3D")))
-        ):
-            raise Untranslatable("needs a map of known size for this window and stride")
-        return window | {"auto_pad": "SAME_UPPER"}
+def _padding(node: Node, layout: _Layout, spans: np.ndarray, extents: list[int]) -> np.ndarray:
+    """`[2, ndim]`: the cells before and after a map of these extents."""
+    if node.attrs["padding"] == "EXPLICIT":
+        return np.transpose(layout.spatial(np.reshape(node.attrs["explicit_paddings"], (-1, 2))))
+    if node.attrs["padding"] == "VALID":
+        return np.zeros((2, layout.ndim), int)
     # The last window starts this many cells from the end.
-    tails = [
-        ((extent or 1) - 1) % stride + 1 for extent, stride in zip(extents, strides, strict=True)
-    ]
+    tails = (np.array(extents) - 1) % layout.spatial(node.attrs["strides"]) + 1
     total = np.maximum(spans - tails, 0)
-    return window | {"pads": [*(total // 2).tolist(), *(total - total // 2).tolist()]}
+    return np.stack([total // 2, total - total // 2])
+
+
+def _slide(
+    g: Builder, node: Node, x: Value, size: list[int], apply: Callable[..., Value], filler: float
+) -> Value:
+    """Calls `apply(x, **attributes)` with TensorFlow's windows, on a map in ONNX's layout.
+
+    The runtime's own padding and sizes differ from TensorFlow's for some strides and for small
+    maps. So a map of open size is padded here, with `filler`, and the result is cut to size.
+    """
+    layout = _Layout.of(node)
+    strides, spans = (
+        layout.spatial(node.attrs["strides"]),
+        (np.array(size) - 1) * _dilations(node, layout) + 1,
+    )
+    window = {"kernel_shape": size, "strides": strides}
+    extents = layout.spatial(node.inputs[0].shape or [None] * (layout.ndim + 2))
+    if None not in extents:
+        pads = _padding(node, layout, spans, extents)
+        if np.all(extents + pads.sum(0) >= spans):
+            return apply(x, pads=pads.ravel().tolist(), **window)
+
+    cells = sizes_of(g, x, 2)
+    if node.attrs["padding"] == "SAME":
+        count = g.Div(g.Sub(g.Add(cells, strides), 1), strides)
+        reach = g.Add(g.Mul(g.Sub(count, 1), strides), spans.tolist())
+        before = g.Div(larger(g, g.Sub(reach, cells), 0), 2)
+    else:
+        pads = _padding(node, layout, spans, extents)
+        count = larger(g, g.Div(g.Add(cells, (pads.sum(0) - spans + strides).tolist()), strides), 0)
+        before = g.constant(pads[0], np.int64)
+    needed = g.Add(g.Mul(larger(g, g.Sub(count, 1), 0), strides), spans.tolist())
+    after = larger(g, g.Sub(g.Sub(needed, cells), before), 0)
+    padded = g.Pad(x, joined(g, [0, 0], before, [0, 0], after), g.constant(filler, x.dtype))
+    return g.Slice(apply(padded, **window), [0] * layout.ndim, count, [*range(2, layout.ndim + 2)])
 
 
 @RULES.of("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -92,13 +110,17 @@ def _convolve(g: Builder, node: Node) -> Value:
         groups, kernel = inputs, g.Reshape(kernel, [*size, 1, inputs * outputs])
     else:
         groups = (channels or inputs) // inputs
-    window = _window(node, layout, size)
-    is_pointwise = {*size, *window["strides"], groups} == {1} and not any(window.get("pads", ()))
-    if is_pointwise and layout.has_channels_last:  # Unlike Conv, this takes a cloud of no points.
+    is_pointwise = {*size, *node.attrs["strides"], groups} == {1} and node.attrs[
+        "padding"
+    ] != "EXPLICIT"
+    if is_pointwise and layout.has_channels_last:
         return multiplied(g, x, g.Reshape(kernel, [inputs, -1]))
     weights = g.Transpose(kernel, perm=[layout.ndim + 1, layout.ndim, *range(layout.ndim)])
-    settings = {"group": groups, "dilations": _dilations(node, layout), **window}
-    return layout.from_onnx(g, g.Conv(layout.to_onnx(g, x), weights, **settings))
+
+    def convolve(padded: Value, **window: Any) -> Value:
+        return g.Conv(padded, weights, group=groups, dilations=_dilations(node, layout), **window)
+
+    return layout.from_onnx(g, _slide(g, node, layout.to_onnx(g, x), size, convolve, 0))
 
 
 @RULES.of("Conv2DBackpropInput", "Conv3DBackpropInputV2")
@@ -128,10 +150,14 @@ def _pool(g: Builder, node: Node) -> Value:
     size = layout.spatial(node.attrs["ksize"])
     if np.prod(size) != np.prod(node.attrs["ksize"]):
         raise Untranslatable("has no translation across channels or samples")
-    pool = g.MaxPool if node.op.startswith("Max") else g.AveragePool
-    return layout.from_onnx(
-        g, pool(layout.to_onnx(g, node.inputs[0]), **_window(node, layout, size))
-    )
+    x = layout.to_onnx(g, node.inputs[0])
+    if node.op.startswith("Max"):
+        return layout.from_onnx(g, _slide(g, node, x, size, g.MaxPool, -np.inf))
+    means = _slide(g, node, x, size, g.AveragePool, 0)
+    if node.attrs["padding"] == "SAME":  # Padding does not count in a mean.
+        ones = filled(g, 1, x.dtype, joined(g, [1, 1], sizes_of(g, x, 2)))
+        means = g.Div(means, _slide(g, node, ones, size, g.AveragePool, 0))
+    return layout.from_onnx(g, means)
 
 
 @RULES.of("FusedBatchNormV3")

@@ -133,3 +133,16 @@ def _one_hot(g: Builder, node: Node) -> Value:
     classes = g.Range(0, g.cast(depth, np.int64), 1)
     classes = reshaped(g, classes, g.Shape(classes), [1] * (indices.rank - axis))
     return select(g, g.Equal(g.Unsqueeze(g.cast(indices, np.int64), [axis]), classes), on, off)
+
+
+@RULES.of("MatrixBandPart")
+def _band(g: Builder, node: Node) -> Value:
+    x, below, above = node.inputs[0], *(g.cast(each, np.int64) for each in node.inputs[1:])
+    rows, columns = (g.Range(0, g.Gather(g.Shape(x), g.constant(axis)), 1) for axis in (-2, -1))
+    depth = g.Sub(g.Unsqueeze(rows, [1]), columns)
+    # A negative count keeps that whole side.
+    is_kept = g.And(
+        g.Or(g.Less(below, 0), g.LessOrEqual(depth, below)),
+        g.Or(g.Less(above, 0), g.LessOrEqual(g.Neg(depth), above)),
+    )
+    return select(g, is_kept, x, g.constant(0, x.dtype))

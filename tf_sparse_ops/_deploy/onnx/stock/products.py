@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Products of matrices and vectors."""
 
 import string
 
@@ -85,3 +85,13 @@ def _spelled_out(node: Node) -> tuple[list[str], str]:
 
 def _in_order(g: Builder, x: Value, axes: list[str], wanted: list[str]) -> Value:
     return x if axes == wanted else g.Transpose(x, perm=[axes.index(axis) for axis in wanted])
+
+
+@RULES.of("Cross")
+def _cross(g: Builder, node: Node) -> Value:
+    def term(first: list[int], second: list[int]) -> Value:
+        return g.Mul(
+            g.Gather(node.inputs[0], first, axis=-1), g.Gather(node.inputs[1], second, axis=-1)
+        )
+
+    return g.Sub(term([1, 2, 0], [2, 0, 1]), term([2, 0, 1], [1, 2, 0]))

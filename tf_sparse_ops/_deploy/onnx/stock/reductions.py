@@ -39,7 +39,7 @@ def _reduced(g: Builder, op: str, x: Value, node: Node, neutral: object) -> Valu
         return x
     shaped = Value(x.name, x.dtype, source.shape)
     kept = _with_one_more(g, shaped, axes, source.rank, neutral)
-    if op == "ReduceSum" and x.dtype == np.int64:  # New runtimes would add these as floats.
+    if op == "ReduceSum" and not x.is_float:  # New runtimes would add these as floats.
         for axis in axes:
             kept = g.Gather(g.CumSum(kept, g.constant(axis)), [-1], axis=axis)
     else:
@@ -61,7 +61,13 @@ def _sum(g: Builder, node: Node) -> Value:
 
 @RULES.of("Prod")
 def _product(g: Builder, node: Node) -> Value:
-    return _reduced(g, "ReduceProd", node.inputs[0], node, 1)
+    x = node.inputs[0]
+    result = _reduced(g, "ReduceProd", x, node, 1)
+    if not x.is_float:  # New runtimes multiply these as floats, and never wrap around.
+        size = g.Abs(_reduced(g, "ReduceProd", g.cast(x, np.float64), node, 1))
+        limit = min(2**53, np.iinfo(x.dtype).max)
+        g.require(g.LessOrEqual(size, limit), f"A product of integers must be within {limit}.")
+    return result
 
 
 def _any(g: Builder, x: Value, node: Node) -> Value:
@@ -87,6 +93,8 @@ def _extreme(g: Builder, node: Node) -> Value:
 def _place_of_extreme(g: Builder, node: Node) -> Value:
     x, [axis] = node.inputs[0], _axes_of(node)
     values = g.cast(x, np.int32) if x.dtype == bool else x
+    if x.is_float:  # TensorFlow passes over NaN.
+        values = g.Where(is_nan(g, x), lowest_and_highest(x.dtype)[node.op == "ArgMin"], x)
     return g.Squeeze(getattr(g, node.op)(values, axis=axis, keepdims=1), [axis])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tf_sparse_ops._deploy.onnx.builder import Builder, Untranslatable, Value
+from tf_sparse_ops._deploy.onnx.builder import Builder, Value
 from tf_sparse_ops._deploy.onnx.stock.rules import (
     Node,
     Rules,
@@ -11,6 +11,7 @@ from tf_sparse_ops._deploy.onnx.stock.rules import (
     larger,
     product,
     reshaped,
+    smaller,
 )
 
 RULES = Rules()
@@ -115,7 +116,12 @@ def _tile(g: Builder, node: Node) -> Value:
 def _pad(g: Builder, node: Node) -> Value:
     x, pairs, *filler = node.inputs
     if node.attrs.get("mode") == "SYMMETRIC":
-        raise Untranslatable("has no translation in the mode SYMMETRIC")
+        for axis, (before, after) in enumerate(pairs.known()):
+            size = g.Gather(g.Shape(x), g.constant(axis))
+            places = g.Range(-before, g.Add(size, after), 1)
+            places = g.Where(g.Less(places, 0), g.Sub(-1, places), places)
+            x = g.Gather(x, smaller(g, places, g.Sub(g.Sub(g.Mul(size, 2), 1), places)), axis=axis)
+        return x
     mode = "reflect" if node.op == "MirrorPad" else "constant"
     return g.Pad(x, as_vector(g, g.Transpose(pairs)), *filler, mode=mode)
 
@@ -162,6 +168,15 @@ def _reverse(g: Builder, node: Node) -> Value:
     return g.Slice(x, [-1] * count, [_BEFORE_THE_START] * count, axes, [-1] * count) if axes else x
 
 
+@RULES.of("Roll")
+def _roll(g: Builder, node: Node) -> Value:
+    x, shifts = node.inputs[0], as_vector(g, node.inputs[1])
+    for index, axis in enumerate(np.ravel(node.inputs[2].known()).tolist()):
+        size, shift = g.Gather(g.Shape(x), g.constant(axis)), g.Gather(shifts, g.constant(index))
+        x = g.Gather(x, g.Mod(g.Sub(g.Range(0, size, 1), shift), larger(g, size, 1)), axis=axis)
+    return x
+
+
 @RULES.of("Slice")
 def _slice(g: Builder, node: Node) -> Value:
     x, begin, size = node.inputs[0], *(as_vector(g, each) for each in node.inputs[1:])
@@ -204,6 +219,10 @@ def _strided_slice(g: Builder, node: Node) -> Value:
             first, last = (0, _PAST_THE_END) if step > 0 else (-1, _BEFORE_THE_START)
             start = [first] if has("begin", entry) else bound(begin, entry)
             stop = [last] if has("end", entry) else bound(end, entry)
+            if step < 0 and not has("begin", entry):
+                # A start before the first cell gives nothing, but ONNX moves it to that cell.
+                is_before = g.Less(g.Add(g.Gather(g.Shape(x), [axis]), start), 0)
+                stop = g.Where(is_before, np.zeros(1, np.int64), stop)
             x = g.Slice(x, start, stop, [axis], [step])
         axis += 1
     x = g.Squeeze(x, dropped) if dropped else x
