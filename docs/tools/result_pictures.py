@@ -23,16 +23,16 @@ def draw_classified_scene() -> None:
     cloud = tso.io.read(OUT / "demo/classified" / SCENE)
     x, y, z = (cloud["points"] - cloud["points"].min(0)).T
     depth = 0.5 * x + 0.87 * y
-    across, up, order = 0.87 * x - 0.5 * y, 0.42 * depth + z, np.argsort(-depth)
+    across, up, order = 0.87 * x - 0.5 * y, 0.6 * depth + z, np.argsort(-depth)
     colours = np.array([CLASSES[code][1] for code in cloud["classification"]])
 
-    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    figure = Figure(figsize=(11, 3.9), layout="constrained")
     before, after = figure.subplots(1, 2)
     before.scatter(across[order], up[order], s=5, c=z[order], cmap="Greys", vmin=-12, linewidths=0)
     after.scatter(across[order], up[order], s=5, c=colours[order], linewidths=0)
     for name, colour in CLASSES.values():
         after.scatter([], [], c=colour, label=name)
-    after.legend(frameon=False, loc="lower right")
+    after.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(CLASSES))
     for panel, title in (
         (before, "A scan that the model has not seen"),
         (after, "After tso predict"),

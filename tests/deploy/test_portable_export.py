@@ -16,7 +16,7 @@ from tests.helpers import (
     run_forked,
     slow_cases,
 )
-from tests.layers.every_layer import disturbed, make_batch, signature
+from tests.layers.every_layer import MODELS, disturbed, make_batch, signature
 
 L = tso.layers
 SERVE = """
@@ -39,19 +39,19 @@ def export(model, folder, batches, **options):
     folder.with_suffix(".pickle").write_bytes(pickle.dumps(results))
 
 
-MODELS = [
-    "every option",
-    "pooling",
-    "dense and back",
-    "other networks",
-    "from coords",
-    "subclassed",
-    "boxes",
-    "padded",
+# Tracing the stock forms is slow, and other models or tests have all the ops of these.
+COVERED = [
+    "down and up",
+    "sequential",
+    "sequential strides",
+    "unet",
+    "residual unet",
+    "rotated boxes",
+    "attention",
 ]
 
 
-@pytest.mark.parametrize("name", slow_cases(*MODELS))
+@pytest.mark.parametrize("name", slow_cases(*(name for name in MODELS if name not in COVERED)))
 def test_it_runs_in_a_process_without_the_package(name, tmp_path):
     batches = [make_batch(name, *size)[0] for size in [(1, 0), (1, 1), (3, 70), (1, 10_000)]]
     given = [signature(name)] if name == "subclassed" else None

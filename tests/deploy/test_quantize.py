@@ -110,6 +110,11 @@ def test_what_stays_in_float():
     assert [kind == "int8" for kind in types] == [False, False, True, False, True, False, False]
 
 
+def test_a_few_points_are_no_calibration():
+    with pytest.raises(ValueError, match="32 sites or more"):
+        tso.quantize(built(unet), [inputs_of(5)])
+
+
 def test_an_outlier_in_the_calibration_never_ruins_the_model():
     model, inputs, spoilt = built(unet), inputs_of(800), inputs_of(900)
     spoilt[1][0, 0] = -9999
@@ -236,7 +241,7 @@ def test_mistakes_are_named(small):
         ((small, [inputs_of(9)]), "already quantized"),
         ((unsaved, [inputs_of(9)]), "gives other outputs"),
         ((model, []), "at least one input"),
-        ((model, [inputs_of(0)]), "gives some points"),
+        ((model, [inputs_of(0)]), "32 sites or more"),
         ((model, inputs_of(9)[0]), "Put a single one in a list"),
         ((M.UNet(), [inputs_of(9)]), "no weights yet"),
         ((on_points(L.Linear(3)), [inputs_of(9)]), "8 or more input channels"),
@@ -263,6 +268,9 @@ def test_keras_own_quantization_changes_no_layer_unless_ours_are_filtered_out():
     for call in (model.quantize, model.get_layer("conv").quantize):
         with pytest.raises(ValueError, match=r"tso\.quantize"):
             call("int8")
+    for filters in (["first", "conv"], "first|conv", lambda layer: True):
+        with pytest.raises(ValueError, match=r"on conv.*tso\.quantize"):
+            model.quantize("int8", filters=filters)
     assert {weight.dtype for weight in model.weights} == {"float32"}
     model.quantize("int8", filters="first", verbose=False)
     assert 0 < relative_error(model(inputs_of(50)), expected) < 0.05

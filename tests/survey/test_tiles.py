@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_close, assert_equal
-from tests.layers.every_layer import disturbed, make_model
+from tests.layers.every_layer import BOUNDED, MODELS, disturbed, make_model
 from tests.survey.random_models import random_cloud, random_model
 from tf_sparse_ops._deploy.tiles import plan
 
@@ -84,13 +84,24 @@ def test_positions_may_be_shifted_scaled_and_seen_from_above(rng):
     assert_equal(tso.predict_tiled(model, points, tile_size=9), untiled(model, points))
 
 
+TILED = [*MODELS, "minkunet", "spvcnn", "segmenter"]
+# These look at whole samples or at dense maps, so they have no receptive field.
+NOT_LOCAL = [
+    "boxes",
+    "rotated boxes",
+    "pooling",
+    "dense and back",
+    "other networks",
+    "padded",
+    "attention",
+]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["sequential", "subclassed", "from coords", "minkunet", "spvcnn", "segmenter"]
-)
+@pytest.mark.parametrize("name", [name for name in TILED if name not in NOT_LOCAL])
 def test_the_models_of_every_layer(name, rng):
     model = disturbed(name)
-    is_bounded = name in ("from coords", "minkunet")
+    is_bounded = name in (*BOUNDED, "from coords", "minkunet")
     points = rng.uniform(0, [6, 6, 6] if is_bounded else [200, 3, 2], (3000, 3))
     points = points.astype(np.int32) if name == "from coords" else points
     features = rng.standard_normal((3000, 4), np.float32)

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_sparse_ops._deploy.int8.ranges import RangeFinder
+from tf_sparse_ops._deploy.int8.ranges import FEWEST_ROWS, RangeFinder
 from tf_sparse_ops._ops.grids.int8_conv import MAX_PRODUCTS
 from tf_sparse_ops.layers.grids.batch_norm import BatchNormalization
 from tf_sparse_ops.layers.grids.int8_weights import InputRanges, has_int8_layers
@@ -50,11 +50,12 @@ def quantize(model: keras.Model, calibration: Iterable[Any]) -> keras.Model:
 
     copy = _copy_of(model)
     finders = _calibrate(copy, model, calibration)
-    chosen = _worth_rounding({conv: found for conv, found in finders.items() if found.has_values})
+    chosen = [conv for conv in _worth_rounding(finders) if finders[conv].knows_ranges]
     if not chosen:
         raise ValueError(
             f"Nothing can be quantized. That takes a convolution of {_FEWEST_CHANNELS} or more "
-            "input channels, in one group and not in float64, that `calibration` gives some points."
+            "input channels, in one group and not in float64, that `calibration` gives "
+            f"{FEWEST_ROWS} sites or more."
         )
     chosen = _without_outliers(chosen, finders)
     for conv in _convolutions_of(copy):

@@ -5,6 +5,7 @@ import numpy as np
 from tf_sparse_ops._ops.grids.int8_conv import TOP_LEVEL
 
 _ROWS_OF_A_CALL = 4096
+FEWEST_ROWS = 32  # One new value in 33 lies above the largest of so many.
 _MOST_ROWS = 4 * _ROWS_OF_A_CALL
 _SHRINKS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.2)
 # A clipped value errs the same way at all its neighbours, where roundings cancel. And other clouds
@@ -20,13 +21,15 @@ class RangeFinder:
     def __init__(self, channels: int) -> None:
         self._low, self._high = np.zeros(channels), np.zeros(channels)
         self._sample, self._step = np.zeros((0, channels), np.float32), 1
+        self._rows_seen = 0
 
     @property
-    def has_values(self) -> bool:
-        return bool(np.any(self._high > self._low))
+    def knows_ranges(self) -> bool:
+        return self._rows_seen >= FEWEST_ROWS and bool(np.any(self._high > self._low))
 
     def add(self, features: np.ndarray) -> None:
         rows = features[np.isfinite(features).all(1)]
+        self._rows_seen += len(rows)
         self._low = np.minimum(self._low, rows.min(0, initial=0))
         self._high = np.maximum(self._high, rows.max(0, initial=0))
         chosen = rows[:: (len(rows) // _ROWS_OF_A_CALL + 1) * self._step]

@@ -22,7 +22,8 @@ FLOAT_VECTORS = ("avx2", "avx512")
 class OpRecord:
     """The checks, the exports, the tests and docs/ops.md all read these.
 
-    tests/package/test_records.py holds each field to the library, and names what a new op lacks.
+    tests/package/test_records.py names what a new op lacks. The tests of tiles hold `reach` to the
+    truth, and those on the fake GPU do so for `waits` and host memory.
 
     Attributes:
         name: The op's registered name, without "SparseOps>".

@@ -1,6 +1,7 @@
 """How a convolution layer trades its kernel for an int8 one, and saves and loads that."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ _MARK = "of_int8_model"
 
 
 def refuse_keras_quantization(layer: keras.Layer) -> None:
-    """Keras's int8 takes its ranges from each batch, so a result would depend on batch and tile."""
+    """Keras's int8 scales each row by itself, but a convolution sums many rows as integers."""
     raise ValueError(
         f"Keras's `quantize` does not work on {layer.name}, since this package's layers must "
         "be calibrated. Use `tso.quantize(model, calibration)`, which returns an int8 copy."
@@ -134,7 +135,16 @@ def quantize_model(
 ) -> Any:
     """Wraps `Model.quantize`, which would change some layers before it came to one that refuses."""
     arguments = inspect.signature(method).bind(model, *args, **kwargs).arguments
-    has_ours = any(isinstance(part, Int8Weights) for part in all_layers(model))
-    if has_ours and arguments.get("filters") is None:
-        refuse_keras_quantization(model)
+    filters = arguments.get("filters")
+    for part in all_layers(model):
+        if isinstance(part, Int8Weights) and _is_chosen(part, filters):
+            refuse_keras_quantization(model if filters is None else part)
     return method(model, *args, **kwargs)
+
+
+def _is_chosen(layer: keras.Layer, filters: Any) -> bool:
+    """Keras's `filters` are a function of the layer, or one or more patterns for its name."""
+    if callable(filters):
+        return bool(filters(layer))
+    patterns = keras.tree.flatten(filters)
+    return filters is None or any(re.search(pattern, layer.name) for pattern in patterns)
