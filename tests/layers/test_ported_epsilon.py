@@ -119,4 +119,4 @@ def test_an_int8_copy_keeps_it():
     wide = L.Linear(16, kernel_initializer="ones")(own(grid))
     model = keras.Model(grid, L.Linear(1, kernel_initializer="ones")(wide)["features"])
     tso.load_state_dict(own, STATISTICS, "spconv", epsilon=1e-5)
-    assert_close(tso.quantize(model, [one()])(one()), [[16 * (4e-4 + 1e-5) ** -0.5]], 1e-2)
+    assert_close(tso.quantize(model, [one()] * 32)(one()), [[16 * (4e-4 + 1e-5) ** -0.5]], 1e-2)

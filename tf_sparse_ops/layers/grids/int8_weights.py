@@ -25,6 +25,10 @@ def refuse_keras_quantization(layer: keras.Layer) -> None:
     )
 
 
+class RefusesKerasQuantization:
+    """Marks a layer, so that a model refuses before it has changed any other."""
+
+
 class InputRanges(keras.quantizers.QuantizationConfig):
     """What `quantize` needs of a calibration: each input channel's `low <= 0` and `high >= 0`."""
 
@@ -35,7 +39,7 @@ class InputRanges(keras.quantizers.QuantizationConfig):
         self.low, self.high = low, high
 
 
-class Int8Weights(GridLayer):
+class Int8Weights(GridLayer, RefusesKerasQuantization):
     """Follows Keras's protocol: `quantize`, `quantization_mode` and `quantized_call`.
 
     One part of it does not fit. Keras keeps the mode in a layer's dtype policy, and so in its
@@ -137,7 +141,7 @@ def quantize_model(
     arguments = inspect.signature(method).bind(model, *args, **kwargs).arguments
     filters = arguments.get("filters")
     for part in all_layers(model):
-        if isinstance(part, Int8Weights) and _is_chosen(part, filters):
+        if isinstance(part, RefusesKerasQuantization) and _is_chosen(part, filters):
             refuse_keras_quantization(model if filters is None else part)
     return method(model, *args, **kwargs)
 
