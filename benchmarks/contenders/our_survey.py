@@ -61,11 +61,12 @@ def scores_with_flaws(folder: str) -> dict[str, dict[str, Any]]:
     """Of the float model, on copies of the test tile."""
     [source], copies = _tiles("test"), Path(folder, "flawed")
     copies.mkdir()
-    for name, cloud in flawed_copies(tso.io.read(source)):
+    clouds = dict(flawed_copies(tso.io.read(source)))
+    for name, cloud in clouds.items():
         tso.io.write(copies / f"{name}.laz", cloud, like=source)
     _write_in_feet(source, copies / "in feet.laz")
     files = scores(folder, "float32", str(copies), "--separate")["files"]
-    return {name.removesuffix(".laz"): own for name, own in files.items()}
+    return {name: files[f"{name}.laz"] for name in [*clouds, "in feet"]}
 
 
 def _write_in_feet(source: Path, path: Path) -> None:

@@ -36,9 +36,9 @@ _EXPORTING = threading.Lock()
 def export_portable(model: keras.Model, path: str | os.PathLike[str], **export_kwargs: Any) -> None:
     """As `model.export`, but the SavedModel holds only stock ops, and loads without this package.
 
-    Use it where a custom op cannot be loaded, as in stock TF Serving. The portable model is a few
-    times slower than a native one. If the export fails or is interrupted, a model that was at
-    `path` stays as it was.
+    Use it where a custom op cannot be loaded, as in stock TF Serving. A portable U-Net takes about
+    five times as long as a native one, and a detector about ten times. If the export fails or is
+    interrupted, a model that was at `path` stays as it was.
 
     Args:
         model: Any Keras model of this package's layers and functions.
