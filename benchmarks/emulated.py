@@ -5,20 +5,27 @@ process that has the fake GPU.
 import json
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
 from benchmarks import workloads
 from benchmarks.contenders.ours import unet_inputs, unet_model
+from benchmarks.emulated_networks import (
+    int8_beside_tf32,
+    stream_counts,
+    training_pass,
+    transformer_streams,
+)
 from benchmarks.tables import Row, number
 from tests.gpu.fake_gpu.counters import Counts, counts_of
-from tests.gpu.fake_gpu.journal import broken_op, on_gpu, recording
+from tests.gpu.fake_gpu.journal import on_gpu
 from tf_sparse_ops._ops.grids.grid import sites_of
 from tf_sparse_ops._ops.grids.table import table_to_target
 from tf_sparse_ops._ops.plumbing.geometry import make_window
 from tf_sparse_ops._ops.plumbing.library import raw_ops
 
-SCAN = "lidar_kitti_000000"
+SCAN, SMALL_SCAN = "lidar_kitti_000000", "lidar_gicp_source"
 # Each takes a kernel's counts, and its useful multiply-adds.
 COLUMNS = {
     "work issued over useful": lambda counts, useful: f"{counts.multiply_adds / useful:.2f}",
@@ -69,25 +76,45 @@ def unet_stream() -> list[Row]:
     model = unet_model(workloads.voxel_size(SCAN))
     inputs = on_gpu(unet_inputs(workloads.points(SCAN)))
 
-    def train(inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-        with tf.GradientTape() as tape:
-            logits = model(inputs, training=True)
-        return tape.gradient(logits, model.trainable_weights)
+    passes = {"forward, traced": tf.function(model), "forward, eager": model}
+    passes["training, traced"] = training_pass(model)
+    return [{"pass": name, **stream_counts(step, inputs)} for name, step in passes.items()]
+
+
+def attention_layer() -> list[Row]:
+    """One head on two samples, neither of which is a whole number of patches."""
+    lengths, patch_size = (5000, 3000), 1024
+    coords = np.repeat([[0, 0], [1, 0]], lengths, 0)
+    sizes = {"heads": 1, "patch_size": patch_size, "is_sorted": True}
+
+    def costs(depth: int, dtype: tf.DType) -> tuple[Counts, Counts]:
+        qkv = tf.cast(workloads.random(len(coords), 3 * depth), dtype)
+        given, results = (qkv, coords, np.arange(len(coords))), []
+        attend, grad = raw_ops.sparse_ops_patch_attention, raw_ops.sparse_ops_patch_attention_grad
+        forward = counts_of(lambda: results.extend(attend(*given, U=tf.float32, **sizes)))
+        return forward, counts_of(lambda: grad(*given, *results, results[0], **sizes))
 
     rows = []
-    passes = {"forward, traced": tf.function(model), "forward, eager": model}
-    for name, step in {**passes, "training, traced": tf.function(train)}.items():
-        # What is queued does not depend on the features' values, so the products need not run.
-        with broken_op("SparseConv"):
-            step(inputs)
-            with recording() as journal:
-                step(inputs)
-        counts = {"stream operations": journal.stream_operations, "waits": len(journal.waits)}
-        rows.append({"pass": name, **counts})
+    for name, dtype in (("float16", tf.float16), ("TF32", tf.float32)):
+        for depth in (16, 18):
+            both, product = costs(depth, dtype), len(coords) * patch_size * depth
+            row: Row = {"type": name, "head size": depth}
+            for column, format_count in COLUMNS.items():
+                # The forward pass needs two products, and the gradient five.
+                cells = map(format_count, both, (2 * product, 5 * product))
+                row[column] = " / ".join(cells)
+            rows.append(row)
     return rows
 
 
 if __name__ == "__main__":
     keras.utils.set_random_seed(0)
-    tables = {"GPU stream": unet_stream, "GPU layer": one_layer, "GPU U-Net work": unet_work}
-    print(json.dumps({name: count() for name, count in tables.items()}))
+    tables = {
+        "GPU stream": unet_stream(),
+        "GPU layer": one_layer(),
+        "GPU U-Net work": unet_work(),
+        "GPU attention": attention_layer(),
+        "GPU transformer streams": transformer_streams(SCAN),
+        "GPU int8": int8_beside_tf32(SMALL_SCAN),
+    }
+    print(json.dumps(tables))

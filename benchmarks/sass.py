@@ -78,6 +78,17 @@ class Kernel:
     main_loop: Loop | None
 
 
+def attention_instructions_per_pair(kernel: Kernel, depth: int, *, is_tf32: bool) -> float:
+    """A thread's instructions in attention's forward loop, for each of its pairs of query and key.
+
+    A pair takes two products of `depth` terms. One MMA does 1,024 terms of TF32, or twice as many
+    of a half type, for a warp of 32 threads.
+    """
+    assert kernel.main_loop is not None
+    pairs = kernel.main_loop.mmas * (1024 if is_tf32 else 2048) / (2 * depth) / 32
+    return len(kernel.main_loop.path) / pairs
+
+
 def parse(listing: str) -> list[Instruction]:
     """The instructions in cuobjdump's listing of one function."""
     lines = re.findall(r"/\*([0-9a-f]{4,})\*/\s+(@\S+\s+)?([\w.]+)(.*?);", listing)

@@ -140,6 +140,39 @@ __device__ __forceinline__ uint32_t RoundToTf32(uint32_t bits) {
   return bits;
 }
 
+// Rounds two floats to a half type, and joins them in a register. From sm_80 on, the assembler
+// makes one instruction of it. Needs HasTensorCores<T>.
+template <class T>
+__device__ __forceinline__ uint32_t RoundedPair(float low, float high) {
+#ifdef __CUDA_ARCH__
+  const auto rounded = [](float value) {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      uint16_t bits;
+      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+      return bits;
+    } else {
+      return T(value).bits;
+    }
+  };
+  uint32_t pair;
+  asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(rounded(low)), "h"(rounded(high)));
+  return pair;
+#else
+  return uint32_t{T(high).bits} << 16 | T(low).bits;
+#endif
+}
+
+// 2^x in one instruction, to about 2e-7. A result below 2^-126 is 0. To keep those, std::exp2 takes
+// three instructions more.
+__device__ __forceinline__ float QuickExp2(float x) {
+#ifdef __CUDA_ARCH__
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return x < -126 ? 0 : exp2f(x);
+#endif
+}
+
 namespace internal {
 
 __device__ __forceinline__ bool IsBeforeSm80() {

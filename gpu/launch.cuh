@@ -5,10 +5,13 @@
 #include "gpu/kernel_emulator/cuda.h"
 #define TFSO_UNROLL_DEVICE
 #define TFSO_NO_UNROLL_DEVICE
+#define TFSO_UNROLL_DEVICE_BY(count)
 #else
 #include <cuda_runtime.h>
 #define TFSO_UNROLL_DEVICE _Pragma("unroll")
 #define TFSO_NO_UNROLL_DEVICE _Pragma("unroll 1")
+#define TFSO_DEVICE_PRAGMA(text) _Pragma(#text)
+#define TFSO_UNROLL_DEVICE_BY(count) TFSO_DEVICE_PRAGMA(unroll(count))
 #endif
 
 #include "cc/core/integers.h"

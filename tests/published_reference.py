@@ -1,7 +1,8 @@
-"""Interpolation, modes, curves and attention in plain NumPy. It shares no code with the package."""
+"""The published networks' ops in plain NumPy. It shares no code with the package."""
 
 import collections
 import itertools
+import math
 
 import numpy as np
 
@@ -80,3 +81,34 @@ def attention(qkv, samples, codes, heads, patch_size, upstream):
             grad[2][:, seen] += weights.mT @ upstream[:, own]
     output = output.transpose(1, 0, 2).reshape(count, heads * depth)
     return output, grad.transpose(2, 0, 1, 3).reshape(qkv.shape)
+
+
+def rotary(qkv, positions, heads, base, inverse=False):
+    """Turns the queries and keys, as complex numbers."""
+    count, axes = positions.shape
+    parts = qkv.astype(np.float64).reshape(
+        count, 3, heads, axes, 2, qkv.shape[1] // 6 // heads // axes
+    )
+    pairs = parts.shape[-1]
+    angles = positions[:, None, None, :, None] / base ** (np.arange(pairs) / pairs)
+    turned = (parts[..., 0, :] + 1j * parts[..., 1, :]) * np.exp((-1j if inverse else 1j) * angles)
+    parts[:, :2] = np.stack([turned.real, turned.imag], -2)[:, :2]
+    return parts.reshape(qkv.shape)
+
+
+def layer_norm(x, scale, offset, epsilon, upstream):
+    """The output, and its gradients to `x`, `scale` and `offset`."""
+    x, upstream = x.astype(np.float64), upstream.astype(np.float64)
+    centered, deviation = x - x.mean(1, keepdims=True), np.sqrt(x.var(1, keepdims=True) + epsilon)
+    normalized, scaled = centered / deviation, upstream * scale
+    to_variance = -(scaled * centered).sum(1, keepdims=True) / deviation**3 / 2
+    to_centered = scaled / deviation + to_variance * 2 * centered / x.shape[1]
+    to_x = to_centered - to_centered.mean(1, keepdims=True)
+    return normalized * scale + offset, to_x, (upstream * normalized).sum(0), upstream.sum(0)
+
+
+def gelu(x):
+    """Its values, and its slopes."""
+    x = x.astype(np.float64)
+    distribution = np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2
+    return x * distribution, distribution + x * np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)

@@ -1,6 +1,7 @@
 """The published networks at their published sizes, from points, and interpolation."""
 
 import collections
+from unittest import mock
 
 import keras
 import tensorflow as tf
@@ -17,7 +18,7 @@ def interpolate(scan, channels):
     return lambda: tso.interpolate(grid, points, size)
 
 
-def _model(name, size):
+def network_model(name, size):
     inputs = [keras.Input((None, 3)), keras.Input((None, UNET_INPUTS))]
     if name == "SPVCNN":
         return keras.Model(inputs, tso.models.SPVCNN(UNET_CLASSES, size)(inputs))
@@ -28,13 +29,13 @@ def _model(name, size):
     if name == "MinkUNet":
         grid = tso.models.MinkUNet(UNET_CLASSES)(grid)
     else:
-        grid = tso.layers.Linear(UNET_CLASSES)(tso.models.PointTransformerV3()(grid))
+        grid = tso.layers.Linear(UNET_CLASSES)(getattr(tso.models, name)()(grid))
     return keras.Model(inputs, tso.layers.ToPoints()(grid, site))
 
 
 def _step(name, scan, training):
     """A function of the inputs. The backbone has no head, so its loss is its map's mean."""
-    model, optimizer = _model(name, workloads.voxel_size(scan)), keras.optimizers.SGD(1e-3)
+    model, optimizer = network_model(name, workloads.voxel_size(scan)), keras.optimizers.SGD(1e-3)
     optimizer.build(model.trainable_weights)
     labels = workloads.labels(scan)[None]
 
@@ -53,6 +54,21 @@ def _step(name, scan, training):
 def network(name, scan, training):
     step, inputs = tf.function(_step(name, scan, training)), unet_inputs(workloads.points(scan))
     return lambda: step(inputs)
+
+
+def network_with_stock_norms(name, scan, training):
+    """With Keras's layer norm and GELU in place of our ops."""
+
+    def layer_norm(features, scale, offset, epsilon):
+        return keras.ops.layer_normalization(features, scale, offset, epsilon=epsilon)
+
+    with (
+        mock.patch("tf_sparse_ops.layers.grids.layer_norm.layer_norm", layer_norm),
+        mock.patch("tf_sparse_ops.layers.base.gelu", keras.activations.gelu),
+    ):
+        step = network(name, scan, training)
+        step()  # Traces it.
+    return step
 
 
 def profile(name, scan, training):

@@ -98,12 +98,18 @@ def tiled(scan, count):
     return lambda: step(inputs).numpy()
 
 
+def quantized_despite_outliers(model, inputs):
+    """Random weights make outliers that a trained network lacks, which would keep layers in float.
+
+    The time does not depend on the values.
+    """
+    with mock.patch("tf_sparse_ops._deploy.int8.quantize._LARGEST_ERROR", np.inf):
+        return tso.quantize(model, [inputs])
+
+
 def int8_unet(scan):
     inputs, model = unet_inputs(workloads.points(scan)), unet_model(voxel_size(scan))
-    # Random weights make outliers that a trained network lacks, and those would keep layers in
-    # float. The time does not depend on the values.
-    with mock.patch("tf_sparse_ops._deploy.int8.quantize._LARGEST_ERROR", np.inf):
-        step = tf.function(tso.quantize(model, [inputs]))
+    step = tf.function(quantized_despite_outliers(model, inputs))
     return lambda: step(inputs).numpy()
 
 

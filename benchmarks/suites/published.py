@@ -1,4 +1,4 @@
-"""The published networks at their published sizes, and profiles of those with no peer."""
+"""The published convolutional networks at their published sizes, and the profile of SPVCNN."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from benchmarks.timer import Timer
 
 STEPS = {"inference": False, "training": True}
 WITH_A_PEER = ("MinkUNet", "VoxelBackbone8x")
-WITHOUT_A_PEER = ("SPVCNN", "PointTransformerV3")
+WITHOUT_A_PEER = ("SPVCNN",)
 
 
 def _times(timer: Timer, scan: str, name: str, step: str) -> Row:
@@ -26,12 +26,13 @@ def _times(timer: Timer, scan: str, name: str, step: str) -> Row:
     }
 
 
-def _profile(timer: Timer, scan: str, name: str, step: str) -> Row:
+def profile_row(timer: Timer, scan: str, name: str, step: str) -> Row:
     shares = timer.result(Case("our_networks", "profile", (name, scan, STEPS[step])))
     row: Row = {"network": name, "step": step}
     for column, start in (("convolutions, %", "SparseConv"), ("attention, %", "PatchAttention")):
         kinds = [kind for kind in shares if kind.startswith(start)]
-        row[column] = number(100.0 * sum(map(shares.pop, kinds))) or None
+        if kinds:
+            row[column] = number(100.0 * sum(map(shares.pop, kinds)))
     others = [f"{kind} {100 * part:.1f}" for kind, part in shares.items()]
     return row | {"largest others, %": ", ".join(others[:5])}
 
@@ -41,5 +42,5 @@ def run(timer: Timer) -> Iterator[Table]:
         names = (*WITH_A_PEER, *WITHOUT_A_PEER)
         rows = [_times(timer, scan, name, step) for name in names for step in STEPS]
         yield Table("published networks", rows)
-        rows = [_profile(timer, scan, name, step) for name in WITHOUT_A_PEER for step in STEPS]
-        yield Table("profiles", rows)
+        rows = [profile_row(timer, scan, name, step) for name in WITHOUT_A_PEER for step in STEPS]
+        yield Table("SPVCNN's profile", rows)

@@ -169,6 +169,45 @@ def convolutions():
                 )
 
 
+def time_attention(patches, heads, depth, patch_size, dtype):
+    """PyTorch is given whole patches in order. Our times include bringing the rows into order."""
+    sites = patches * patch_size
+    qkv, order = workloads.random(sites, 3 * heads * depth).astype(dtype), np.arange(sites)
+    np.random.default_rng(0).shuffle(order)
+    ours = gpu.Attention(
+        put(qkv), put(np.zeros((sites, 4), int)), put(order), heads, patch_size, True
+    )
+    results = ours.forward()
+    parts = qkv[order].reshape(patches, patch_size, 3, heads, depth).transpose(2, 0, 3, 1, 4)
+    # Its quick kernels take only heads of a multiple of 8.
+    padded = np.pad(parts, [(0, 0)] * 4 + [(0, -depth % 8)])
+    leaves = [torch.tensor(part, device=DEVICE, requires_grad=True) for part in padded]
+
+    def peer():
+        return torch.nn.functional.scaled_dot_product_attention(*leaves, scale=depth**-0.5)
+
+    expected = peer().detach().cpu().numpy()[..., :depth].transpose(0, 2, 1, 3).reshape(sites, -1)
+    bound = 0.01 * np.abs(expected).max()
+    np.testing.assert_allclose(get(results[0])[order], expected, rtol=0, atol=bound)
+    theirs = torch_times(peer, leaves, leaves[0].detach())
+    ahead, back = (
+        microseconds(ours.forward),
+        microseconds(lambda: ours.backward(results, results[0])),
+    )
+    return [ahead, back, theirs[0] / ahead, theirs[1] / back]
+
+
+def attention():
+    patches, heads, patch_size = (2, 1, 32) if gpu.emulated else (80, 4, 1024)
+    print_header(
+        f"Attention of {heads} heads in {patches} patches of {patch_size}; times in microseconds",
+        ["dtype", "head size", "forward", "backward", "x PyTorch forward", "x PyTorch backward"],
+    )
+    for dtype, label in (("float16", "float16"), ("float32", "TF32")):
+        for depth in (16, 18, 32, 64):
+            print_row([label, depth, *time_attention(patches, heads, depth, patch_size, dtype)])
+
+
 def copies():
     rows, boxes = (64, 16) if gpu.emulated else (4_000_000, 16_000)
     source = torch.empty(rows * 64, device=DEVICE)
@@ -204,4 +243,5 @@ if __name__ == "__main__":
     print("Emulated: these times mean nothing." if gpu.emulated else torch.cuda.get_device_name())
     gpu.stop_poisoning()
     convolutions()
+    attention()
     copies()

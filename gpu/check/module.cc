@@ -23,6 +23,7 @@
 #include "gpu/check/grid.h"
 #include "gpu/check/interpolation.h"
 #include "gpu/check/other_convolutions.h"
+#include "gpu/check/row_functions.h"
 #include "gpu/grids/tiled_table.h"
 
 namespace tfso::gpu {
@@ -308,6 +309,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
   DefineBoxFunctions(m);
   DefineInterpolationFunctions(m);
   DefineOtherConvolutions(m);
+  DefineRowFunctions(m);
   m.def("poisons", [] { return poisons; });
   m.def("stop_poisoning", [] { poisons = false; });
 #ifdef TFSO_EMULATED

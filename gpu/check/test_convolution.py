@@ -114,7 +114,9 @@ def test_half_types_without_tensor_cores(rng, dtype, name):
     assert_close(to_kernel, expected[2], dtype)
 
 
-@pytest.mark.parametrize(("inputs", "outputs"), [(7, 5), (16, 70)])
+@pytest.mark.parametrize(
+    ("inputs", "outputs"), [(7, 5), (8, 16), (16, 70), (40, 32), (20, 48), (9, 64), (64, 128)]
+)
 def test_int8(rng, inputs, outputs):
     convolution = Convolution(rng, "float32", Case(70, inputs, outputs))
     features, table = convolution.host[0], convolution.table[0]

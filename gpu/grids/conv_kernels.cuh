@@ -6,8 +6,8 @@
 
 #include "cc/core/grids/sparse_conv.h"
 #include "gpu/grids/tiled_table.h"
-#include "gpu/instructions.cuh"
 #include "gpu/launch.cuh"
+#include "gpu/tensor_cores.cuh"
 
 namespace tfso::gpu {
 
@@ -21,24 +21,8 @@ void PlainKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tile
 constexpr int64_t kMostMmaChannels = 1 << 17;
 
 inline bool UsesTensorCores(const Device& device, DType dtype, const KernelLayout& layout) {
-  if (dtype == DType::kFloat32 && !device.allows_tf32()) return false;
-  if (Max(layout.inputs(), layout.outputs()) > kMostMmaChannels) return false;
-  bool has_them = false;
-  WithType(dtype,
-           [&](auto zero) { has_them = HasTensorCores<decltype(zero)>(CompiledArchitecture()); });
-  return has_them;
-}
-
-// As WithType, for a dtype that UsesTensorCores has accepted.
-template <class Body>
-void WithMmaType(DType dtype, Body&& body) {
-  WithType(dtype, [&](auto zero) {
-    if constexpr (std::is_same_v<decltype(zero), double>) {
-      RefuseUnknown("dtype", int(dtype));
-    } else {
-      body(zero);
-    }
-  });
+  return Max(layout.inputs(), layout.outputs()) <= kMostMmaChannels &&
+         MayUseTensorCores(device, dtype);
 }
 
 }  // namespace tfso::gpu

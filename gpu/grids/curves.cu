@@ -1,6 +1,7 @@
 #include "cc/core/grids/curves.h"
 
 #include "gpu/grids/grid.cuh"
+#include "gpu/sort.h"
 
 namespace tfso::gpu {
 
@@ -22,6 +23,12 @@ void CurveCodes(Device& device, const CurveCodesArgs& given) {
   const CurveCodesArgs args = given;
   ForEach(device, args.sites.count,
           [=] __device__(int64_t row) { args.Write(row, args.sites.shape.ndim); });
+}
+
+void CurveOrder(Device& device, const int64_t* codes, int64_t count, int64_t* order) {
+  int64_t* rows = device.Scratch<int64_t>(count);
+  ForEach(device, count, [=] __device__(int64_t row) { rows[row] = row; });
+  Sort(device, reinterpret_cast<const uint64_t*>(codes), rows, count, 64, order);
 }
 
 }  // namespace tfso::gpu

@@ -11,14 +11,17 @@
 
 namespace tfso::gpu {
 
-template <class T>
+// T is the type of the factors, and Output that of the results.
+template <class T, class Output>
 struct MmaConvPlan {
   TiledTable tiled;
   uint32_t input_rows;
   RowsInPieces<T> features;
   Steps steps;
   PackedWeights<T> weights;
-  Epilogue<T> epilogue;
+  Epilogue<Output> epilogue;
+  // [outputs], which the sums are multiplied by first. It is null unless the two types differ.
+  const float* output_scale;
   uint32_t groups, group_outputs;
   // A tile's taps may be split into parts, each with blocks of its own.
   uint32_t parts, taps_in_part;
@@ -44,8 +47,8 @@ struct BlockTask {
   uint32_t tile, part, group, column_block;
   uint32_t weight_block;  // Counts the column blocks of all groups.
 
-  template <class T>
-  __device__ explicit BlockTask(const MmaConvPlan<T>& plan) {
+  template <class Plan>
+  __device__ explicit BlockTask(const Plan& plan) {
     const uint32_t column_blocks = uint32_t(plan.weights.column_blocks());
     const uint32_t weight_blocks = plan.groups * column_blocks;
     weight_block = blockIdx.x % weight_blocks;
@@ -63,12 +66,11 @@ struct StepTaps {
 };
 
 // Copies a block's steps to shared memory one after another, for the taps of one mask.
-template <class T, int kColumns>
+template <class Plan, int kColumns>
 class StepLoader {
  public:
   // `taps` are those that the tile has, among the 32 from `first_tap` on.
-  __device__ StepLoader(const MmaConvPlan<T>& plan, const BlockTask& task, uint32_t first_tap,
-                        uint32_t taps)
+  __device__ StepLoader(const Plan& plan, const BlockTask& task, uint32_t first_tap, uint32_t taps)
       : plan_(plan), steps_(plan.steps), taps_left_(FirstTapsOfSteps(taps)) {
     const uint32_t piece = threadIdx.x % kPiecesInStep;
     const uint4* entries = reinterpret_cast<const uint4*>(plan.tiled.Entries(task.tile));
@@ -129,7 +131,7 @@ class StepLoader {
     rows_ = __ldg(entries_ + tap_ * kEntryLoadsInTap);
   }
 
-  const MmaConvPlan<T>& plan_;
+  const Plan& plan_;
   const Steps& steps_;
   uint32_t taps_left_, step_count_;
   const uint4* entries_;
@@ -169,9 +171,9 @@ __device__ void MultiplySlice(StripSums<kColumns>& sums, uint32_t rows_from, uin
 }
 
 // Adds the products of those taps of one mask that are in `wanted`.
-template <class T, int kColumns>
-__device__ void AddTaps(StripSums<kColumns>& sums, const MmaConvPlan<T>& plan,
-                        const BlockTask& task, uint32_t mask_index, uint32_t wanted) {
+template <class T, int kColumns, class Plan>
+__device__ void AddTaps(StripSums<kColumns>& sums, const Plan& plan, const BlockTask& task,
+                        uint32_t mask_index, uint32_t wanted) {
   constexpr uint32_t kStageBytes = StageBytes(kColumns);
   const uint32_t warp = threadIdx.x / kLanes;
   const uint32_t lane = threadIdx.x % kLanes;
@@ -185,7 +187,7 @@ __device__ void AddTaps(StripSums<kColumns>& sums, const MmaConvPlan<T>& plan,
   TFSO_UNROLL_DEVICE for (int s = 0; s < kStrips; ++s) {
     of_tile |= __shfl_sync(kAllLanes, of_strip, s);
   }
-  StepLoader<T, kColumns> loader(plan, task, mask_index * kTapsInMask, of_tile & wanted);
+  StepLoader<Plan, kColumns> loader(plan, task, mask_index * kTapsInMask, of_tile & wanted);
 
   const uint32_t memory = SharedAddress(SharedMemory());
   const uint32_t rows_to = Held(memory + PieceInStage(warp * kLanes + lane / 4, lane % 4));
@@ -231,11 +233,11 @@ __device__ void StoreRun(const Epilogue<T>& epilogue, int64_t place,
 }
 
 // A thread holds four rows, eight apart. Of each it has every fourth run of channels.
-template <class T, int kColumns>
-__device__ void StoreSums(const StripSums<kColumns>& sums, const MmaConvPlan<T>& plan,
+template <class T, int kColumns, class Output>
+__device__ void StoreSums(const StripSums<kColumns>& sums, const MmaConvPlan<T, Output>& plan,
                           const BlockTask& task) {
   constexpr int kRun = RunOf<T>(kColumns);
-  const Epilogue<T>& epilogue = plan.epilogue;
+  const Epilogue<Output>& epilogue = plan.epilogue;
   const uint32_t lane = threadIdx.x % kLanes;
   const int64_t unfinished_width = plan.groups * plan.weights.column_blocks() * kColumns;
   uint32_t rows[4];
@@ -262,16 +264,21 @@ __device__ void StoreSums(const StripSums<kColumns>& sums, const MmaConvPlan<T>&
         float* target = plan.unfinished + row * unfinished_width + task.weight_block * kColumns;
         *reinterpret_cast<Values<float, kRun>*>(target + column) = run;
       } else {
-        StoreRun<T, kRun>(epilogue, rows[r] * epilogue.channels + channel, run, terms);
+        if constexpr (!std::is_same_v<T, Output>) {
+          TFSO_UNROLL_DEVICE for (int i = 0; i < kRun; ++i) {
+            run.at[i] *= __ldg(plan.output_scale + channel + i);
+          }
+        }
+        StoreRun<Output, kRun>(epilogue, rows[r] * epilogue.channels + channel, run, terms);
       }
     }
   }
 }
 
 // The second bound keeps the compiler from spilling registers to fit more blocks on a processor.
-template <class T, int kColumns>
+template <class T, int kColumns, class Output>
 __global__ void __launch_bounds__(kMmaThreads, kColumns <= 64 ? 3 : 2)
-    MmaConvolve(MmaConvPlan<T> plan) {
+    MmaConvolve(MmaConvPlan<T, Output> plan) {
   if constexpr (kCompilesTensorCores<T>) {
     const BlockTask task(plan);
     const int first_tap = task.part * plan.taps_in_part;

@@ -42,12 +42,13 @@ using Piece16 = Values<T, kInPiece<T>>;
 template <class T>
 class RowsInPieces {
  public:
+  // With a null `given`, the rows are always made by CopyPiece.
   RowsInPieces(Device& device, const void* given, int64_t rows, int64_t groups, int64_t channels)
       : given_(static_cast<const T*>(given)),
         channels_(channels),
         pieces_(uint32_t(CeilDiv(channels, kInPiece<T>))),
         row_bytes_(uint32_t(groups * pieces_ * kPieceBytes)) {
-    const bool is_ready = channels % kInPiece<T> == 0 && IsAligned(given);
+    const bool is_ready = given && channels % kInPiece<T> == 0 && IsAligned(given);
     pieces_to_copy_ = is_ready ? 0 : rows * groups * pieces_;
     copy_ = is_ready ? nullptr : device.Scratch<Piece16<T>>(pieces_to_copy_);
     data_ = is_ready ? given : copy_;
@@ -57,11 +58,18 @@ class RowsInPieces {
   TFSO_SHARED int64_t pieces_to_copy() const { return pieces_to_copy_; }
 
   __device__ void CopyPiece(int64_t index) const {
+    CopyPiece(index, [&](int64_t at, int64_t /*channel*/) { return given_[at]; });
+  }
+
+  // `value_at` takes an index into the whole matrix, and the channel within the group.
+  template <class ValueAt>
+  __device__ void CopyPiece(int64_t index, ValueAt value_at) const {
     const Division at(index, pieces_);
     Piece16<T> piece;
     TFSO_UNROLL_DEVICE for (int i = 0; i < kInPiece<T>; ++i) {
       const int64_t channel = at.remainder * kInPiece<T> + i;
-      piece.at[i] = channel < channels_ ? given_[at.quotient * channels_ + channel] : T(0.0f);
+      piece.at[i] =
+          channel < channels_ ? value_at(at.quotient * channels_ + channel, channel) : T(0.0f);
     }
     copy_[index] = piece;
   }

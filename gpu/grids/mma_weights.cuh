@@ -60,9 +60,8 @@ __host__ __device__ constexpr int RunOf(int block_columns) {
 template <class T>
 class PackedWeights {
  public:
-  PackedWeights(Device& device, const SparseConvArgs& args, Steps steps, int block_columns)
-      : given_(static_cast<const T*>(args.kernel)),
-        layout_(args.layout),
+  PackedWeights(Device& device, const KernelLayout& layout, Steps steps, int block_columns)
+      : layout_(layout),
         steps_(steps),
         step_count_(steps.CountFor(layout_.taps)),
         block_columns_(block_columns),
@@ -77,7 +76,9 @@ class PackedWeights {
     return reinterpret_cast<const char*>(packed_ + block * block_pieces());
   }
 
-  __device__ void PackPiece(int64_t index) const {
+  // It calls `operands.Weight(tap, group, input, output)`.
+  template <class Operands>
+  __device__ void PackPiece(int64_t index, const Operands& operands) const {
     const Division step(index, block_columns_ * kPiecesInStep);
     const Division block(step.quotient, step_count_);
     const Division group(block.quotient, column_blocks_);
@@ -91,13 +92,12 @@ class PackedWeights {
         (depth.remainder * kPiecesInStep + steps_.PlaceOf(piece)) * kInPiece<T>;
     const int64_t output =
         group.remainder * block_columns_ + ChannelOf(in_slice / 16, in_slice % 8);
-    const int64_t start = layout_.Start(tap, group.quotient) + output * layout_.output_step();
     const bool exists = tap < layout_.taps && output < layout_.group_outputs;
     Piece16<T> values;
     TFSO_UNROLL_DEVICE for (int i = 0; i < kInPiece<T>; ++i) {
       const int64_t input = first_input + i;
       values.at[i] = exists && input < layout_.group_inputs
-                         ? Rounded(given_[start + input * layout_.input_step()])
+                         ? Rounded(operands.Weight(tap, group.quotient, input, output))
                          : T(0.0f);
     }
     packed_[index] = values;
@@ -124,7 +124,6 @@ class PackedWeights {
     }
   }
 
-  const T* given_;
   KernelLayout layout_;
   Steps steps_;
   int64_t step_count_;

@@ -79,6 +79,7 @@ class Mma {
       }
     }
     counters.multiply_adds += kRows * kColumns * kDepth;
+    counters.half_mmas += kDepth * sizeof(T) / 16;
   }
 
   alignas(64) static inline T left_[kRows * kDepth];

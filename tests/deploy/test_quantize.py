@@ -40,6 +40,7 @@ NETWORKS = {
     "PointTransformerV3": lambda: on_points(
         M.PointTransformerV3([1, 1], [8, 16], [1, 2], [1], [8], [1])
     ),
+    "LitePT": lambda: on_points(M.LitePT([1, 1], [8, 12], [1, 2], [0], [8], [1], conv_levels=1)),
     "Detector": lambda: M.Detector(
         2, 0.25, (0, 6), map_channels=(8, 8), score_threshold=0, max_boxes=3
     ),

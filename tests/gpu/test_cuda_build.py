@@ -40,10 +40,19 @@ def test_the_library_holds_the_architectures_that_it_reports():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", tso.build_info()["cuda_architectures"])
-def test_convolutions_use_tensor_cores_and_spill_nothing(architecture):
-    kernels = sass.kernels(tso.library_path(), architecture, "Convolve|Correlate")
+def test_products_use_tensor_cores_spill_nothing_and_keep_attentions_loop_short(architecture):
+    kernels = sass.kernels(
+        tso.library_path(), architecture, "Convolve|Correlate|Mma(Attend|Query|Key)"
+    )
     assert [kernel.name for kernel in kernels if kernel.stack_bytes > 0] == []
 
-    # Each type has six widths of the convolution, and four of the kernel's gradient.
-    types = {70: 0, 75: 1}.get(architecture, 3)
-    assert sum(kernel.main_loop is not None for kernel in kernels) == 10 * types
+    # Each type has six widths of the convolution, and four of the kernel's gradient. int8 has the
+    # six. Attention's three kernels have three sizes of head, and four in TF32.
+    wanted = {70: 0, 75: 10 + 6 + 3 * 3}.get(architecture, 3 * 10 + 6 + 3 * (3 + 3 + 4))
+    assert sum(kernel.main_loop is not None for kernel in kernels) == wanted
+
+    for type_name, most, since in (("tfso::Float16", 10, 75), ("float", 16, 80)):
+        if architecture >= since:
+            [kernel] = [each for each in kernels if f"MmaAttend<{type_name}, 16>" in each.name]
+            is_tf32 = type_name == "float"
+            assert sass.attention_instructions_per_pair(kernel, 16, is_tf32=is_tf32) <= most

@@ -21,7 +21,8 @@ CLASSES = 3
 
 
 def _attention(x):
-    y = L.PatchAttention(2, 8, curve="hilbert", depth=6, shuffle=True, seed=1)(L.Linear(4)(x))
+    options = {"rotary_base": 10, "curve": "hilbert", "depth": 6, "shuffle": True, "seed": 1}
+    y = L.PatchAttention(2, 8, **options)(L.Linear(12)(x))
     above = L.ToPoints()(y, L.Lookup()(y, y["coords"] + np.array([0, 0, 0, 1])))
     is_odd = keras.ops.equal(L.CurveCodes("z-trans")(y)[:, None] % 2, 1)
     return L.Concat()([x, {**y, "features": keras.ops.where(is_odd, above, y["features"])}])
@@ -114,15 +115,17 @@ def _published(name):
             inputs, tso.models.Segmenter([2, 5, 6], 0.25, fields, channels=(4, 4))(inputs)
         )
     sizes = [3, 1], [4, 8], [2, 1], [1], [4], [1]
+    lite_sizes = [1, 3], [4, 12], [1, 1], [0], [4], [1]
     networks = {
         "minkunet": lambda x: tso.models.MinkUNet(4, width=1 / 16)(x),
         "voxel backbone": _with_a_map,
         "transformer": lambda x: tso.models.PointTransformerV3(*sizes, patch_size=8, depth=6)(x),
+        "litept": lambda x: tso.models.LitePT(*lite_sizes, conv_levels=1, patch_size=8)(x),
     }
     return _functional(networks[name], L.Voxelize(0.25, bounds=(0, 6)), points)
 
 
-PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer"]
+PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer", "litept"]
 FUNCTIONAL = [*BODIES, "from coords", "padded", "attention"]
 RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED, "segmenter", "int8"]
 MODELS = [*FUNCTIONAL, "subclassed"]

@@ -46,11 +46,16 @@ def transformer(depth):
     return tso.models.PointTransformerV3(*sizes, patch_size=4, depth=depth)
 
 
+def litept(depth):
+    sizes = [1, 4, 3], [4, 6, 6], [1, 1, 1], [0, 1], [4, 6], [1, 1]
+    return tso.models.LitePT(*sizes, conv_levels=1, patch_size=4, depth=[None, depth, depth])
+
+
 def attention(depth):
     return L.PatchAttention(2, 4, curve="hilbert", depth=depth)
 
 
-@pytest.mark.parametrize("make", [attention, transformer])
+@pytest.mark.parametrize("make", [attention, transformer, litept])
 @pytest.mark.parametrize("depth", [None, 5])
 def test_neither_the_batch_nor_map_coordinates_change_a_sample(make, depth):
     keras.utils.set_random_seed(0)
@@ -64,10 +69,11 @@ def test_neither_the_batch_nor_map_coordinates_change_a_sample(make, depth):
         assert_close(sample_of(output, sample), alone)
 
 
-def test_a_transformers_levels_stay_at_map_coordinates():
+@pytest.mark.parametrize("make", [transformer, litept])
+def test_a_transformers_levels_stay_at_map_coordinates(make):
     (positions, features), move = scan(0), np.array(FAR[0])
     positions += [1, 2, 3]  # It starts inside a coarse voxel.
-    model = transformer(None)
+    model = make(None)
     _, near = model(batch_of((positions, features)), return_levels=True)
     _, far = model(batch_of((positions + move, features)), return_levels=True)
     for name, grid in near.items():
@@ -86,8 +92,20 @@ def test_near_the_origin_the_codes_are_pointcepts(depth, start, same_curve):
     for index, curve in enumerate(CURVES):
         output = layer(grid, curve_index=index)
         codes = tso.curve_codes(grid, curve, depth=same_curve)
-        expected = layer.projection(patch_attention(layer.qkv(grid), codes, 2, 4))
+        expected = layer.projection(patch_attention(layer.qkv(grid), np.argsort(codes), 2, 4))
         assert_equal(output["features"], expected["features"])
+
+
+@pytest.mark.parametrize(("side", "bits"), [(31, 5), (32, 6), (33, 6)])
+def test_litepts_default_depth_holds_one_cell_more_than_the_sample(side, bits):
+    def output(depth):
+        keras.utils.set_random_seed(0)
+        sizes = [3], [6], [1], [], [], []
+        model = tso.models.LitePT(*sizes, conv_levels=0, patch_size=4, depth=depth)
+        return model(batch_of(scan(0, side)))["features"]
+
+    assert_equal(output(None), output([bits]))
+    assert np.abs(output(None) - output([bits + 1])).max() > 1e-3
 
 
 @pytest.mark.parametrize("depth", [None, 19])

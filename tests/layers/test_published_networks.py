@@ -92,6 +92,17 @@ def test_the_defaults_have_the_papers_numbers_of_weights(make, channels, million
     assert round(sum(np.prod(w.shape) for w in model.trainable_weights) / 1e6, 1) == millions
 
 
+@pytest.mark.slow
+@only_on_the_cpu
+@pytest.mark.parametrize(
+    ("options", "count"), [({}, 12_712_932), ({"dec_depths": [2] * 4}, 15_988_716)], ids=["S", "S*"]
+)
+def test_litept_has_the_originals_number_of_weights(options, count):
+    model = M.LitePT(**options)
+    model(L.GridInput(6, 3))
+    assert sum(np.prod(w.shape) for w in model.trainable_weights) == count
+
+
 def test_padding_changes_nothing_in_spvcnn_even_in_training():
     model, ((points, features), _) = (
         M.SPVCNN(3, 0.25, width=0.125, dropout=0),
@@ -126,6 +137,13 @@ def test_the_transformer_shuffles_only_in_training_and_by_its_seed(rng):
         (lambda: M.VoxelBackbone8x((40, 1600, 20)), "height of at least 24"),
         (lambda: M.PointTransformerV3([2, 2]), "`enc_channels` must list 2 values"),
         (lambda: M.PointTransformerV3(enc_heads=[3] * 5), "heads must divide its 32 channels"),
+        (lambda: M.LitePT(conv_levels=6), "at most the 5 levels"),
+        (lambda: M.LitePT(depth=12), "`depth` must be None or list 5 values"),
+        (lambda: M.LitePT(enc_heads=[5] * 5), "heads must divide its 252 channels"),
+        (
+            lambda: M.LitePT([1], [16], [1], [], [], [], conv_levels=0)(L.GridInput(4, 3)),
+            "multiple of 6, but is 16",
+        ),
         (lambda: M.SPVCNN(3, 0.1)(keras.Input((None, 3))), r"\[points, features\]"),
     ],
 )

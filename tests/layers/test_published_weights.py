@@ -118,6 +118,33 @@ def test_point_transformers_default_depth_is_the_originals_for_the_largest_sampl
     assert_close(output[is_largest], arrays["out"][is_largest], 1e-4)
 
 
+@only_on_the_cpu
+@both_recordings
+def test_litept(version):
+    arrays, spec, state = recorded_network(f"litept_{version}")
+    names = ("depths", "channels", "num_head")
+    sizes = [spec[f"{side}_{name}"] for side in ("enc", "dec") for name in names]
+    options = {"patch_size": spec["enc_patch_size"][0], "rotary_base": spec["rotary_base"]}
+    grid, site = tso.from_coords(arrays["coords"], arrays["features"])
+
+    # The original took the depths from the whole batch.
+    model = built(M.LitePT(*sizes, **options, depth=spec["curve_depths"]), spec["in_channels"])
+    assert tso.load_state_dict(model, state, "pointcept") == ([], [])
+    output, levels = model(grid, return_levels=True)
+    check_levels(levels, arrays, set(levels) - {"dec0"})
+    assert_close(tso.to_points(output, site), arrays["out"], 1e-4)
+
+    # As in a published checkpoint. The largest sample alone has the whole batch's depths.
+    checkpoint = {f"module.backbone.{key}": values for key, values in state.items()}
+    checkpoint |= {"module.seg_head.weight": np.ones((3, 8)), "module.seg_head.bias": np.ones(3)}
+    model, head = built(M.LitePT(*sizes, **options), spec["in_channels"]), built(L.Linear(3), 8)
+    tso.load_state_dict({"backbone": model, "seg_head": head}, checkpoint, "pointcept")
+    samples = arrays["coords"][:, 0]
+    is_largest = samples == samples[arrays["coords"][:, 1:].max(1).argmax()]
+    output = tso.to_points(model(grid), site).numpy()
+    assert_close(output[is_largest], arrays["out"][is_largest], 1e-4)
+
+
 def test_a_whole_detectors_checkpoint_from_spconv_1():
     _, spec, state = recorded_network("pcdet_backbone8x_a")
     new, old = (built(M.VoxelBackbone8x(spec["grid_size"])) for _ in range(2))

@@ -52,10 +52,13 @@ def test_a_unet_has_the_native_bits_at_map_coordinates(is_int8, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_transformer_at_map_coordinates(tmp_path):
-    model = on_points(
-        tso.models.PointTransformerV3([1, 1], [8, 16], [1, 2], [1], [8], [1], patch_size=16)
-    )
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(tso.models.PointTransformerV3, {}), (tso.models.LitePT, {"conv_levels": 1})],
+    ids=["PointTransformerV3", "LitePT"],
+)
+def test_a_transformer_at_map_coordinates(kind, options, tmp_path):
+    model = on_points(kind([1, 1], [8, 12], [1, 2], [1], [8], [1], patch_size=16, **options))
     check_model(model, tmp_path / "model.onnx", [at_map_coordinates()])
 
 

@@ -16,6 +16,7 @@ from tf_sparse_ops._checks.comparisons import (
     outcomes_of,
 )
 from tf_sparse_ops._checks.convolutions import convolution_cases
+from tf_sparse_ops._checks.transformers import transformer_cases
 from tf_sparse_ops._checks.unet import time_unet
 from tf_sparse_ops._ops.records.index import all_records
 
@@ -80,7 +81,7 @@ def check_devices(devices: Sequence[str], points: int, ops: Collection[str] | No
         points: About how many rows each input has.
         ops: Names of ops. `None` is all of them, and the U-Net too.
     """
-    cases = [*example_cases(points), *convolution_cases(points)]
+    cases = [*example_cases(points), *convolution_cases(points), *transformer_cases(points)]
     if ops is not None:
         cases = [case for case in cases if case.ops & set(ops)]
     comparisons = [each for device in devices for each in comparisons_on(device)]

@@ -81,6 +81,12 @@ def require_fixed_weights(weights: list[Known]) -> None:
         raise Unbounded("has weights that depend on the points")
 
 
+def works_row_by_row(node: Node) -> list[Known]:
+    """Any inputs after the features are weights or settings."""
+    require_fixed_weights(node.inputs[1:])
+    return [site_rows(node, 0)]
+
+
 def gathers_rows(node: Node) -> list[Known]:
     """Any inputs after the features and the row numbers are `BlendRows`' weights."""
     features, numbers = site_rows(node, 0), numbers_in(node.rows(1))

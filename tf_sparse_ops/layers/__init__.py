@@ -13,6 +13,7 @@ from tf_sparse_ops.layers.grids.curves import CurveCodes
 from tf_sparse_ops.layers.grids.dense import FromDense, FromSparseTensor, ToDense, ToSparseTensor
 from tf_sparse_ops.layers.grids.global_pool import Broadcast, GlobalPool
 from tf_sparse_ops.layers.grids.group_norm import GroupNormalization
+from tf_sparse_ops.layers.grids.layer_norm import LayerNormalization
 from tf_sparse_ops.layers.grids.linear import Linear
 from tf_sparse_ops.layers.grids.pointwise import Pointwise
 from tf_sparse_ops.layers.grids.pool import AvgPool, MaxPool, Unpool
@@ -46,6 +47,7 @@ __all__ = [
     "GridInput",
     "GroupNormalization",
     "Interpolate",
+    "LayerNormalization",
     "Linear",
     "Lookup",
     "MaskPadding",

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.draws import is_beside_a_draw
+from tf_sparse_ops._ops.grids.gelu import gelu
 from tf_sparse_ops._ops.grids.grid import require_grid
 from tf_sparse_ops._ops.plumbing.checks import checked_int, checked_int32
 from tf_sparse_ops.layers.nesting import all_layers
@@ -32,6 +33,11 @@ def dropout_layer(rate: float, **kwargs: Any) -> keras.layers.Dropout:
     """Under `keras.RematScope`, Keras's would drop other values for the backward pass."""
     with keras.RematScope(mode=None):
         return keras.layers.Dropout(rate, **kwargs)
+
+
+def activated(activation: Any, features: tf.Tensor) -> tf.Tensor:
+    """Keras's GELU makes four passes over memory, and our op makes one."""
+    return gelu(features) if activation is keras.activations.gelu else activation(features)
 
 
 def grid_shapes(channels: int | None, columns: int | None) -> GridShapes:

@@ -1,6 +1,7 @@
 """Networks made of this package's layers."""
 
 from tf_sparse_ops.models.detection.detector import Detector
+from tf_sparse_ops.models.published.litept import LitePT
 from tf_sparse_ops.models.published.minkunet import MinkUNet
 from tf_sparse_ops.models.published.point_transformer import PointTransformerV3
 from tf_sparse_ops.models.published.spvcnn import SPVCNN
@@ -13,6 +14,7 @@ from tf_sparse_ops.models.unet import UNet
 __all__ = [
     "SPVCNN",
     "Detector",
+    "LitePT",
     "MinkUNet",
     "PointTransformerV3",
     "ResNet",

@@ -28,24 +28,30 @@ struct Attention {
   const void* qkv;                          // [sites, 3, heads, depth]
   const int64_t* coords;                    // [sites, columns]. Only the sample index is read.
   int64_t columns;
-  // [sites]. They must sort each sample before the next, or patches mix samples. Any values are
-  // safe.
-  const int64_t* codes;
+  // [sites]: the row at each place. It must put each sample before the next, or patches mix
+  // samples. The CPU refuses it unless it has each row once. A GPU would have to wait to do that,
+  // so it only stays within its memory.
+  const int64_t* order;
 
   TFSO_SHARED int64_t channels() const { return heads * depth; }
   TFSO_SHARED int64_t SampleOf(int64_t row) const { return coords[row * columns]; }
 
-  // The keys of the query at `place`, which lies in `sample`.
+  // The patch around `place`, which lies in `sample`. That of the leftover places is short.
+  TFSO_SHARED Places PatchOf(int64_t place, Places sample) const {
+    const int64_t begin = place - Division(place - sample.begin, patch_size).remainder;
+    return {begin, Min(sample.end, begin + patch_size)};
+  }
+
+  // The keys of the query at `place`.
   TFSO_SHARED Places KeysOf(int64_t place, Places sample) const {
-    const int64_t patch = place - (place - sample.begin) % patch_size;
-    const int64_t end = Min(sample.end, patch + patch_size);
+    const int64_t end = PatchOf(place, sample).end;
     return {Max(sample.begin, end - patch_size), end};
   }
 
   // The queries that attend to the key at `place`.
   TFSO_SHARED Places QueriesOf(int64_t place, Places sample) const {
-    const int64_t patch = place - (place - sample.begin) % patch_size;
-    return {patch, place >= sample.end - patch_size ? sample.end : patch + patch_size};
+    const Places patch = PatchOf(place, sample);
+    return {patch.begin, place >= sample.end - patch_size ? sample.end : patch.end};
   }
 
   // Scores are kept in units of log 2, since exp2 is the quicker function on every device.
@@ -60,9 +66,9 @@ TFSO_KERNEL(void PatchAttention(Device& device, const Attention& attention, void
 
 struct AttentionGradArgs {
   Attention attention;
-  const void *output, *log_sums;  // From PatchAttention.
-  const void* grad;               // Shaped like `output`.
-  void* qkv_grad;
+  const void *output = nullptr, *log_sums = nullptr;  // From PatchAttention.
+  const void* grad = nullptr;                         // Shaped like `output`.
+  void* qkv_grad = nullptr;
 };
 
 TFSO_KERNEL(void PatchAttentionGrad(Device& device, const AttentionGradArgs& args));

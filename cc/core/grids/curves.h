@@ -69,4 +69,8 @@ struct CurveCodesArgs {
 
 TFSO_KERNEL(void CurveCodes(Device& device, const CurveCodesArgs& args));
 
+// Writes the rows in order of their codes, which are read as unsigned. Equal codes keep their
+// order. The codes 7, 2, 5 give 1, 2, 0.
+TFSO_KERNEL(void CurveOrder(Device& device, const int64_t* codes, int64_t count, int64_t* order));
+
 }  // namespace tfso

@@ -2,26 +2,25 @@
 // task alone writes its keys' gradients, and the threads cannot change a bit.
 #include "cc/core/grids/attention.h"
 
+#include <vector>
+
+#include "cc/core/errors.h"
 #include "cc/cpu/device.h"
 #include "cc/cpu/simd/attention.h"
-#include "cc/cpu/sort.h"
 
 namespace tfso::cpu {
 namespace {
 
-struct CodedRow {
-  uint64_t key;
-  int64_t row;
-};
-
-const CodedRow* SortByCode(Device& device, const Attention& attention) {
-  CodedRow* rows = device.Scratch<CodedRow>(attention.sites);
-  uint64_t all_bits = 0;
-  for (int64_t row = 0; row < attention.sites; ++row) {
-    rows[row] = {uint64_t(attention.codes[row]), row};
-    all_bits |= rows[row].key;
+// With a row twice, two tasks would write it, and another row would stay unwritten.
+void RequireEachRowOnce(const Attention& attention) {
+  std::vector<uint8_t> is_placed(attention.sites);
+  for (int64_t place = 0; place < attention.sites; ++place) {
+    const int64_t row = attention.order[place];
+    TFSO_REQUIRE(row >= 0 && row < attention.sites && !is_placed[row],
+                 "With `is_sorted`, `codes` must list each of the ", attention.sites,
+                 " rows once, but entry ", place, " is ", row, ".");
+    is_placed[row] = true;
   }
-  return SortByKey(device, rows, attention.sites, all_bits);
 }
 
 // A stretch is a patch. A sample's last whole patch also takes the places left over after it.
@@ -43,8 +42,8 @@ enum Part { kQueries, kKeys, kValues };
 template <class T, class Real = RealOf<T>>
 class Worker {
  public:
-  Worker(Device& device, const Attention& attention, const CodedRow* order)
-      : attention_(attention), order_(order), width_(RoundUp(attention.depth, simd_.lanes)) {
+  Worker(Device& device, const Attention& attention)
+      : attention_(attention), width_(RoundUp(attention.depth, simd_.lanes)) {
     const int64_t places = Min(attention.sites, 2 * attention.patch_size);
     for (Real** rows : {&keys_, &values_, &keys_grad_, &values_grad_}) {
       *rows = device.Scratch<Real>(places, width_);
@@ -88,10 +87,10 @@ class Worker {
 
  private:
   // The index of the current head of a place, among the heads of all rows.
-  int64_t Head(int64_t place) const { return order_[place].row * attention_.heads + head_; }
+  int64_t Head(int64_t place) const { return attention_.order[place] * attention_.heads + head_; }
   // Where its query, key or value starts in `qkv`.
   int64_t Start(int64_t place, Part part) const {
-    return (order_[place].row * 3 + part) * attention_.channels() + head_ * attention_.depth;
+    return (attention_.order[place] * 3 + part) * attention_.channels() + head_ * attention_.depth;
   }
 
   void LoadRow(const T* from, Real scale, Real* row) const {
@@ -152,7 +151,6 @@ class Worker {
 
   const AttentionLoops<Real>& simd_ = AttentionLoops<Real>::Get();
   const Attention attention_;
-  const CodedRow* const order_;
   const int64_t width_;
   int64_t head_ = 0;
   Real *keys_, *values_, *keys_grad_, *values_grad_;  // [places of the stretch, width_]
@@ -162,11 +160,11 @@ class Worker {
 // Calls `body(worker, stretch, head)` for every task.
 template <class T, class Body>
 void ForTasks(Device& device, const Attention& attention, Body body) {
-  const CodedRow* order = SortByCode(device, attention);
+  RequireEachRowOnce(attention);
   const std::vector<Places> stretches = StretchesOf(attention);
   const int64_t tasks = stretches.size() * attention.heads;
   std::vector<Worker<T>> workers;
-  for (int i = 0; i < device.Workers(tasks); ++i) workers.emplace_back(device, attention, order);
+  for (int i = 0; i < device.Workers(tasks); ++i) workers.emplace_back(device, attention);
   device.ParallelFor(tasks, [&](int64_t task, int worker) {
     body(workers[worker], stretches[task / attention.heads], task % attention.heads);
   });

@@ -1,6 +1,7 @@
 #include "cc/core/grids/curves.h"
 
 #include "cc/cpu/device.h"
+#include "cc/cpu/sort.h"
 
 namespace tfso::cpu {
 
@@ -21,6 +22,21 @@ void CurveCodes(Device& device, const CurveCodesArgs& args) {
       for (int64_t row = begin; row < end; ++row) args.Write(row, ndim);
     });
   });
+}
+
+void CurveOrder(Device& device, const int64_t* codes, int64_t count, int64_t* order) {
+  struct CodedRow {
+    uint64_t key;
+    int64_t row;
+  };
+  CodedRow* rows = device.Scratch<CodedRow>(count);
+  uint64_t all_bits = 0;
+  for (int64_t row = 0; row < count; ++row) {
+    rows[row] = {uint64_t(codes[row]), row};
+    all_bits |= rows[row].key;
+  }
+  const CodedRow* sorted = SortByKey(device, rows, count, all_bits);
+  for (int64_t place = 0; place < count; ++place) order[place] = sorted[place].row;
 }
 
 }  // namespace tfso::cpu

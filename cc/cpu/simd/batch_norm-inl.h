@@ -1,13 +1,5 @@
 // Batch norm's passes over a block of rows.
 
-// Calls `body(V{}, column)` with vectors while they fit, and then with scalars.
-template <class Real, class Body>
-TFSO_INLINE void ForColumns(int64_t width, Body&& body) {
-  int64_t column = 0;
-  for (; column + kLanes<Real> <= width; column += kLanes<Real>) body(Vector<Real>{}, column);
-  for (; column < width; ++column) body(Real{}, column);
-}
-
 // `add(first, second, index, column)` adds one element's two terms. A few rows are summed in
 // registers, and those sums in float64, so the error does not grow with the rows.
 template <class Real, class Add>

@@ -30,6 +30,14 @@ TFSO_INLINE V Splat(Real value) {
   return value - V{};
 }
 
+// Calls `body(V{}, column)` with vectors while they fit, and then with scalars.
+template <class Real, class Body>
+TFSO_INLINE void ForColumns(int64_t width, Body&& body) {
+  int64_t column = 0;
+  for (; column + kLanes<Real> <= width; column += kLanes<Real>) body(Vector<Real>{}, column);
+  for (; column < width; ++column) body(Real{}, column);
+}
+
 // The values in one cache line.
 template <class Real>
 constexpr int64_t kLine = 64 / sizeof(Real);

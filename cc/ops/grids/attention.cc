@@ -1,4 +1,5 @@
 #include "cc/core/grids/attention.h"
+#include "cc/core/grids/curves.h"
 #include "cc/ops/grids/grid.h"
 
 namespace tfso::ops {
@@ -8,10 +9,12 @@ class AttentionOp {
  public:
   explicit AttentionOp(const Attributes& attributes)
       : heads_(attributes.IntAtLeast("heads", 1)),
-        patch_size_(attributes.IntAtLeast("patch_size", 1)) {}
+        patch_size_(attributes.IntAtLeast("patch_size", 1)),
+        is_sorted_(attributes.Bool("is_sorted")) {}
 
  protected:
-  Attention ReadAttention(const Call& call) const {
+  template <class Device>
+  Attention ReadAttention(const Call& call, Device& device) const {
     const Floats qkv = call.FloatInput("qkv");
     const auto coords = call.Input<int64_t>("coords");
     const auto codes = call.Input<int64_t>("codes");
@@ -26,14 +29,26 @@ class AttentionOp {
     TFSO_REQUIRE(qkv.shape[1] % 3 == 0 && channels > 0 && channels % heads_ == 0,
                  "`qkv` must have 3 * channels columns, and the ", heads_,
                  " `heads` must divide the channels, but its shape is ", qkv.shape.Text(), ".");
-    return {
-        qkv.dtype,  sites,         heads_,          channels / heads_, Min(patch_size_, kMaxSites),
-        qkv.data(), coords.data(), coords.shape[1], codes.data()};
+    int64_t* order = codes.data();
+    if (!is_sorted_) {
+      order = device.template Scratch<int64_t>(sites);
+      CurveOrder(device, codes.data(), sites, order);
+    }
+    return {qkv.dtype,
+            sites,
+            heads_,
+            channels / heads_,
+            Min(patch_size_, kMaxSites),
+            qkv.data(),
+            coords.data(),
+            coords.shape[1],
+            order};
   }
 
  private:
   const int64_t heads_;
   const int64_t patch_size_;
+  const bool is_sorted_;
 };
 
 class PatchAttentionOp : public AttentionOp {
@@ -42,7 +57,7 @@ class PatchAttentionOp : public AttentionOp {
 
   template <class Device>
   void Run(Call& call, Device& device) const {
-    const Attention attention = ReadAttention(call);
+    const Attention attention = ReadAttention(call, device);
     const DType dtype = attention.dtype;
     void* output = call.FloatOutput(0, dtype, {attention.sites, attention.channels()});
     void* log_sums = call.FloatOutput(1, RealDType(dtype), {attention.sites, attention.heads});
@@ -56,7 +71,7 @@ class PatchAttentionGradOp : public AttentionOp {
 
   template <class Device>
   void Run(Call& call, Device& device) const {
-    const Attention attention = ReadAttention(call);
+    const Attention attention = ReadAttention(call, device);
     const Floats output = call.FloatInput("output", attention.dtype);
     const Floats log_sums = call.FloatInput("log_sums", RealDType(attention.dtype));
     const Floats grad = call.FloatInput("grad", attention.dtype);

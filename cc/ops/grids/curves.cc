@@ -44,7 +44,18 @@ class CurveCodesOp {
   std::vector<Curve> curves_;
 };
 
+struct CurveOrderOp {
+  template <class Device>
+  void Run(Call& call, Device& device) const {
+    const auto codes = call.Input<int64_t>("codes");
+    RequireRank(codes, "codes", 1, "[sites]");
+    RequireSiteCount(codes.count());
+    CurveOrder(device, codes.data(), codes.count(), call.Output<int64_t>(0, codes.shape));
+  }
+};
+
 const Registration<CurveCodesOp> kCurveCodes("CurveCodes");
+const Registration<CurveOrderOp> kCurveOrder("CurveOrder");
 
 }  // namespace
 }  // namespace tfso::ops

@@ -9,7 +9,8 @@
       .Attr("T: " TFSO_FEATURE_TYPES)    \
       .Attr("U: {float, double}")        \
       .Attr("heads: int >= 1")           \
-      .Attr("patch_size: int >= 1")
+      .Attr("patch_size: int >= 1")      \
+      .Attr("is_sorted: bool = false")
 
 namespace tfso::ops {
 namespace {
@@ -30,6 +31,7 @@ TFSO_REGISTER_ATTENTION_OP("SparseOps>PatchAttention")
 
 qkv: [N, 3 * C], whose channels split as [3, heads, C / heads].
 codes: [N]. They sort each sample before the next.
+is_sorted: In place of the codes, `codes` holds what CurveOrder makes of them.
 log_sums: For the gradient.)");
 
 TFSO_REGISTER_ATTENTION_OP("SparseOps>PatchAttentionGrad")

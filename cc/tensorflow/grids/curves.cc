@@ -20,7 +20,16 @@ REGISTER_OP("SparseOps>CurveCodes")
 codes: [curves, N].
 depth: The bits of a position. With 0, those of the largest one.)");
 
+REGISTER_OP("SparseOps>CurveOrder")
+    .Input("codes: int64")
+    .Output("order: int64")
+    .SetShapeFn(tensorflow::shape_inference::UnchangedShape)
+    .Doc(R"(The rows in order of their codes. Rows with equal codes keep their order.
+
+codes: [N], none of them negative.)");
+
 TFSO_REGISTER_KERNEL("SparseOps>CurveCodes", .HostMemory("shape"));
+TFSO_REGISTER_KERNEL("SparseOps>CurveOrder", );
 
 }  // namespace
 }  // namespace tfso::ops

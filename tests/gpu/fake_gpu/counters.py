@@ -11,6 +11,7 @@ import tf_sparse_ops as tso
 class _Counters(ctypes.Structure):
     _fields_ = (
         ("multiply_adds", ctypes.c_int64),
+        ("half_mmas", ctypes.c_int64),
         ("wavefronts", ctypes.c_int64),
         ("ideal_wavefronts", ctypes.c_int64),
         ("global_bytes", ctypes.c_int64),
@@ -22,6 +23,7 @@ class _Counters(ctypes.Structure):
 @dataclasses.dataclass(frozen=True)
 class Counts:
     multiply_adds: int
+    mmas: float
     wavefronts: int
     ideal_wavefronts: int
     global_bytes: int
@@ -47,6 +49,7 @@ def take_counts() -> Counts:
     current = pointer.contents
     counts = Counts(
         current.multiply_adds,
+        current.half_mmas / 2,
         current.wavefronts,
         current.ideal_wavefronts,
         current.global_bytes,

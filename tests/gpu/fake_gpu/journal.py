@@ -79,14 +79,15 @@ def card(architecture=80, load_error=0):
 
 
 @contextlib.contextmanager
-def broken_op(name):
-    """Plants a fault: the GPU kernels of the ops whose names start with this do nothing."""
-    set_broken_op = ctypes.CDLL(tso.library_path()).FakeGpuBreakOp
-    set_broken_op(f"SparseOps>{name}".encode())
+def broken_op(*names):
+    """Plants a fault: the GPU kernels of the ops whose names start with any of these do nothing."""
+    library = ctypes.CDLL(tso.library_path())
+    for name in names:
+        library.FakeGpuBreakOp(f"SparseOps>{name}".encode())
     try:
         yield
     finally:
-        set_broken_op(b"")
+        library.FakeGpuMendOps()
 
 
 def on_gpu(values):

@@ -5,7 +5,13 @@ import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.gpu.fake_gpu.journal import on_gpu, recording
-from tf_sparse_ops._ops.grids.curves import codes_of_all_curves, far_origins, moved
+from tf_sparse_ops._ops.grids.curves import (
+    CurveDepth,
+    curve_order,
+    far_origins,
+    moved,
+    positions_from_low_corner,
+)
 from tf_sparse_ops._ops.grids.grid import new_grid, sites_of
 from tf_sparse_ops._ops.records.inputs import make_inputs
 
@@ -16,7 +22,8 @@ def test_only_the_op_waits(traced):
         grid = new_grid(**x.grid)
         near = moved(sites_of(grid), -far_origins(sites_of(grid), None, 4))
         near = sites_of(new_grid(grid["features"], *near))
-        return tso.curve_codes(grid, "hilbert"), codes_of_all_curves(near, 5)
+        order = curve_order(near, CurveDepth(5), near.coords[0, 0])
+        return tso.curve_codes(grid, "hilbert"), order, positions_from_low_corner(near)
 
     inputs = on_gpu(make_inputs(tf.float32))
     if traced:

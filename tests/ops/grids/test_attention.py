@@ -12,6 +12,8 @@ from tests.helpers import (
     TOLERANCE,
     assert_close,
     assert_equal,
+    count_ops,
+    grid_signature,
     needs_data,
     normal,
     numbers,
@@ -22,6 +24,7 @@ from tests.helpers import (
 )
 from tf_sparse_ops._ops.grids.attention import patch_attention
 from tf_sparse_ops._ops.grids.curves import CURVES
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 @needs_data
@@ -101,7 +104,7 @@ def check_attention(rng, lengths, heads, depth, patch_size, dtype, spread=1):
     upstream = normal(rng, (len(samples), heads * depth), dtype)
 
     def attend(features):
-        return patch_attention({**grid, "features": features}, codes, heads, patch_size)
+        return patch_attention({**grid, "features": features}, np.argsort(codes), heads, patch_size)
 
     output, [grad] = with_gradients(attend, [qkv], upstream)
     wanted = reference.attention(numbers(qkv), samples, codes, heads, patch_size, numbers(upstream))
@@ -139,6 +142,56 @@ def test_a_nan_stays_in_its_patch(rng):
     features[5, 2] = np.nan  # In a key.
     output = patch_attention({**grid, "features": tf.constant(features)}, np.arange(11), 1, 4)
     assert_equal(np.isnan(output["features"]).all(1), [0] * 4 + [1] * 4 + [0] * 3)
+
+
+@pytest.mark.parametrize("count", [0, 1, 255, 3000])
+def test_the_order_of_codes(rng, count):
+    codes = rng.integers(0, 2**63, 1000)[rng.integers(0, 1000, count)]
+    assert_equal(raw_ops.sparse_ops_curve_order(codes), np.argsort(codes, kind="stable"))
+
+
+def test_the_op_sorts_codes_itself_as_stored_graphs_need(rng):
+    qkv, codes, coords = normal(rng, (30, 12)), rng.permutation(30), np.zeros((30, 2), np.int64)
+
+    def results(codes, **options):
+        def attend(qkv):
+            sizes = {"U": tf.float32, "heads": 1, "patch_size": 8}
+            return raw_ops.sparse_ops_patch_attention(qkv, coords, codes, **sizes, **options)[0]
+
+        return with_gradients(attend, [qkv], qkv[:, :4])
+
+    tf.nest.map_structure(assert_equal, results(codes), results(np.argsort(codes), is_sorted=True))
+
+
+@only_on_the_cpu
+@pytest.mark.parametrize("order", [[0, 0], [0, 2], [-1, 0]])
+def test_an_order_must_have_each_row_once(order):
+    grid, _ = tso.from_coords([[0, 0], [0, 1]], np.ones((2, 3), np.float32))
+    with pytest.raises(BAD_INPUT, match="each of the 2 rows once"):
+        patch_attention(grid, np.array(order), 1, 4)
+
+
+@pytest.mark.parametrize(("training", "sorts"), [(False, 2), (True, 4)])
+def test_each_curve_is_sorted_once_for_all_layers_and_gradients(training, sorts):
+    layers = [tso.layers.PatchAttention(1, 4, curve=c, shuffle=True) for c in CURVES[:2] * 3]
+
+    def step(grid):
+        x = grid
+        for layer in layers:
+            x = layer(x, training=training)
+        return tf.gradients(x["features"], grid["features"])
+
+    graph = tf.function(step).get_concrete_function(grid_signature(2, 2, tf.float32)).graph
+    assert count_ops(graph, "SparseOps>CurveOrder") == sorts
+    attending = [op for op in graph.get_operations() if "PatchAttention" in op.type]
+    assert [op.get_attr("is_sorted") for op in attending] == [True] * 12
+
+
+@pytest.mark.parametrize("index", [-1, 4])
+def test_a_curve_index_out_of_range_is_refused(index):
+    grid, _ = tso.from_coords([[0, 0]], [[1.0]])
+    with pytest.raises(ValueError, match="`curve_index` must be"):
+        tso.layers.PatchAttention(1, 4)(grid, curve_index=index)
 
 
 ONE_LONG_PATCH = """

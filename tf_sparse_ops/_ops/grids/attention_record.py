@@ -9,6 +9,7 @@ from tf_sparse_ops._graphs.own_rules import (
 )
 from tf_sparse_ops._ops.grids.attention import patch_attention
 from tf_sparse_ops._ops.grids.grid import with_features
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops._ops.records.inputs import Inputs
 from tf_sparse_ops._ops.records.record import FLOAT_VECTORS, OpRecord, waits
 
@@ -17,7 +18,8 @@ from tf_sparse_ops._ops.records.record import FLOAT_VECTORS, OpRecord, waits
 def attend_within_patches(x: Inputs) -> Any:
     features = x.grid["features"]
     qkv = with_features(x.grid, tf.concat([features, features * 0.5, -features], 1))
-    return patch_attention(qkv, tso.curve_codes(x.grid, "z"), heads=2, patch_size=7)
+    order = raw_ops.sparse_ops_curve_order(tso.curve_codes(x.grid, "z"))
+    return patch_attention(qkv, order, heads=2, patch_size=7)
 
 
 RECORDS = [

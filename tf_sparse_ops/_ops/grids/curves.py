@@ -10,6 +10,7 @@ lacks. They stay on the device, so that a GPU waits only for the op.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -28,7 +29,16 @@ _NEAR_BITS_OF_AN_AXIS = 16
 _NEAR_BITS_OF_ALL_AXES = 48
 _POWERS_OF_TWO = 2.0 ** np.arange(63)
 
-_CODES_OF_ALL_CURVES: Cache[int | None, tf.Tensor] = Cache()  # By depth.
+_CODES_OF_ALL_CURVES: Cache["CurveDepth", tf.Tensor] = Cache()
+_ORDERS: Cache[tuple["CurveDepth", int | None], tf.Tensor] = Cache()  # Of one curve, or of all.
+_POSITIONS_FROM_LOW_CORNER: Cache[None, tf.Tensor] = Cache()
+
+
+class CurveDepth(NamedTuple):
+    """How attention finds the depth of a sample's curves."""
+
+    given: int | None
+    spare_cells: int = 0  # With no given depth, the cube holds so many cells past the sample.
 
 
 def curve_codes(grid: GridLike, curve: str, *, depth: int | None = None) -> tf.Tensor:
@@ -64,18 +74,48 @@ def checked_depth(depth: int | None) -> int | None:
     return None if depth is None else checked_int32(depth, "depth")
 
 
-def codes_of_all_curves(site_set: SiteSet, depth: int | None) -> tf.Tensor:
+def curve_order(site_set: SiteSet, depth: CurveDepth, curve: int | tf.Tensor) -> tf.Tensor:
+    """The rows in order along the curve with that index in `CURVES`.
+
+    Each curve is sorted once for a set of sites, however many layers ask for it.
+    """
+    if not tf.is_tensor(curve):
+
+        def sort() -> tf.Tensor:
+            return raw_ops.sparse_ops_curve_order(codes_of_all_curves(site_set, depth)[curve])
+
+        return _ORDERS.get_or_make(site_set.coords, (depth, curve), sort)
+
+    def sort_all() -> tf.Tensor:
+        return tf.stack([curve_order(site_set, depth, index) for index in range(len(CURVES))])
+
+    orders = _ORDERS.get_or_make(site_set.coords, (depth, None), sort_all)
+    return tf.gather(orders, tf.cast(curve, tf.int64))
+
+
+def codes_of_all_curves(site_set: SiteSet, depth: CurveDepth) -> tf.Tensor:
     """`[4, N]`, in the order of `CURVES`, for samples that lie anywhere. See `PatchAttention`."""
 
     def compute() -> tf.Tensor:
         lowest, highest = _corners(site_set)
-        starts = tf.where(_is_far(lowest, highest, depth), lowest, tf.minimum(lowest, 0))
-        depths = _bits_of_largest(highest - starts)
-        if depth is not None:  # The least depth that holds the sample, and has the same curve.
-            depths += (depth - depths) % ndim_of(site_set.coords)
+        starts = tf.where(_is_far(lowest, highest, depth.given), lowest, tf.minimum(lowest, 0))
+        if depth.given is None:
+            depths = _bits_of_largest(highest - starts + depth.spare_cells)
+        else:  # The least depth that holds the sample, and has the same curve.
+            depths = _bits_of_largest(highest - starts)
+            depths += (depth.given - depths) % ndim_of(site_set.coords)
         return _codes_at_depths(moved(site_set, -starts), CURVES, depths)
 
     return _CODES_OF_ALL_CURVES.get_or_make(site_set.coords, depth, compute)
+
+
+def positions_from_low_corner(site_set: SiteSet) -> tf.Tensor:
+    """`[N, D]`: each position, less its sample's lowest on that axis."""
+
+    def compute() -> tf.Tensor:
+        return site_set.coords[:, 1:] - _for_each_site(_corners(site_set)[0], site_set)
+
+    return _POSITIONS_FROM_LOW_CORNER.get_or_make(site_set.coords, None, compute)
 
 
 def far_origins(site_set: SiteSet, depth: int | None, step: int) -> tf.Tensor:
@@ -133,3 +173,4 @@ def _codes_at_depths(site_set: SiteSet, curves: Sequence[str], depths: tf.Tensor
 
 
 tf.no_gradient("SparseOps>CurveCodes")
+tf.no_gradient("SparseOps>CurveOrder")

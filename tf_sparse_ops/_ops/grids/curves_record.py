@@ -22,5 +22,6 @@ RECORDS = [
         dtypes=[],
         host_memory={"shape"},
         waits="Once, for the depth and any bad row",
-    )
+    ),
+    OpRecord("CurveOrder", [attend_within_patches], looks_at_a_whole_sample, dtypes=[]),
 ]

@@ -6,8 +6,9 @@ import keras
 import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.attention import patch_attention
-from tf_sparse_ops._ops.grids.curves import CURVES, checked_depth, codes_of_all_curves
+from tf_sparse_ops._ops.grids.curves import CURVES, CurveDepth, checked_depth, curve_order
 from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, sites_of
+from tf_sparse_ops._ops.grids.rotary import checked_rotary_base, rotary_frequencies, rotate
 from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_int, checked_int32
 from tf_sparse_ops.layers.base import (
     GridLayer,
@@ -23,6 +24,13 @@ def shuffled_curves(seed_generator: keras.random.SeedGenerator) -> tf.Tensor:
     """The indices of the four curves, in a random order."""
     draws = keras.random.uniform([len(CURVES)], dtype="float32", seed=seed_generator)
     return tf.cast(tf.argsort(draws), tf.int64)
+
+
+def _checked_curve_index(value: Any) -> int:
+    index = checked_int(value, "curve_index", 0)
+    if index >= len(CURVES):
+        raise ValueError(f"`curve_index` must be from 0 to {len(CURVES) - 1}, but is {index}.")
+    return index
 
 
 @serializable
@@ -47,6 +55,11 @@ class PatchAttention(GridLayer):
     Args:
         heads: The number of attention heads. It must divide C.
         patch_size: The sites in a patch.
+        rotary_base: Turns queries and keys by their positions, as LitePT does with a base of 100.
+            A score then also depends on the step between its two sites. The angles range from 1
+            radian a cell down towards `1 / rotary_base`. A head's size, `C / heads`, must be a
+            multiple of twice the number of axes. [Semantics](semantics.md#curves-and-attention)
+            has the formula.
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
         depth: As in `tso.curve_codes`. A sample that reaches past `2^depth` is also moved to start
             at 0, and the curve is extended to cover the whole sample.
@@ -58,13 +71,15 @@ class PatchAttention(GridLayer):
     (None, 64)
     """
 
-    settings = ("heads", "patch_size", "curve", "depth", "shuffle", "seed")
+    settings = ("heads", "patch_size", "rotary_base", "curve", "depth", "shuffle", "seed")
+    spare_cells = 0  # See `CurveDepth`.
 
     def __init__(
         self,
         heads: int,
         patch_size: int,
         *,
+        rotary_base: float | None = None,
         curve: str = "z",
         depth: int | None = None,
         shuffle: bool = False,
@@ -74,6 +89,7 @@ class PatchAttention(GridLayer):
         super().__init__(**kwargs)
         self.heads = checked_int(heads, "heads")
         self.patch_size = checked_int32(patch_size, "patch_size")
+        self.rotary_base = None if rotary_base is None else checked_rotary_base(rotary_base)
         self.curve = checked_choice(curve, "curve", CURVES)
         self.depth = checked_depth(depth)
         self.shuffle, self.seed = bool(shuffle), seed
@@ -90,6 +106,9 @@ class PatchAttention(GridLayer):
         self.projection = Linear(channels, name="projection", **shared)
         self.qkv.build(input_shape)
         self.projection.build(input_shape)
+        if self.rotary_base is not None:  # Refuses a head that it cannot turn.
+            ndim = input_shape["coords"][-1] - 1  # type: ignore[operator]
+            rotary_frequencies(channels // self.heads, ndim, self.rotary_base)
 
     def output_channels(self, channels: int | None) -> int | None:
         require_built_channels(channels, self)
@@ -102,7 +121,10 @@ class PatchAttention(GridLayer):
             curve_index = shuffled_curves(self.seed_generator)[0]
         elif curve_index is None:
             curve_index = CURVES.index(self.curve)
+        elif not tf.is_tensor(curve_index):
+            curve_index = _checked_curve_index(curve_index)
         qkv = self.qkv(grid)
-        codes = codes_of_all_curves(sites_of(qkv), self.depth)
-        chosen = tf.gather(codes, tf.cast(curve_index, tf.int64))
-        return self.projection(patch_attention(qkv, chosen, self.heads, self.patch_size))
+        if self.rotary_base is not None:
+            qkv = rotate(qkv, self.heads, self.rotary_base)
+        order = curve_order(sites_of(qkv), CurveDepth(self.depth, self.spare_cells), curve_index)
+        return self.projection(patch_attention(qkv, order, self.heads, self.patch_size))

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_sparse_ops._ops.grids.batch_norm import NormSettings, batch_norm, moments_across_replicas
 from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, as_grid, with_features
 from tf_sparse_ops.layers import revisions
-from tf_sparse_ops.layers.base import GridLayer, GridShapes, known_channels, serializable
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, activated, known_channels, serializable
 
 KERAS_EPSILON = 1e-3  # The default of all its norms.
 _TIED_EPSILON = "epsilon"  # In a weights file, so it can never change.
@@ -85,7 +85,8 @@ class BatchNormalization(GridLayer, keras.layers.BatchNormalization):
 
     def activate(self, features: tf.Tensor) -> tf.Tensor:
         """Applies the activation, unless the op has done so."""
-        return self.activation(features) if _fused_slope(self.activation) is None else features
+        is_fused = _fused_slope(self.activation) is not None
+        return features if is_fused else activated(self.activation, features)
 
     def call(self, grid: GridLike, training: bool | None = None) -> SparseGrid:
         checked, settings = as_grid(grid), self.op_settings()

@@ -50,7 +50,8 @@ class Pointwise(GridLayer):
             raise ValueError(
                 "Inside `Pointwise`, `keras.layers.GroupNormalization` would take each site for a "
                 "sample of its own. To normalise over the sites of each sample, use "
-                "`tso.layers.GroupNormalization`, or `LayerNormalization` for each site alone."
+                "`tso.layers.GroupNormalization`, or `tso.layers.LayerNormalization` for each site "
+                "alone."
             )
 
     def _inner_spec(self, channels: int | None, dtype: str) -> keras.KerasTensor:

@@ -20,6 +20,7 @@ from tf_sparse_ops._ops.plumbing.checks import (
 from tf_sparse_ops._ops.plumbing.geometry import Window, make_window, require_within_limits
 from tf_sparse_ops.layers.base import (
     GridShapes,
+    activated,
     known_channels,
     require_built_channels,
     serializable,
@@ -162,7 +163,7 @@ class ConvBase(Int8Weights):
         return matrices.swapaxes(1, 2) if self._window(self._ndim).transposed else matrices
 
     def _activated(self, grid: SparseGrid) -> SparseGrid:
-        return with_features(grid, self.activation(grid["features"]))
+        return with_features(grid, activated(self.activation, grid["features"]))
 
     def get_config(self) -> dict[str, Any]:
         return {

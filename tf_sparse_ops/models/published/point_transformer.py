@@ -3,28 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
-import numpy as np
-
-from tf_sparse_ops._ops.grids.curves import checked_depth, far_origins, moved
-from tf_sparse_ops._ops.grids.grid import (
-    GridLike,
-    SparseGrid,
-    as_grid,
-    new_grid,
-    sites_of,
-    with_features,
-)
-from tf_sparse_ops._ops.plumbing.checks import checked_int32, checked_share, checked_sizes
+from tf_sparse_ops._ops.grids.curves import checked_depth
+from tf_sparse_ops.layers import PatchAttention
 from tf_sparse_ops.layers.base import serializable
-from tf_sparse_ops.layers.grids.attention import shuffled_curves
-from tf_sparse_ops.models.blocks import LayerList, Norm, submanifold_block
-from tf_sparse_ops.models.network import GridNetwork, Levels
-from tf_sparse_ops.models.published.transformer_parts import DecoderStage, EncoderStage, Level
+from tf_sparse_ops.models.published.transformer_network import TransformerNetwork
+from tf_sparse_ops.models.published.transformer_parts import AttentionSettings
 
 
 @serializable
-class PointTransformerV3(GridNetwork):
+class PointTransformerV3(TransformerNetwork):
     """A U-Net of attention blocks, from a grid's features `[N, C]` to `[N, dec_channels[0]]`.
 
     It has no head, so add a `Linear` for logits. It loads Pointcept's weights, with
@@ -62,21 +49,8 @@ class PointTransformerV3(GridNetwork):
     (None, 16)
     """
 
-    settings = (
-        "enc_depths",
-        "enc_channels",
-        "enc_heads",
-        "dec_depths",
-        "dec_channels",
-        "dec_heads",
-        "patch_size",
-        "depth",
-        "shuffle_orders",
-        "drop_path",
-        "seed",
-        "momentum",
-        "synchronized",
-    )
+    fewest_blocks = 1
+    convolves_skip = True  # The published weights were trained that way.
 
     def __init__(
         self,
@@ -96,109 +70,26 @@ class PointTransformerV3(GridNetwork):
         synchronized: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        count = max(np.size(enc_depths), 1)
-        self.enc_depths = _per_level(enc_depths, "enc_depths", count)
-        self.enc_channels = _per_level(enc_channels, "enc_channels", count)
-        self.enc_heads = _per_level(enc_heads, "enc_heads", count)
-        self.dec_depths = _per_level(dec_depths, "dec_depths", count - 1)
-        self.dec_channels = _per_level(dec_channels, "dec_channels", count - 1)
-        self.dec_heads = _per_level(dec_heads, "dec_heads", count - 1)
-        self.patch_size, self.depth = checked_int32(patch_size, "patch_size"), checked_depth(depth)
-        self.shuffle_orders, self.drop_path = (
-            bool(shuffle_orders),
-            checked_share(drop_path, "drop_path"),
+        super().__init__(
+            (enc_depths, enc_channels, enc_heads),
+            (dec_depths, dec_channels, dec_heads),
+            patch_size=patch_size,
+            shuffle_orders=shuffle_orders,
+            drop_path=drop_path,
+            seed=seed,
+            momentum=momentum,
+            synchronized=synchronized,
+            **kwargs,
         )
-        self.seed, self.momentum, self.synchronized = seed, momentum, synchronized
-        self.filters = (self.dec_channels or self.enc_channels)[0]
-        self.seed_generator = keras.random.SeedGenerator(seed)
+        self.depth = checked_depth(depth)
+        self.make_layers()
 
-        norm, shared = Norm(momentum, synchronized), self.shared_settings()
-        self.embedding = submanifold_block(
-            self.enc_channels[0], 5, norm, "gelu", name="embedding", **shared
-        )
-        down = self._levels(self.enc_depths, self.enc_channels, self.enc_heads)
-        stages = [
-            EncoderStage(level, norm, index > 0, **shared) for index, level in enumerate(down)
-        ]
-        self.encoder = LayerList(stages, name="encoder", **shared)
-        # Within a level of the decoder, the rates fall from block to block.
-        up = self._levels(self.dec_depths, self.dec_channels, self.dec_heads)
-        up = [level._replace(drop_rates=level.drop_rates[::-1]) for level in up]
-        self.decoder = LayerList(
-            [DecoderStage(level, norm, **shared) for level in up], name="decoder", **shared
-        )
-        # The lists are never called, and their stages build themselves.
-        self.encoder.built = self.decoder.built = True
+    def convolves_on(self, level: int) -> bool:
+        return True
 
-    def _levels(
-        self, blocks: Sequence[int], channels: Sequence[int], heads: Sequence[int]
-    ) -> list[Level]:
-        rates = np.split(np.linspace(0, self.drop_path, sum(blocks)), np.cumsum(blocks, dtype=int))
-        levels = []
-        for index, (width, count) in enumerate(zip(channels, heads, strict=True)):
-            if width % count:
-                raise ValueError(
-                    f"A level's heads must divide its {width} channels, but are {count}."
-                )
-            depth = None if self.depth is None else max(self.depth - index, 1)
-            levels.append(Level(width, count, self.patch_size, depth, rates[index].tolist()))
-        return levels
+    def attention_on(self, level: int, heads: int) -> AttentionSettings:
+        depth = None if self.depth is None else max(self.depth - level, 1)
+        return AttentionSettings(PatchAttention, heads, self.patch_size, depth)
 
-    def encoder_layers(self) -> list[keras.Layer]:
-        return [self.embedding, *self.encoder]
-
-    def level_channels(self) -> dict[str, int]:
-        return _by_name(self.enc_channels[0], self.enc_channels, self.dec_channels)
-
-    def run_levels(self, grid: GridLike, training: bool | None) -> tuple[SparseGrid, Levels]:
-        # The symbolic call that builds the layers has no positions to move.
-        if keras.backend.is_keras_tensor(grid["coords"]):
-            embedded, encoded, decoded = self._run(grid, training)
-            return (decoded or encoded)[0], _by_name(embedded, encoded, decoded)
-
-        # One move serves all levels, so that their curves line up as they do near the origin.
-        given = as_grid(grid)
-        origins = far_origins(sites_of(given), self.depth, 2 ** (len(self.enc_depths) - 1))
-        near = new_grid(given["features"], *moved(sites_of(given), -origins))
-        embedded, encoded, decoded = self._run(near, training)
-        homes = [given] + [
-            new_grid(x["features"], *moved(sites_of(x), origins / 2**level))
-            for level, x in enumerate(encoded[1:], 1)
-        ]
-        [embedded], encoded, decoded = (
-            [with_features(home, x["features"]) for home, x in zip(homes, grids, strict=False)]
-            for grids in ([embedded], encoded, decoded)
-        )
-        return (decoded or encoded)[0], _by_name(embedded, encoded, decoded)
-
-    def _run(
-        self, grid: GridLike, training: bool | None
-    ) -> tuple[SparseGrid, list[SparseGrid], list[SparseGrid]]:
-        """The embedding's output, and the encoder's and the decoder's on each level."""
-        # A level's encoder and decoder take the curves in the same order.
-        shuffles = training and self.shuffle_orders
-        curves = [shuffled_curves(self.seed_generator) if shuffles else None for _ in self.encoder]
-        x = embedded = self.embedding(grid, training=training)
-        encoded: list[SparseGrid] = []
-        for stage, order in zip(self.encoder, curves, strict=True):
-            x = stage(x, curves=order, training=training)
-            encoded.append(x)
-        decoded: list[SparseGrid] = []
-        for stage, skip, order in reversed(list(zip(self.decoder, encoded, curves, strict=False))):
-            x = stage(x, skip, curves=order, training=training)
-            decoded.insert(0, x)
-        return embedded, encoded, decoded
-
-
-def _by_name(embedded: Any, encoded: Sequence[Any], decoded: Sequence[Any]) -> dict[str, Any]:
-    named = {"embedding": embedded}
-    named |= {f"enc{level}": value for level, value in enumerate(encoded)}
-    return named | {f"dec{level}": value for level, value in enumerate(decoded)}
-
-
-def _per_level(values: Sequence[int], name: str, count: int) -> tuple[int, ...]:
-    sizes = checked_sizes(values, name)
-    if not isinstance(sizes, tuple) or len(sizes) != count:
-        raise ValueError(f"`{name}` must list {count} values, one a level, but is {values!r}.")
-    return sizes
+    def depth_of_whole(self) -> int | None:
+        return self.depth

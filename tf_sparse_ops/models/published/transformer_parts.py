@@ -1,56 +1,79 @@
-"""The parts of Point Transformer V3."""
+"""The parts of Point Transformer V3 and LitePT."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import keras
-
 from tf_sparse_ops import layers
 from tf_sparse_ops._ops.grids.curves import CURVES
 from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid
-from tf_sparse_ops.layers.base import GridShapes, dropout_layer, grid_spec
+from tf_sparse_ops.layers.base import GridLayer, GridShapes, dropout_layer, grid_spec
 from tf_sparse_ops.models.blocks import Composite, Norm, Stack, linear_block
 
 _MLP_RATIO = 4
 _LAYER_NORM_EPSILON = 1e-5
 
 
-class Level(NamedTuple):
-    """The sizes of the blocks on one level of the encoder or the decoder."""
-
-    channels: int
+class AttentionSettings(NamedTuple):
+    kind: type[layers.PatchAttention]
     heads: int
     patch_size: int
     depth: int | None  # Of the curves.
+    rotary_base: float | None = None
+
+
+class Level(NamedTuple):
+    """The blocks on one level of the encoder or the decoder."""
+
+    channels: int
+    convolves: bool
+    attention: AttentionSettings | None
     drop_rates: Sequence[float]  # One for each block.
 
 
-def _layer_norm(shared: dict[str, Any]) -> layers.Pointwise:
-    norm = keras.layers.LayerNormalization(epsilon=_LAYER_NORM_EPSILON, **shared)
-    return layers.Pointwise(norm, **shared)
+class BlockNorm(GridLayer):
+    """Holds a layer norm as `layer`, since stored models have its weights under that name."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"autocast": False, **kwargs})
+        self.layer = layers.LayerNormalization(_LAYER_NORM_EPSILON, **self.shared_settings())
+
+    def build(self, input_shape: GridShapes) -> None:
+        self.layer.build(input_shape)
+
+    def call(self, grid: GridLike) -> SparseGrid:
+        return self.layer(grid)
 
 
 class Block(Composite):
-    """Three residual branches: a convolution that encodes position, attention, and an MLP."""
+    """Up to three residual branches: a convolution that encodes position, attention, and an MLP.
+
+    The MLP comes with the attention. In place of a convolution there is a plain layer norm.
+    """
 
     def __init__(self, level: Level, index: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.filters = width = level.channels
+        self.convolves, self.attends = level.convolves, level.attention is not None
         shared = self.shared_settings()
-        self.position_conv = layers.SubmanifoldConv(width, 3, **shared)
-        self.position_linear = layers.Linear(width, **shared)
-        self.position_norm = _layer_norm(shared)
-        self.attention_norm = _layer_norm(shared)
-        curve = CURVES[index % len(CURVES)]
-        self.attention = layers.PatchAttention(
-            level.heads, level.patch_size, curve=curve, depth=level.depth, **shared
-        )
-        self.mlp_norm = _layer_norm(shared)
-        self.expand = layers.Linear(_MLP_RATIO * width, activation="gelu", **shared)
-        self.contract = layers.Linear(width, **shared)
-        # The original's stochastic depth drops a branch for single sites, not for whole samples.
-        drop = dropout_layer(level.drop_rates[index], noise_shape=(None, 1), **shared)
-        self.drop_path = layers.Pointwise(drop, **shared)
+        if level.convolves:
+            self.position_conv = layers.SubmanifoldConv(width, 3, **shared)
+            self.position_linear = layers.Linear(width, **shared)
+            self.position_norm = BlockNorm(**shared)
+        else:
+            self.input_norm = BlockNorm(**shared)
+        if level.attention is not None:
+            kind, heads, patch_size, depth, base = level.attention
+            curve = CURVES[index % len(CURVES)]
+            self.attention_norm = BlockNorm(**shared)
+            self.attention = kind(
+                heads, patch_size, rotary_base=base, curve=curve, depth=depth, **shared
+            )
+            self.mlp_norm = BlockNorm(**shared)
+            self.expand = layers.Linear(_MLP_RATIO * width, activation="gelu", **shared)
+            self.contract = layers.Linear(width, **shared)
+            # The originals' stochastic depth drops a branch for single sites, not whole samples.
+            drop = dropout_layer(level.drop_rates[index], noise_shape=(None, 1), **shared)
+            self.drop_path = layers.Pointwise(drop, **shared)
         self.add = layers.Add(**shared)
 
     def call(
@@ -61,8 +84,13 @@ class Block(Composite):
         training: bool | None = None,
     ) -> SparseGrid:
         """`convolved` is what the convolution reads, if that is not `grid`."""
-        position = self.position_conv(grid if convolved is None else convolved)
-        x = self.add([grid, self.position_norm(self.position_linear(position))])
+        if self.convolves:
+            position = self.position_conv(grid if convolved is None else convolved)
+            x = self.add([grid, self.position_norm(self.position_linear(position))])
+        else:
+            x = self.input_norm(grid)
+        if not self.attends:
+            return x
         attended = self.attention(self.attention_norm(x), curve_index=curve_index)
         x = self.add([x, self.drop_path(attended, training=training)])
         mixed = self.contract(self.expand(self.mlp_norm(x)))
@@ -108,6 +136,7 @@ class EncoderStage(Composite):
     def __init__(self, level: Level, norm: Norm, pools: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.filters, shared = level.channels, self.shared_settings()
+        self.attends = level.attention is not None
         self.down = Pooling(level.channels, norm, **shared) if pools else None
         self.blocks = Blocks(level, **shared)
 
@@ -118,10 +147,14 @@ class EncoderStage(Composite):
 
 
 class DecoderStage(Composite):
-    """Adds to each site of `skip` the coarse site that holds it, and then runs blocks."""
+    """Adds to each site of `skip` the coarse site that holds it, and then runs blocks.
 
-    def __init__(self, level: Level, norm: Norm, **kwargs: Any) -> None:
+    With `convolves_skip`, the first convolution still sees the features from before that sum.
+    """
+
+    def __init__(self, level: Level, norm: Norm, convolves_skip: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.convolves_skip = convolves_skip
         self.filters, shared = level.channels, self.shared_settings()
         self.project_coarse = linear_block(level.channels, norm, "gelu", **shared)
         self.project_skip = linear_block(level.channels, norm, "gelu", **shared)
@@ -139,8 +172,5 @@ class DecoderStage(Composite):
     ) -> SparseGrid:
         skip = self.project_skip(skip, training=training)
         parents = self.unpool(self.project_coarse(grid, training=training), target=skip)
-        # In the original, the first convolution still sees the features from before the sum. The
-        # published weights were trained that way.
-        return self.blocks(
-            self.add([skip, parents]), convolved=skip, curves=curves, training=training
-        )
+        total, convolved = self.add([skip, parents]), skip if self.convolves_skip else None
+        return self.blocks(total, convolved=convolved, curves=curves, training=training)

@@ -8,6 +8,7 @@ import keras
 from tf_sparse_ops import models
 from tf_sparse_ops.models.blocks import ConvBlock, ResidualBlock
 from tf_sparse_ops.models.published.mink_parts import MinkNetwork
+from tf_sparse_ops.models.published.transformer_network import TransformerNetwork
 from tf_sparse_ops.models.published.transformer_parts import Blocks
 from tf_sparse_ops.models.state_dicts.layouts import OPENPCDET, POINTCEPT, TORCHSPARSE
 
@@ -30,7 +31,9 @@ def original_of(model: Any) -> Original | None:
     if isinstance(model, models.VoxelBackbone8x):
         return Original(OPENPCDET, dict(_voxel_backbone(model)), "backbone_3d.")
     if isinstance(model, models.PointTransformerV3):
-        return Original(POINTCEPT, dict(_point_transformer(model)), "backbone.")
+        return Original(POINTCEPT, dict(_transformer(model, "cpe")), "backbone.")
+    if isinstance(model, models.LitePT):
+        return Original(POINTCEPT, dict(_transformer(model, "conv")), "backbone.")
     return None
 
 
@@ -75,32 +78,34 @@ def _voxel_backbone(model: models.VoxelBackbone8x) -> Modules:
     yield from _unit("conv_out", model.conv_out)
 
 
-def _transformer_blocks(stage: str, blocks: Blocks) -> Modules:
+def _transformer_blocks(stage: str, blocks: Blocks, conv_name: str) -> Modules:
     for index, block in enumerate(blocks):
-        parts = {
-            "cpe.0": block.position_conv,
-            "cpe.1": block.position_linear,
-            "cpe.2": block.position_norm,
-            "norm1.0": block.attention_norm,
-            "attn.qkv": block.attention.qkv,
-            "attn.proj": block.attention.projection,
-            "norm2.0": block.mlp_norm,
-            "mlp.0.fc1": block.expand,
-            "mlp.0.fc2": block.contract,
-        }
-        for name, layer in parts.items():
-            yield f"{stage}.block{index}.{name}", layer
+        name = f"{stage}.block{index}"
+        if block.convolves:
+            yield f"{name}.{conv_name}.0", block.position_conv
+            yield f"{name}.{conv_name}.1", block.position_linear
+            yield f"{name}.{conv_name}.2", block.position_norm
+        else:
+            yield f"{name}.norm0.0", block.input_norm
+        if block.attends:
+            yield f"{name}.norm1.0", block.attention_norm
+            yield f"{name}.attn.qkv", block.attention.qkv
+            yield f"{name}.attn.proj", block.attention.projection
+            yield f"{name}.norm2.0", block.mlp_norm
+            yield f"{name}.mlp.0.fc1", block.expand
+            yield f"{name}.mlp.0.fc2", block.contract
 
 
-def _point_transformer(model: models.PointTransformerV3) -> Modules:
+def _transformer(model: TransformerNetwork, conv_name: str) -> Modules:
+    """`conv_name` is what the original calls a block's convolution with its two followers."""
     yield "embedding.stem.conv", model.embedding.conv
     yield "embedding.stem.norm", model.embedding.norm
     for level, stage in enumerate(model.encoder):
         if stage.down is not None:
             yield f"enc.enc{level}.down.proj", stage.down.linear
             yield f"enc.enc{level}.down.norm.0", stage.down.norm
-        yield from _transformer_blocks(f"enc.enc{level}", stage.blocks)
+        yield from _transformer_blocks(f"enc.enc{level}", stage.blocks, conv_name)
     for level, stage in enumerate(model.decoder):
         yield from _unit(f"dec.dec{level}.up.proj", stage.project_coarse)
         yield from _unit(f"dec.dec{level}.up.proj_skip", stage.project_skip)
-        yield from _transformer_blocks(f"dec.dec{level}", stage.blocks)
+        yield from _transformer_blocks(f"dec.dec{level}", stage.blocks, conv_name)

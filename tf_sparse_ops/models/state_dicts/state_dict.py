@@ -49,8 +49,8 @@ def load_state_dict(
     dense convolutions. Nothing is changed unless everything fits.
 
     Args:
-        layers: `MinkUNet`, `SPVCNN`, `VoxelBackbone8x` or `PointTransformerV3`, which know the
-            original's names. Or any other model or list, whose layers are
+        layers: A [published network](porting.md#published-networks), which knows the original's
+            names. Or any other model or list, whose layers are
             [paired](porting.md#pairing-layers-with-modules) with the modules by name or in order.
             Or a dict from a module's name, such as `"encoder.0"`, to a layer, a model or a list.
         state_dict: A mapping from keys to NumPy arrays, in the shapes that `library` uses. The

@@ -7,6 +7,8 @@
 #include "tests/gpu/fake_gpu/plugin/memory.h"
 #include "tests/gpu/fake_gpu/plugin/stream.h"
 
+#include <vector>
+
 namespace tfso::gpu::emulator {
 namespace {
 
@@ -15,15 +17,17 @@ fake_gpu::Stream& FakeStream(void* stream) { return *static_cast<fake_gpu::Strea
 // The op that queued the work that is running. By then, TensorFlow has moved on to another.
 std::string running_op;
 
-// A planted fault: the kernels of ops whose type starts with this do nothing.
-std::string broken_op;
+// A planted fault: the kernels of ops whose type starts with one of these do nothing.
+std::vector<std::string> broken_ops;
 
 }  // namespace
 
 void Queue(void* stream, const char* kind, int64_t bytes, std::function<void()> work) {
   fake_gpu::Record(kind, bytes);
   const std::string op = fake_gpu::CurrentOp();
-  if (!broken_op.empty() && fake_gpu::CurrentOpType().find(broken_op) == 0) return;
+  for (const std::string& broken : broken_ops) {
+    if (fake_gpu::CurrentOpType().find(broken) == 0) return;
+  }
   FakeStream(stream).Queue([op, work = std::move(work)] {
     running_op = op;
     work();
@@ -47,6 +51,7 @@ void KernelStarts(void* stream) { fake_gpu::WatchKernel(FakeStream(stream).gpu()
 void KernelEnds() { fake_gpu::StopWatchingKernel(); }
 void RequireGlobal(const void* address) { fake_gpu::RequireInKernelArena(address); }
 
-extern "C" FAKE_GPU_EXPORT void FakeGpuBreakOp(const char* name) { broken_op = name; }
+extern "C" FAKE_GPU_EXPORT void FakeGpuBreakOp(const char* name) { broken_ops.push_back(name); }
+extern "C" FAKE_GPU_EXPORT void FakeGpuMendOps() { broken_ops.clear(); }
 
 }  // namespace tfso::gpu::emulator

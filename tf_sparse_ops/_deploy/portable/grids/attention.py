@@ -8,9 +8,17 @@ from tf_sparse_ops._ops.plumbing.checks import INT32_MAX
 
 
 def sparse_ops_patch_attention(
-    qkv: tf.Tensor, coords: tf.Tensor, codes: tf.Tensor, *, U: tf.DType, heads: int, patch_size: int
+    qkv: tf.Tensor,
+    coords: tf.Tensor,
+    codes: tf.Tensor,
+    *,
+    U: tf.DType,
+    heads: int,
+    patch_size: int,
+    is_sorted: bool,
 ) -> tuple[tf.Tensor, None]:
-    channels, order, sample = qkv.shape[1] // 3, tf.argsort(codes), coords[:, 0]
+    order = tf.cast(codes, tf.int32) if is_sorted else tf.argsort(codes)
+    channels, sample = qkv.shape[1] // 3, coords[:, 0]
     depth, size = channels // heads, min(patch_size, INT32_MAX // 2)
     # For each place along the curve, where its sample begins and ends, and its index in its patch.
     places = tf.range(tf.size(order))

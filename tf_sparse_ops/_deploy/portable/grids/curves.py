@@ -34,6 +34,10 @@ def sparse_ops_curve_codes(
     return tf.ensure_shape(tf.stack(codes), [len(curves), coords.shape[0]])
 
 
+def sparse_ops_curve_order(codes: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.argsort(codes, stable=True), tf.int64)
+
+
 def _bit_width(values: tf.Tensor) -> tf.Tensor:
     return tf.math.count_nonzero(tf.reduce_max(values) >= _POWERS)
 
