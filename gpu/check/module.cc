@@ -289,6 +289,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
       .def_readonly("dtype", &Array::dtype);
   m.def("copy", Copy);
   m.def("wait", Wait);
+  m.def("architecture", CompiledArchitecture);
   m.def("check_grids", CheckGrids);
   m.def("find_sites", FindSites);
   m.def("offsets", Offsets);

@@ -81,6 +81,7 @@ def test_patches_around_the_edges_of_tiles_and_steps(rng, dtype, lengths, depth,
     Attention(rng, dtype, lengths, 1, depth, patch_size).check()
 
 
+@pytest.mark.skipif(gpu.architecture() < 80, reason="TF32 needs sm_80")
 def test_tf32_rounds_its_operands_to_the_nearest(rng):
     attention = Attention(rng, "tf32", [40], 1, 16, 32)
     attention.qkv, attention.grad = (rng.standard_normal((40, n), np.float32) for n in (48, 16))

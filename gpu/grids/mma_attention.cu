@@ -54,7 +54,8 @@ __device__ void AttendTile(const AttendPlan<T>& plan, const ForwardTiles<T, kDep
   typename Tiles::OwnRows queries;
   own.LoadOwn(queries, kQueries);
   typename Tiles::RowSums sums = {};
-  RunningSoftmax softmax[Tiles::kStrips][2];
+  // In an array of two dimensions, nvcc 13.0 would give only the first row its initial values.
+  RunningSoftmax softmax[2 * Tiles::kStrips];
 
   own.template Stream<false>(keys, kKeys, kValues, [&](uint32_t stage, int left) {
     typename Tiles::ChunkScores scores[kChunks] = {};
@@ -73,7 +74,7 @@ __device__ void AttendTile(const AttendPlan<T>& plan, const ForwardTiles<T, kDep
       };
       // Fused with the subtraction, this would leave the largest of huge scores far from 0.
       TFSO_UNROLL_DEVICE for (int i = 0; i < 4 * kChunks; ++i) score(i) *= plan.in.score_scale;
-      const float shrinkage = softmax[s][half].template Add<4 * kChunks>(score);
+      const float shrinkage = softmax[r].template Add<4 * kChunks>(score);
       TFSO_UNROLL_DEVICE for (int i = 0; i < kDepth / 4; ++i) {
         sums[s][i / 2][2 * half + i % 2] *= shrinkage;
       }
@@ -85,11 +86,11 @@ __device__ void AttendTile(const AttendPlan<T>& plan, const ForwardTiles<T, kDep
 
   TFSO_UNROLL_DEVICE for (int r = 0; r < 2 * Tiles::kStrips; ++r) {
     const int s = r / 2, half = r % 2;
-    const float total = softmax[s][half].TotalOfLanes();
+    const float total = softmax[r].TotalOfLanes();
     own.StoreRow(sums, s, half, 1 / total, plan.output, 1, 0);
     if (own.OwnPlace(s, half) < own.tile.end && Tiles::Lane() % 4 == 0) {
       plan.log_sums[plan.in.HeadIndex(own.head, own.OwnPlace(s, half))] =
-          softmax[s][half].largest + std::log2(total);
+          softmax[r].largest + std::log2(total);
     }
   }
 }

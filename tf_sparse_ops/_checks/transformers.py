@@ -14,7 +14,7 @@ import tensorflow as tf
 from tf_sparse_ops._checks.cases import Case
 from tf_sparse_ops._ops.grids.attention import patch_attention
 from tf_sparse_ops._ops.grids.curves import curve_codes
-from tf_sparse_ops._ops.grids.grid import SparseGrid
+from tf_sparse_ops._ops.grids.grid import SparseGrid, with_features
 from tf_sparse_ops._ops.grids.layer_norm import layer_norm
 from tf_sparse_ops._ops.plumbing.library import raw_ops
 from tf_sparse_ops._ops.records.random_values import random_grid
@@ -61,7 +61,10 @@ def transformer_cases(points: int) -> list[Case]:
 def _operands(channels: int, dtype: tf.DType, points: int) -> Operands:
     rng = np.random.default_rng(0)
     side = math.ceil(math.cbrt(2 * points))
+    # TF32 holds values of float16 exactly. Rounded queries and keys would move the softmax by
+    # nearly all of the tolerance, which is there for the kernel's own roundings.
+    grid = random_grid(rng, [side] * 3, points, channels, tf.float16, _SAMPLES)
     return Operands(
-        grid=random_grid(rng, [side] * 3, points, channels, dtype, _SAMPLES),
+        grid=with_features(grid, tf.cast(grid["features"], dtype)),
         vectors=tf.cast(rng.uniform(0.5, 1.5, (2, channels)), dtype),
     )
