@@ -114,6 +114,13 @@ def test_scores_far_beyond_the_range_of_exp(rng, dtype, sign):
     assert np.isfinite(get(to_qkv)[:, 32:].astype(np.float64)).all()
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "tf32"])
+def test_a_first_key_whose_score_overflows_downward_gets_no_weight(rng, dtype):
+    attention = Attention(rng, dtype, [2], 1, 1, 2)
+    attention.codes, attention.qkv[:] = np.arange(2), [[1e20, -1e20, 5], [1e20, 0, 7]]
+    assert_equal(attention.results()[0], [[7], [7]])
+
+
 @on_tensor_cores
 def test_padding_adds_nothing_to_the_gradient_where_all_scores_are_low(rng, dtype):
     attention = Attention(rng, dtype, [20], 1, 16, 32)

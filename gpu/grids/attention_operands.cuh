@@ -81,7 +81,7 @@ struct AttentionOperands {
     *reinterpret_cast<Piece16<Stored>*>(Row(part, head, place) + first) = piece;
   }
 
-  // Each search starts at the place itself, which so lies inside even if the rows are not sorted.
+  // Each search starts at the place, so the result holds it even if the rows are not sorted.
   __device__ void FindSample(int64_t place) const {
     const int64_t sample = attention.SampleOf(place);
     const int64_t before = PartitionPoint(

@@ -46,8 +46,12 @@ struct HeadTiles {
   using ChunkScores = float[kStrips][2][4];       // The columns are a chunk's places.
   using RowSums = float[kStrips][kDepth / 8][4];  // The columns are channels.
 
+  // See ForEachTile.
+  TFSO_SHARED static int64_t WindowOf(const Attention& attention) {
+    return Min(kTilePlaces, attention.patch_size);
+  }
   static int64_t BlocksFor(const Attention& attention) {
-    return attention.heads * CeilDiv(attention.sites, kTilePlaces);
+    return attention.heads * CeilDiv(attention.sites, WindowOf(attention));
   }
 
   __device__ static int Lane() { return threadIdx.x % kLanes; }
@@ -62,13 +66,13 @@ struct HeadTiles {
   // Cuts each `run_of(place, sample)` into tiles, and calls `body(tiles, sample)` for this block's.
   //
   // Only the device knows where samples begin, so the host cannot list the tiles. A block instead
-  // takes those that start in its window of kTilePlaces places. With long patches that is about
-  // one.
+  // takes those that start in its window of places. Unless samples are short, that is about one.
   template <class RunOf, class Body>
   __device__ static void ForEachTile(const MmaOperands<T>& in, RunOf run_of, Body body) {
-    const Division block(blockIdx.x, (in.attention.sites + kTilePlaces - 1) / kTilePlaces);
-    int64_t place = block.remainder * kTilePlaces;
-    const int64_t end = Min(in.attention.sites, place + kTilePlaces);
+    const int64_t window = WindowOf(in.attention);
+    const Division block(blockIdx.x, Division(in.attention.sites + window - 1, window).quotient);
+    int64_t place = block.remainder * window;
+    const int64_t end = Min(in.attention.sites, place + window);
     TFSO_NO_UNROLL_DEVICE while (place < end) {
       const Places sample = in.samples[place];
       const Places run = run_of(place, sample);

@@ -72,7 +72,7 @@ __device__ void AttendTile(const AttendPlan<T>& plan, const ForwardTiles<T, kDep
       const auto score = [&](int i) -> float& {
         return scores[i / 4][s][i / 2 % 2][2 * half + i % 2];
       };
-      // Fused with the subtraction, this would leave the largest of huge scores far from 0.
+      // Keep this out of an fma in `Add`: the top score minus itself must be exactly 0.
       TFSO_UNROLL_DEVICE for (int i = 0; i < 4 * kChunks; ++i) score(i) *= plan.in.score_scale;
       const float shrinkage = softmax[r].template Add<4 * kChunks>(score);
       TFSO_UNROLL_DEVICE for (int i = 0; i < kDepth / 4; ++i) {

@@ -63,7 +63,7 @@ __device__ void FindQueryGrads(const GradPlan<T>& plan, const GradTiles<T, kDept
   }
 }
 
-// A query of padding needs no mask. Its rows and its terms are zeros, and so is all that it adds.
+// A query of padding needs no mask. Its rows and its terms are zeros, so it adds 0 to a finite key.
 template <class T, int kDepth>
 __device__ void FindKeyGrads(const GradPlan<T>& plan, const GradTiles<T, kDepth>& own,
                              Places queries) {

@@ -1,6 +1,8 @@
 // Attention without tensor cores. A thread owns one slice of one head of one place, and walks over
 // the places that it meets. Its neighbours in the warp walk over the same ones, so that each row is
 // fetched once for all of them.
+#include <cfloat>
+
 #include "gpu/grids/attention_kernels.h"
 #include "gpu/grids/attention_operands.cuh"
 
@@ -99,7 +101,7 @@ void Attend(Device& device, Operands<T> in, T* output, Real* log_sums) {
     const Share<T> own(in, thread);
     const Places keys = in.attention.KeysOf(own.place, in.samples[own.place]);
     const Slice<Real> query = own.FirstSlice(kQueries);
-    Real largest = own.Dot(query, kQueries, kKeys, keys.begin) * in.score_scale;
+    Real largest = std::is_same_v<Real, float> ? -FLT_MAX : -DBL_MAX;
     Real total = 0;
     Slice<Real> sum{};
     for (int64_t key = keys.begin; key < keys.end; ++key) {

@@ -26,11 +26,13 @@ struct Attention {
   DType dtype;
   int64_t sites, heads, depth, patch_size;  // `depth` is the channels of one head.
   const void* qkv;                          // [sites, 3, heads, depth]
-  const int64_t* coords;                    // [sites, columns]. Only the sample index is read.
+  // [sites, columns]. Only the sample index is read. Unless it is sorted, a GPU may leave rows
+  // unwritten.
+  const int64_t* coords;
   int64_t columns;
   // [sites]: the row at each place. It must put each sample before the next, or patches mix
   // samples. The CPU refuses it unless it has each row once. A GPU would have to wait to do that,
-  // so it only stays within its memory.
+  // so it only stays within its memory, and leaves unlisted rows unwritten.
   const int64_t* order;
 
   TFSO_SHARED int64_t channels() const { return heads * depth; }

@@ -59,8 +59,7 @@ TFSO_SHARED bool HasLevel(float feature, float scaled) {
 // Adding this to a small float rounds it to a whole number, which the sum's low bits then hold.
 constexpr float kRounder = 0x1p23f;
 
-// Every CPU gives the same bits. A GPU sums the same products in float32, which is exact up to
-// 2^24.
+// Every CPU gives the same bits. So does a GPU from sm_75 on, while its sums stay below 2^24.
 TFSO_KERNEL(void Int8Conv(Device& device, const Int8ConvArgs& args));
 
 }  // namespace tfso
