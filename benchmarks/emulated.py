@@ -114,7 +114,7 @@ if __name__ == "__main__":
         "GPU layer": one_layer(),
         "GPU U-Net work": unet_work(),
         "GPU attention": attention_layer(),
-        "GPU transformer streams": transformer_streams(SCAN),
+        "GPU transformer streams": transformer_streams(SMALL_SCAN),
         "GPU int8": int8_beside_tf32(SMALL_SCAN),
     }
     print(json.dumps(tables))

@@ -36,6 +36,7 @@ def stream_counts(step: Callable[[Any], Any], inputs: Any) -> Row:
 
 
 def transformer_streams(scan: str) -> list[Row]:
+    """The fake GPU has too little memory to train them on a large scan."""
     inputs, rows = on_gpu(unet_inputs(workloads.points(scan))), []
     for name in ("PointTransformerV3", "LitePT"):
         model = network_model(name, workloads.voxel_size(scan))

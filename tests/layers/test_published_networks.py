@@ -130,6 +130,33 @@ def test_the_transformer_shuffles_only_in_training_and_by_its_seed(rng):
     assert outputs(True) == outputs(True) != outputs(True, seed=5)
 
 
+def test_a_seed_repeats_stochastic_depth(rng):
+    grid = random_grid(rng, (8, 8, 8), 50, 4, tf.float32, 1)
+    nets = [M.LitePT([2], [6], [1], [], [], [], conv_levels=0, seed=seed) for seed in (1, 1, 9)]
+    for net in nets:
+        net(L.GridInput(4, 3))
+        net.set_weights(nets[0].get_weights())
+    first, same, other = (net(grid, training=True)["features"] for net in nets)
+    assert_equal(same, first)
+    assert np.abs(other - first).max() > 0.01
+
+
+def test_levels_make_a_model_after_a_plain_call(rng, tmp_path):
+    net, start = M.UNet([4, 4], blocks=1), L.GridInput(4, 3)
+    plain = keras.Model(start, net(start))
+    pyramid = keras.Model(start, net(start, return_levels=True)[1])
+    pyramid.save(tmp_path / "pyramid.keras")
+    grid = random_grid(rng, (8, 8, 8), 50, 4, tf.float32, 1)
+    for model in (pyramid, keras.saving.load_model(tmp_path / "pyramid.keras")):
+        assert_equal(model(grid)["decoder_0"]["features"], plain(grid)["features"])
+
+
+def test_a_litept_that_only_convolves_has_a_receptive_field():
+    net = M.LitePT([1], [4], [1], [], [], [], conv_levels=1)
+    net(L.GridInput(4, 3))
+    assert_equal(tso.receptive_field(net), [3, 3, 3])
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

@@ -145,6 +145,21 @@ def test_litept(version):
     assert_close(output[is_largest], arrays["out"][is_largest], 1e-4)
 
 
+def test_a_transformer_keeps_its_axes_and_its_epsilons():
+    _, spec, state = recorded_network("ptv3_a")
+    model, norm = small_transformer(spec), built(L.LayerNormalization(), 3)
+    with pytest.raises(ValueError, match="positions in the source's order"):
+        tso.load_state_dict(model, state, "pointcept", axes="zyx")
+    with pytest.raises(ValueError, match=r"original's epsilons, \[1e-05, 0.001\]"):
+        tso.load_state_dict(model, state, "pointcept", epsilon=1e-5)
+
+    checkpoint = {f"backbone.{key}": values for key, values in state.items()}
+    checkpoint |= {"norm.weight": np.ones(3), "norm.bias": np.ones(3)}
+    layers = {"backbone": model, "norm": norm}
+    tso.load_state_dict(layers, checkpoint, "pointcept", axes="xyz", epsilon=1e-6)
+    assert (model.embedding.norm.epsilon, norm.epsilon) == (1e-3, 1e-6)
+
+
 def test_a_whole_detectors_checkpoint_from_spconv_1():
     _, spec, state = recorded_network("pcdet_backbone8x_a")
     new, old = (built(M.VoxelBackbone8x(spec["grid_size"])) for _ in range(2))

@@ -34,10 +34,30 @@ class _LoadedFlags:
         return self._saved if (network.trainable, flags) == self._as_loaded else flags
 
 
+class _SymbolicOutput:
+    """Keeps it out of sight of Keras, which would track and save a plain attribute's dicts."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
 class Network(SparseLayer, keras.Model):
     """A model whose constructor makes its layers."""
 
     _loaded_flags: _LoadedFlags | None = None
+    _output_with_levels: _SymbolicOutput | None = None
+
+    def symbolic_call(self, *args: Any, **kwargs: Any) -> Any:
+        output = super().symbolic_call(*args, **kwargs)
+        if kwargs.get("return_levels") and self._output_with_levels is None:
+            self._output_with_levels = _SymbolicOutput(output)
+        return output
+
+    @property
+    def output(self) -> Any:
+        """Keras takes every call to have as many tensors as this, and would miss the levels."""
+        kept = self._output_with_levels
+        return super().output if kept is None else kept.value
 
     def build(self, input_shape: Any) -> None:
         flags = self._inner_flags()

@@ -187,10 +187,10 @@ def test_each_curve_is_sorted_once_for_all_layers_and_gradients(training, sorts)
     assert [op.get_attr("is_sorted") for op in attending] == [True] * 12
 
 
-@pytest.mark.parametrize("index", [-1, 4])
-def test_a_curve_index_out_of_range_is_refused(index):
+@pytest.mark.parametrize("index", [-1, 4, 1.5, np.array(1.5), np.array([1]), np.array(4)])
+def test_a_bad_curve_index_is_refused(index):
     grid, _ = tso.from_coords([[0, 0]], [[1.0]])
-    with pytest.raises(ValueError, match="`curve_index` must be"):
+    with pytest.raises(BAD_INPUT, match="curve_index"):
         tso.layers.PatchAttention(1, 4)(grid, curve_index=index)
 
 

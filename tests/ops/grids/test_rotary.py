@@ -95,7 +95,7 @@ def test_the_layer_turns_queries_and_keys_before_they_attend(rng):
     ("base", "channels", "message"),
     [
         (100, 32, "multiple of 6, but is 16"),
-        *[(base, 36, "`rotary_base` must be") for base in (0, -2, True, np.nan, np.inf)],
+        *[(base, 36, "`rotary_base` must be") for base in (0, -2, True, [100], np.nan, np.inf)],
     ],
 )
 def test_bad_settings_are_named(base, channels, message):

@@ -90,7 +90,7 @@ def curve_order(site_set: SiteSet, depth: CurveDepth, curve: int | tf.Tensor) ->
         return tf.stack([curve_order(site_set, depth, index) for index in range(len(CURVES))])
 
     orders = _ORDERS.get_or_make(site_set.coords, (depth, None), sort_all)
-    return tf.gather(orders, tf.cast(curve, tf.int64))
+    return tf.gather(orders, curve, name="curve_index")
 
 
 def codes_of_all_curves(site_set: SiteSet, depth: CurveDepth) -> tf.Tensor:

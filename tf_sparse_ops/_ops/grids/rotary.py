@@ -1,6 +1,7 @@
 """The rotary encoding, by which attention learns the step between two sites."""
 
 import math
+import numbers
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +12,7 @@ from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 
 def checked_rotary_base(base: float) -> float:
-    if isinstance(base, bool) or not 1 <= base < math.inf:
+    if isinstance(base, bool) or not isinstance(base, numbers.Real) or not 1 <= base < math.inf:
         raise ValueError(f"`rotary_base` must be a number from 1 up, such as 100, but is {base!r}.")
     return float(base)
 

@@ -10,6 +10,7 @@ from tf_sparse_ops._ops.grids.curves import CURVES, CurveDepth, checked_depth, c
 from tf_sparse_ops._ops.grids.grid import GridLike, SparseGrid, sites_of
 from tf_sparse_ops._ops.grids.rotary import checked_rotary_base, rotary_frequencies, rotate
 from tf_sparse_ops._ops.plumbing.checks import checked_choice, checked_int, checked_int32
+from tf_sparse_ops._ops.plumbing.tensors import as_integers, require_rank
 from tf_sparse_ops.layers.base import (
     GridLayer,
     GridShapes,
@@ -26,11 +27,14 @@ def shuffled_curves(seed_generator: keras.random.SeedGenerator) -> tf.Tensor:
     return tf.cast(tf.argsort(draws), tf.int64)
 
 
-def _checked_curve_index(value: Any) -> int:
-    index = checked_int(value, "curve_index", 0)
-    if index >= len(CURVES):
-        raise ValueError(f"`curve_index` must be from 0 to {len(CURVES) - 1}, but is {index}.")
-    return index
+def _checked_curve_index(value: Any) -> int | tf.Tensor:
+    if tf.is_tensor(value):  # Its value is checked where it picks the order.
+        index = as_integers(value, "curve_index")
+        require_rank(index, "curve_index", [0], "[]")
+        return index
+    if checked_int(value, "curve_index", 0) >= len(CURVES):
+        raise ValueError(f"`curve_index` must be from 0 to {len(CURVES) - 1}, but is {value}.")
+    return int(value)
 
 
 @serializable
@@ -57,9 +61,9 @@ class PatchAttention(GridLayer):
         patch_size: The sites in a patch.
         rotary_base: Turns queries and keys by their positions, as LitePT does with a base of 100.
             A score then also depends on the step between its two sites. The angles range from 1
-            radian a cell down towards `1 / rotary_base`. A head's size, `C / heads`, must be a
-            multiple of twice the number of axes. [Semantics](semantics.md#curves-and-attention)
-            has the formula.
+            radian a cell down towards `1 / rotary_base`, so the base is at least 1. A head's size,
+            `C / heads`, must be a multiple of twice the number of axes.
+            [Semantics](semantics.md#curves-and-attention) has the formula.
         curve: `"z"`, `"z-trans"`, `"hilbert"` or `"hilbert-trans"`.
         depth: As in `tso.curve_codes`. A sample that reaches past `2^depth` is also moved to start
             at 0, and the curve is extended to cover the whole sample.
@@ -121,7 +125,7 @@ class PatchAttention(GridLayer):
             curve_index = shuffled_curves(self.seed_generator)[0]
         elif curve_index is None:
             curve_index = CURVES.index(self.curve)
-        elif not tf.is_tensor(curve_index):
+        else:
             curve_index = _checked_curve_index(curve_index)
         qkv = self.qkv(grid)
         if self.rotary_base is not None:

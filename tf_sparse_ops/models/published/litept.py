@@ -44,14 +44,14 @@ class LitePT(TransformerNetwork):
         conv_levels: How many of the finest levels convolve, in both the encoder and the decoder.
             The other levels attend.
         patch_size: The number of sites in a patch, which attend to each other.
-        rotary_base: As in `PatchAttention`.
+        rotary_base: The base of the rotary encoding, which `PatchAttention` describes.
         depth: A list with the number of bits in a position on each level. With `None`, for one
             level or for all, each sample gets the depth that the original gives it in a batch of
             one.
         shuffle_orders: In training, each level takes the four curves in a random order.
         drop_path: The rate of stochastic depth in the deepest block. The rate rises to this value
             from 0 in the shallowest block. Convolutions are never dropped.
-        seed: The seed of the Keras seed generator that shuffles the curves.
+        seed: The seed of the shuffling and of stochastic depth.
         momentum: The momentum of batch norm's moving statistics.
         synchronized: Take batch norm's statistics over all replicas together.
 

@@ -40,7 +40,7 @@ class PointTransformerV3(TransformerNetwork):
         shuffle_orders: In training, each level takes the four curves in a random order.
         drop_path: The rate of stochastic depth in the deepest block. The rate rises to this value
             from 0 in the shallowest block.
-        seed: The seed of the Keras seed generator that shuffles the curves.
+        seed: The seed of the shuffling and of stochastic depth.
         momentum: The momentum of batch norm's moving statistics.
         synchronized: Take batch norm's statistics over all replicas together.
 

@@ -95,20 +95,22 @@ class TransformerNetwork(GridNetwork):
         self.embedding = submanifold_block(
             self.enc_channels[0], 5, norm, "gelu", name="embedding", **shared
         )
-        down = self._levels(self.enc_depths, self.enc_channels, self.enc_heads)
+        down = self._levels(self.enc_depths, self.enc_channels, self.enc_heads, 0)
         stages: list[keras.Layer] = [
             EncoderStage(level, norm, index > 0, **shared) for index, level in enumerate(down)
         ]
         self.encoder = LayerList(stages, name="encoder", **shared)
         # Within a level of the decoder, the rates fall from block to block.
-        up = self._levels(self.dec_depths, self.dec_channels, self.dec_heads)
+        up = self._levels(self.dec_depths, self.dec_channels, self.dec_heads, sum(self.enc_depths))
         up = [level._replace(drop_rates=level.drop_rates[::-1]) for level in up]
         stages = [DecoderStage(level, norm, self.convolves_skip, **shared) for level in up]
         self.decoder = LayerList(stages, name="decoder", **shared)
         # The lists are never called, and their stages build themselves.
         self.encoder.built = self.decoder.built = True
 
-    def _levels(self, blocks: PerLevel, channels: PerLevel, heads: PerLevel) -> list[Level]:
+    def _levels(
+        self, blocks: PerLevel, channels: PerLevel, heads: PerLevel, earlier_blocks: int
+    ) -> list[Level]:
         rates = np.split(np.linspace(0, self.drop_path, sum(blocks)), np.cumsum(blocks, dtype=int))
         levels = []
         for index, (width, count) in enumerate(zip(channels, heads, strict=True)):
@@ -117,7 +119,10 @@ class TransformerNetwork(GridNetwork):
                 raise ValueError(
                     f"A level's heads must divide its {width} channels, but are {count}."
                 )
-            levels.append(Level(width, self.convolves_on(index), attention, rates[index].tolist()))
+            first_block = earlier_blocks + sum(blocks[:index])
+            seed = None if self.seed is None else self.seed + 1 + first_block
+            drop_rates = rates[index].tolist()
+            levels.append(Level(width, self.convolves_on(index), attention, drop_rates, seed))
         return levels
 
     def encoder_layers(self) -> list[keras.Layer]:
@@ -127,8 +132,10 @@ class TransformerNetwork(GridNetwork):
         return _by_name(self.enc_channels[0], self.enc_channels, self.dec_channels)
 
     def run_levels(self, grid: GridLike, training: bool | None) -> tuple[SparseGrid, Levels]:
-        # The symbolic call that builds the layers has no positions to move.
-        if keras.backend.is_keras_tensor(grid["coords"]):
+        # The symbolic call that builds the layers has no positions to move, and only attention
+        # cares where a sample lies.
+        attends = any(stage.attends for stage in self.encoder)
+        if keras.backend.is_keras_tensor(grid["coords"]) or not attends:
             embedded, encoded, decoded = self._run(grid, training)
             return (decoded or encoded)[0], _by_name(embedded, encoded, decoded)
 

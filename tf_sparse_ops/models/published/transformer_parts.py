@@ -28,6 +28,7 @@ class Level(NamedTuple):
     convolves: bool
     attention: AttentionSettings | None
     drop_rates: Sequence[float]  # One for each block.
+    first_seed: int | None  # Each block's stochastic depth takes the next.
 
 
 class BlockNorm(GridLayer):
@@ -72,7 +73,10 @@ class Block(Composite):
             self.expand = layers.Linear(_MLP_RATIO * width, activation="gelu", **shared)
             self.contract = layers.Linear(width, **shared)
             # The originals' stochastic depth drops a branch for single sites, not whole samples.
-            drop = dropout_layer(level.drop_rates[index], noise_shape=(None, 1), **shared)
+            seed = None if level.first_seed is None else level.first_seed + index
+            drop = dropout_layer(
+                level.drop_rates[index], noise_shape=(None, 1), seed=seed, **shared
+            )
             self.drop_path = layers.Pointwise(drop, **shared)
         self.add = layers.Add(**shared)
 

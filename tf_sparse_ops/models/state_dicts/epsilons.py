@@ -29,6 +29,18 @@ def require_stated(layers: Sequence[keras.Layer]) -> None:
         )
 
 
+def require_a_use(
+    loaded: Sequence[keras.Layer], unpublished: Sequence[keras.Layer], epsilon: float
+) -> None:
+    """Refuses an epsilon that only a published network could take, and that is not its own."""
+    own = sorted({layer.epsilon for layer in loaded if isinstance(layer, NORMS)})
+    if set(own) - {epsilon} and not any(isinstance(layer, NORMS) for layer in unpublished):
+        raise ValueError(
+            f"A published network's norms keep the original's epsilons, {own}, so leave out "
+            f"`epsilon={epsilon}`."
+        )
+
+
 def require_settable(
     layers: Sequence[keras.Layer], roots: Sequence[keras.Layer], epsilon: float
 ) -> None:

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from tf_sparse_ops._ops.plumbing.checks import checked_choice
+from tf_sparse_ops.layers import PatchAttention
 from tf_sparse_ops.layers.nesting import all_layers
 from tf_sparse_ops.models import SecondBackbone
 from tf_sparse_ops.models.state_dicts import epsilons
@@ -60,9 +61,10 @@ def load_state_dict(
         strict: Every layer must find its module, and every key its layer.
         axes: The order of the source's axes, given that ours are x, y, z. Pass letters such as
             `"zyx"`, or the numbers of our axes. The default is `"zyx"` for OpenPCDet, and our own
-            order for the other libraries.
+            order for the other libraries. A model that attends takes only our own order.
         epsilon: The source's epsilon, which is set on every norm that is loaded. It is required if
-            any of those norms still has Keras's default, except in a published network.
+            any of those norms still has Keras's default. A published network's norms keep their
+            original's.
 
     Returns:
         Two lists of keys: `missing` from the state dict, and `unused` by the layers. Both are empty
@@ -104,18 +106,21 @@ def load_state_dict(
 
     loaded = list(dict.fromkeys(layer for _, layer, _ in wanted))
     roots = keras.tree.flatten(list(groups.values()))
+    _refuse_other_axes_for_attention(roots, order)
+    published = _layers_of_published(roots, library)
+    unpublished = [layer for layer in loaded if layer not in published]
     if epsilon is None:
-        published = _layers_of_published(roots, library)
-        epsilons.require_stated([layer for layer in loaded if layer not in published])
+        epsilons.require_stated(unpublished)
     else:
-        epsilons.require_settable(loaded, roots, float(epsilon))
+        epsilons.require_a_use(loaded, unpublished, float(epsilon))
+        epsilons.require_settable(unpublished, roots, float(epsilon))
     if left.missing:
         warnings.warn(
             f"The state dict lacks {listed(left.missing)}, so those weights are left as they were.",
             stacklevel=2,
         )
     if epsilon is not None:
-        epsilons.set_all(loaded, roots, float(epsilon))
+        epsilons.set_all(unpublished, roots, float(epsilon))
     for weight, values in changes:
         weight.assign(values.astype(weight.dtype))
     return left
@@ -192,6 +197,15 @@ def _refuse_openpcdet_for_second(group: Any, modules: Modules, library: str) -> 
             "SecondBackbone pads and folds its height differently from OpenPCDet's backbone, so "
             "that one's weights give other outputs in it. Load them into "
             "`tso.models.VoxelBackbone8x`."
+        )
+
+
+def _refuse_other_axes_for_attention(roots: Sequence[keras.Layer], order: list[int] | None) -> None:
+    attends = any(isinstance(part, PatchAttention) for root in roots for part in all_layers(root))
+    if attends and order is not None and order != sorted(order):
+        raise ValueError(
+            "`axes` reorders kernels, but attention's curves and rotary encoding would keep our "
+            "order. Leave `axes` out, and give the model its positions in the source's order."
         )
 
 
