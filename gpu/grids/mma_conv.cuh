@@ -236,7 +236,7 @@ __device__ void StoreRun(const Epilogue<T>& epilogue, int64_t place,
 template <class T, int kColumns, class Output>
 __device__ void StoreSums(const StripSums<kColumns>& sums, const MmaConvPlan<T, Output>& plan,
                           const BlockTask& task) {
-  constexpr int kRun = RunOf<T>(kColumns);
+  constexpr int kRun = RunOf<Output>(kColumns);
   const Epilogue<Output>& epilogue = plan.epilogue;
   const uint32_t lane = threadIdx.x % kLanes;
   const int64_t unfinished_width = plan.groups * plan.weights.column_blocks() * kColumns;

@@ -74,12 +74,12 @@ void Convolve(Device& device, const SparseConvArgs& args, TiledTable tiled,
   const RowsInPieces<T> features(device, operands.ReadyFeatures(), args.table.inputs, layout.groups,
                                  layout.group_inputs);
   const Steps steps(features.pieces_in_group(), columns);
-  const PackedWeights<T> weights(device, layout, steps, columns);
+  const PackedWeights<T> weights(device, layout, steps, columns, RunOf<Output>(columns));
   const int64_t blocks = tiled.tiles() * layout.groups * weights.column_blocks();
   const int64_t taps_in_part = TapsInPart(blocks, layout.taps, steps);
   const int64_t parts = CeilDiv(layout.taps, taps_in_part);
 
-  const bool stores_whole_runs = layout.group_outputs % RunOf<T>(columns) == 0 &&
+  const bool stores_whole_runs = layout.group_outputs % RunOf<Output>(columns) == 0 &&
                                  IsAligned(args.output) && IsAligned(args.residual);
   const int64_t padded_group_outputs = weights.column_blocks() * columns;
   float* unfinished = nullptr;

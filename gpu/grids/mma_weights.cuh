@@ -51,20 +51,21 @@ struct Steps {
 
 // The neighbouring output channels that one thread ends up with, and stores at once. That is 16
 // bytes, unless a block is too narrow to give four threads so many.
-template <class T>
+template <class Output>
 __host__ __device__ constexpr int RunOf(int block_columns) {
-  return sizeof(T) == 2 && block_columns % 32 == 0 ? 8 : 4;
+  return sizeof(Output) == 2 && block_columns % 32 == 0 ? 8 : 4;
 }
 
 // [groups, column blocks, steps, 2 slices, block_columns / 8, 2 pieces, 8 columns] of pieces.
 template <class T>
 class PackedWeights {
  public:
-  PackedWeights(Device& device, const KernelLayout& layout, Steps steps, int block_columns)
+  PackedWeights(Device& device, const KernelLayout& layout, Steps steps, int block_columns, int run)
       : layout_(layout),
         steps_(steps),
         step_count_(steps.CountFor(layout_.taps)),
         block_columns_(block_columns),
+        run_(run),
         column_blocks_(CeilDiv(layout_.group_outputs, block_columns)),
         packed_(device.Scratch<Piece16<T>>(pieces())) {}
 
@@ -109,10 +110,9 @@ class PackedWeights {
   // An instruction computes 8 columns, and gives a thread two of them. The channels are dealt out
   // so that the pairs which a thread gets from successive instructions form one run.
   __device__ int ChannelOf(int instruction, int column) const {
-    const int run = RunOf<T>(block_columns_);
-    const int instructions_in_run = run / 2;
+    const int instructions_in_run = run_ / 2;
     const int thread = column / 2;
-    return (instruction / instructions_in_run * 4 + thread) * run +
+    return (instruction / instructions_in_run * 4 + thread) * run_ +
            instruction % instructions_in_run * 2 + column % 2;
   }
 
@@ -127,7 +127,7 @@ class PackedWeights {
   KernelLayout layout_;
   Steps steps_;
   int64_t step_count_;
-  int block_columns_;
+  int block_columns_, run_;
   int64_t column_blocks_;
   Piece16<T>* packed_;
 };
