@@ -10,6 +10,7 @@ nav:
       - docs/guide.md
       - docs/survey.md
       - docs/detection.md
+      - docs/neighbors.md
       - docs/keras.md
       - docs/porting.md
       - docs/deployment.md

@@ -11,7 +11,7 @@ from benchmarks.tables import Row, Table
 
 RECORDED = Path(__file__).with_name("results")  # What the docs show.
 _PACKAGES = {"keras", "numpy", "opencv-python-headless", "powerboxes", "spconv", "tensorflow"}
-_PACKAGES |= {"onnxruntime", "torch"}
+_PACKAGES |= {"fpsample", "napf", "onnxruntime", "pykdtree", "scipy", "torch"}
 
 
 def _processor() -> str:

@@ -21,6 +21,7 @@ _PACKAGES = {
     "spconv_networks": "spconv",
     "second_lite": "spconv",
     "box_peers": "powerboxes",
+    "search_peers": "fpsample",
 }
 
 

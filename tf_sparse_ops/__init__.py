@@ -34,9 +34,12 @@ from tf_sparse_ops._ops.grids.sparse_conv import (
 from tf_sparse_ops._ops.plumbing.buffer_pool import clear_buffer_pool, limit_buffer_pool
 from tf_sparse_ops._ops.plumbing.cache import clear_table_cache, limit_table_cache
 from tf_sparse_ops._ops.plumbing.library import build_info, library_path
+from tf_sparse_ops._ops.points.farthest_points import farthest_points
 from tf_sparse_ops._ops.points.features import to_points
+from tf_sparse_ops._ops.points.gather_points import gather_points
 from tf_sparse_ops._ops.points.interpolate import interpolate
 from tf_sparse_ops._ops.points.lookup import lookup
+from tf_sparse_ops._ops.points.neighbors import knn
 from tf_sparse_ops._ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.models.state_dicts.state_dict import load_state_dict
 
@@ -65,12 +68,15 @@ __all__ = [
     "curve_codes",
     "export_onnx",
     "export_portable",
+    "farthest_points",
     "from_coords",
     "from_dense",
     "from_sparse_tensor",
+    "gather_points",
     "global_pool",
     "interpolate",
     "io",
+    "knn",
     "layers",
     "library_path",
     "limit_buffer_pool",

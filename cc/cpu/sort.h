@@ -10,10 +10,11 @@
 
 namespace tfso::cpu {
 
-// A stable radix sort on `item.key`, which is at most `largest`. Returns `items` or scratch memory,
-// whichever holds the result.
+// A stable radix sort on `item.key`, which is at most `largest`. Returns `items` or `spare`,
+// whichever holds the result. Without a `spare` as long as `items`, it takes scratch memory.
 template <class Item>
-Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest) {
+Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest,
+                Item* spare = nullptr) {
   if (count < 256) {
     std::stable_sort(items, items + count,
                      [](const Item& a, const Item& b) { return a.key < b.key; });
@@ -28,8 +29,9 @@ Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest) {
   const int64_t digits = int64_t{1} << digit_bits;
   const int64_t grain = Max(4 * kRowGrain, CeilDiv(count, 2 * device.threads()));
   const int64_t chunks = CeilDiv(count, grain);
-  Item* spare = device.Scratch<Item>(count);
-  int64_t* places = device.Scratch<int64_t>(chunks, digits);
+  if (!spare) spare = device.Scratch<Item>(count);
+  std::vector<int64_t> counters(chunks * digits);
+  int64_t* places = counters.data();
 
   for (int shift = 0; shift < bits; shift += digit_bits) {
     const auto digit = [=](const Item& item) { return item.key >> shift & (digits - 1); };

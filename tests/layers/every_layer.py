@@ -97,6 +97,20 @@ def _between_points_and_sites():
     return keras.Model([points, features], L.Interpolate(0.5, dtype="float32")(logits, points))
 
 
+def _between_neighbors():
+    points = keras.Input((None, 3), dtype="float64", name="points")
+    features = keras.Input((None, 4), name="features")
+    centers, pooled = L.SetAbstraction(12, 4, [4, 4], radius=3)(points, features)
+    taken = L.FarthestPoints(8)(centers)
+    fewer = L.GatherPoints(fill=np.nan)(centers, taken)
+    nearest, distances = L.KNN(2, radius=5)(fewer, points)
+    context = keras.ops.sum(L.GatherPoints()(L.GatherPoints()(pooled, taken), nearest), 2)
+    nearness = keras.ops.cast(keras.ops.exp(-distances), "float32")
+    joined = keras.layers.Concatenate()([L.MaskPadding()(points, features), context, nearness])
+    logits = keras.layers.Dense(CLASSES)(joined)
+    return keras.Model([points, features], keras.ops.cast(logits, "float32"))
+
+
 def _with_a_map(x):
     image = tso.models.VoxelBackbone8x((24, 24, 24))(x)
     return L.Concat()([x, L.Broadcast()(keras.layers.GlobalAveragePooling2D()(image), x)])
@@ -126,7 +140,7 @@ def _published(name):
 
 
 PUBLISHED = ["minkunet", "spvcnn", "voxel backbone", "transformer", "litept"]
-FUNCTIONAL = [*BODIES, "from coords", "padded", "attention"]
+FUNCTIONAL = [*BODIES, "from coords", "padded", "attention", "neighbors"]
 RECORDED = [*FUNCTIONAL, "detector", *PUBLISHED, "segmenter", "int8"]
 MODELS = [*FUNCTIONAL, "subclassed"]
 
@@ -145,6 +159,8 @@ def make_model(name):
         return tso.quantize(wide, [make_batch(name, 2, 300)[0]])
     if name == "attention":
         return _between_points_and_sites()
+    if name == "neighbors":
+        return _between_neighbors()
     if name == "subclassed":
         return Subclassed()
     if name == "padded":

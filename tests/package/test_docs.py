@@ -78,6 +78,7 @@ def test_the_tables_are_current():
         ("U-Net", "inference", "speed-up"),
         ("U-Net", "training", "speed-up"),
         ("int8 U-Net", None, "speed-up over float32"),
+        ("nearest neighbors", None, "speed-up"),
     ],
 )
 def test_the_readme_gives_the_range_over_all_scans(table, step, column):
@@ -100,7 +101,7 @@ def test_relative_links_resolve(page):
     [
         "README.md",
         *slow_cases("docs/guide.md", "docs/keras.md", "docs/porting.md", "docs/survey.md"),
-        *slow_cases("docs/deployment.md", "docs/detection.md"),
+        *slow_cases("docs/deployment.md", "docs/detection.md", "docs/neighbors.md"),
     ],
 )
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):

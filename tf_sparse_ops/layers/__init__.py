@@ -27,9 +27,12 @@ from tf_sparse_ops.layers.grids.sparse_conv import (
 from tf_sparse_ops.layers.points.features import ToPoints
 from tf_sparse_ops.layers.points.interpolate import Interpolate, Lookup
 from tf_sparse_ops.layers.points.mask_padding import MaskPadding
+from tf_sparse_ops.layers.points.neighbors import KNN, FarthestPoints, GatherPoints
+from tf_sparse_ops.layers.points.set_abstraction import SetAbstraction
 from tf_sparse_ops.layers.points.voxelize import FromCoords, Voxelize
 
 __all__ = [
+    "KNN",
     "NMS",
     "Add",
     "Append",
@@ -40,9 +43,11 @@ __all__ = [
     "Coarsen",
     "Concat",
     "CurveCodes",
+    "FarthestPoints",
     "FromCoords",
     "FromDense",
     "FromSparseTensor",
+    "GatherPoints",
     "GlobalPool",
     "GridInput",
     "GroupNormalization",
@@ -61,6 +66,7 @@ __all__ = [
     "RandomizedStrideConv",
     "RandomizedStrideMaxPool",
     "RotatedOverlaps",
+    "SetAbstraction",
     "SparseConv",
     "SparseConvTranspose",
     "SubmanifoldConv",

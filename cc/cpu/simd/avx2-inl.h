@@ -6,6 +6,14 @@ constexpr int kRegisters = 16;
 inline __m256 MulAdd(__m256 a, __m256 b, __m256 c) { return _mm256_fmadd_ps(a, b, c); }
 inline __m256d MulAdd(__m256d a, __m256d b, __m256d c) { return _mm256_fmadd_pd(a, b, c); }
 
+inline __m256d SquareRoot(__m256d a) { return _mm256_sqrt_pd(a); }
+inline unsigned LanesBelow(__m256d a, __m256d b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LT_OQ));
+}
+inline unsigned LanesAtMost(__m256d a, __m256d b) {
+  return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ));
+}
+
 inline void StreamStore(__m256 bits, float* to) { _mm256_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }
 

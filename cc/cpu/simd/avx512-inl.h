@@ -6,6 +6,10 @@ constexpr int kRegisters = 32;
 inline __m512 MulAdd(__m512 a, __m512 b, __m512 c) { return _mm512_fmadd_ps(a, b, c); }
 inline __m512d MulAdd(__m512d a, __m512d b, __m512d c) { return _mm512_fmadd_pd(a, b, c); }
 
+inline __m512d SquareRoot(__m512d a) { return _mm512_maskz_sqrt_pd(0xff, a); }
+inline unsigned LanesBelow(__m512d a, __m512d b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+inline unsigned LanesAtMost(__m512d a, __m512d b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+
 inline void StreamStore(__m512 bits, float* to) { _mm512_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }
 

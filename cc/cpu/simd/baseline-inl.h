@@ -18,6 +18,21 @@ V MulAdd(V a, V b, V c) {
 }
 #endif
 
+// These three are for vectors of two doubles.
+template <class V>
+V SquareRoot(V a) {
+  return V{__builtin_sqrt(a[0]), __builtin_sqrt(a[1])};
+}
+// A bit for each lane in which a < b, or a <= b.
+template <class V>
+unsigned LanesBelow(V a, V b) {
+  return unsigned(a[0] < b[0]) | unsigned(a[1] < b[1]) << 1;
+}
+template <class V>
+unsigned LanesAtMost(V a, V b) {
+  return unsigned(a[0] <= b[0]) | unsigned(a[1] <= b[1]) << 1;
+}
+
 #ifdef __x86_64__
 inline void StreamStore(__m128 bits, float* to) { _mm_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }

@@ -6,6 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops._ops.grids.grid import SparseGrid
+from tf_sparse_ops._ops.plumbing.placement import on_host
+from tf_sparse_ops._ops.plumbing.tensors import shape_on_host
 from tf_sparse_ops._ops.records.random_values import (
     grid_signature,
     normal,
@@ -44,6 +46,15 @@ class Inputs(NamedTuple):
             vectors=tf.TensorSpec.from_tensor(self.vectors),
             boxes=tf.TensorSpec([None, 4], self.dtype),
         )
+
+
+def as_ragged(padded: tf.Tensor) -> tf.RaggedTensor:
+    """The same samples. Their splits are made on the host, where the ops read them."""
+    sizes = shape_on_host(padded)
+    with on_host():
+        splits, rows = tf.range(sizes[0] + 1) * sizes[1], [sizes[0] * sizes[1], *padded.shape[2:]]
+        shape = tf.stack(rows)
+    return tf.RaggedTensor.from_row_splits(tf.reshape(padded, shape), splits, validate=False)
 
 
 def make_inputs(dtype: tf.DType, samples: int = 2, points: int = 20, side: int = 8) -> Inputs:
