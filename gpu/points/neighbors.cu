@@ -87,7 +87,7 @@ __device__ void SearchTree(const PointTree& tree, const double* query, int64_t b
   }
 
   const int leaf_level = 31 - __clz(unsigned(tree.leaves));
-  uint32_t waiting[32];  // At most one node of each level, and then the root.
+  uint32_t waiting[32];  // One sibling for each level, and one more.
   int waiting_count = 0;
   waiting[waiting_count++] = 1;
   while (waiting_count > 0) {

@@ -1,75 +1,88 @@
 #include "gpu/points/point_tree.cuh"
 
-#include "cc/core/dtype.h"
 #include "gpu/sort.h"
 
 namespace tfso::gpu {
 namespace {
 
-// The host cannot tell whether a cell is still crowded, so it always sorts this often. Two rounds
-// may go to stray points, such as one at the origin and one at 1e38, and the last still has 1,024
-// cells a side for the rest. More strays than that cost time, but change no result.
+// The host cannot tell whether a cell is still crowded, so it always sorts this often. A few strays
+// cost no round, and clusters far apart cost one. Only a cloud with many of its points at each of
+// several scales stays crowded, and its search then comes near to trying all pairs.
 constexpr int kRounds = 3;
 
 constexpr int kPlaceBits = kTreeAxes * kCellBits;
 constexpr uint64_t kPaddingKey = uint64_t{1} << kPlaceBits;
 
-// Swaps a double's bits for an integer that has the same order, and back.
-__device__ int64_t Ordered(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
+// The cube that a run is sorted in. It is fitted to a few of the run's points, less the outermost
+// of those, so no stray can stretch it. A point outside goes to the nearest cell.
+struct RunCube {
+  double middle[kTreeAxes];  // Halved, as are all coordinates here, so that nothing overflows.
+  double cells_in_unit;
 
-// Of a run, in the form that Ordered gives.
-struct RunBounds {
-  int64_t low[kTreeAxes], high[kTreeAxes];
-
-  __device__ CurveCube Cube() const {
-    double corners[2][kTreeAxes];
+  __device__ static RunCube Around(const JointClouds& clouds, const int64_t* rows, int64_t count) {
+    constexpr int kProbes = 16, kTrimmed = 2;
+    RunCube cube{};
+    double widest = 1e-290;  // Equal points then share the middle cell with no others.
     for (int a = 0; a < kTreeAxes; ++a) {
-      corners[0][a] = BitCast<double>(Ordered(low[a]));
-      corners[1][a] = BitCast<double>(Ordered(high[a]));
+      double values[kProbes];
+      int found = 0;
+      for (int64_t probe = 0, probes = Min(kProbes, count); probe < probes; ++probe) {
+        const int64_t row = rows[probe * count / probes];
+        if (!clouds.IsReal(row)) continue;
+        const double value = clouds.At(row, a) / 2;
+        int at = found++;
+        for (; at > 0 && values[at - 1] > value; --at) values[at] = values[at - 1];
+        values[at] = value;
+      }
+      if (found == 0) return {};
+      const int trimmed = found * kTrimmed / kProbes;
+      const double low = values[trimmed], high = values[found - 1 - trimmed];
+      cube.middle[a] = low + (high - low) / 2;
+      widest = fmax(widest, high - low);
     }
-    return {corners[0], corners[1]};
+    cube.cells_in_unit = (1 << kCellBits) / 4 / widest;  // The cube is four times as wide.
+    return cube;
+  }
+
+  __device__ uint32_t CellOf(double value, int axis) const {
+    const double cell = (value / 2 - middle[axis]) * cells_in_unit + (1 << kCellBits) / 2;
+    return uint32_t(fmin(fmax(cell, 0.0), (1 << kCellBits) - 1.0));
   }
 };
 
-// The rows of points and queries, sorted by sample and then along the curve. A run is a sample at
-// first, and later the rows that share a key. A key starts with the place where its run starts.
+// The rows of points and queries, sorted by sample and then along the curve. A run is the rows that
+// share a key: at first a sample, and later a cell. A key starts with the place of the run before.
 const int64_t* SortAlongCurve(Device& device, JointClouds clouds) {
   const int64_t count = clouds.count();
-  int64_t* run_starts = device.Scratch<int64_t>(count);
-  RunBounds* bounds = device.Scratch<RunBounds>(count);  // By the run's start.
+  Sorted<uint64_t, int64_t> sorted{device.Scratch<uint64_t>(count), device.Scratch<int64_t>(count)};
+  ForEach(device, count, [=] __device__(int64_t row) {
+    const bool is_query = clouds.IsQuery(row);
+    const int64_t own_row = is_query ? row - clouds.points.count : row;
+    const int64_t sample =
+        is_query ? clouds.queries.SampleOf(own_row) : clouds.points.SampleOf(row);
+    const int64_t place =
+        own_row + (is_query ? clouds.points.Begin(sample + 1) : clouds.queries.Begin(sample));
+    sorted.keys[place] = sample;
+    sorted.values[place] = row;
+  });
+
+  RunCube* cubes = device.Scratch<RunCube>(count);  // By the place where the run starts.
   uint64_t* keys = device.Scratch<uint64_t>(count);
-  Sorted<uint64_t, int64_t> sorted{nullptr, device.Scratch<int64_t>(count)};
   for (int round = 0; round < kRounds; ++round) {
     ForEach(device, count, [=] __device__(int64_t i) {
-      bounds[i] = {{INT64_MAX, INT64_MAX, INT64_MAX}, {INT64_MIN, INT64_MIN, INT64_MIN}};
-      if (sorted.keys) {
-        run_starts[i] =
-            PartitionPoint(i, [&](int64_t j) { return sorted.keys[j] < sorted.keys[i]; });
-        return;
-      }
-      sorted.values[i] = i;
-      run_starts[i] =
-          clouds.Begin(clouds.IsQuery(i) ? clouds.queries.SampleOf(i - clouds.points.count)
-                                         : clouds.points.SampleOf(i));
+      if (i > 0 && sorted.keys[i - 1] == sorted.keys[i]) return;
+      const int64_t length = PartitionPoint(
+          count - i, [&](int64_t step) { return sorted.keys[i + step] == sorted.keys[i]; });
+      cubes[i] = RunCube::Around(clouds, sorted.values + i, length);
     });
     ForEach(device, count, [=] __device__(int64_t i) {
-      if (!clouds.IsReal(sorted.values[i])) return;
-      for (int a = 0; a < kTreeAxes; ++a) {
-        const int64_t value = Ordered(BitCast<int64_t>(clouds.At(sorted.values[i], a)));
-        Lower(&bounds[run_starts[i]].low[a], value);
-        Raise(&bounds[run_starts[i]].high[a], value);
-      }
-    });
-    ForEach(device, count, [=] __device__(int64_t i) {
+      const int64_t start =
+          PartitionPoint(i, [&](int64_t j) { return sorted.keys[j] < sorted.keys[i]; });
       const int64_t row = sorted.values[i];
-      uint64_t key = kPaddingKey;
-      if (clouds.IsReal(row)) {
-        const CurveCube cube = bounds[run_starts[i]].Cube();
-        const double cells_in_unit = cube.HasCells() ? cube.CellsInUnit() : 0;
-        const auto cell = [&](int a) { return cube.CellOf(clouds.At(row, a), a, cells_in_unit); };
-        key = PlaceOfCell(cell(0), cell(1), cell(2));
-      }
-      keys[i] = uint64_t(run_starts[i]) << (kPlaceBits + 1) | key;
+      const auto cell = [&](int a) { return cubes[start].CellOf(clouds.At(row, a), a); };
+      const uint64_t key =
+          clouds.IsReal(row) ? PlaceOfCell(cell(0), cell(1), cell(2)) : kPaddingKey;
+      keys[i] = uint64_t(start) << (kPlaceBits + 1) | key;
     });
     sorted = SortPairs(device, keys, sorted.values, count, BitWidth(count - 1) + kPlaceBits + 1);
   }

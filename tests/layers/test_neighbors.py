@@ -54,6 +54,55 @@ def test_float32_at_map_coordinates_is_refused(rng, make):
         keras.Model(start, make()(start))(points + MAP_ORIGIN)
 
 
+@pytest.mark.parametrize("as_batch", [padded, ragged])
+@pytest.mark.parametrize("strays", [[[0, 0, 0]] * 300, [[-9999] * 3] * 3, [[1e30, 0, 0]]])
+def test_strays_and_other_samples_do_not_hide_that_rounding(rng, as_batch, strays):
+    points = rng.random((200, 3)) * 20
+    clouds = [np.r_[points + origin, strays].astype(np.float32) for origin in (0, MAP_ORIGIN)]
+    L.KNN(2)(as_batch(clouds[:1]))
+    with pytest.raises(BAD_INPUT, match="float64 from the start"):
+        L.KNN(2)(as_batch(clouds))
+
+
+def test_a_query_is_judged_by_the_spacing_of_the_points(rng):
+    points = rng.random((1, 200, 3)) * 20
+    L.KNN(1)(points, np.float32([[[10, 0, 0], [10.00001, 0, 0]]]))
+    with pytest.raises(BAD_INPUT, match="float64 from the start"):
+        L.KNN(1)(points + MAP_ORIGIN, (points[:, :1] + MAP_ORIGIN).astype(np.float32))
+
+
+def test_a_tile_with_only_a_close_pair_is_not_refused():
+    start, points = keras.Input((None, 3)), np.float32([[0, 0, 0], [99, 0, 0], [99.0001, 0, 0]])
+    model = keras.Model(start, L.KNN(2, radius=0.5)(start)[1])
+    tiled = tso.predict_tiled(model, points, tile_size=10, verbose=False)
+    assert_equal(tiled, model(points[None])[0])
+
+
+@pytest.mark.parametrize("each_alone", [lambda layer: layer, keras.layers.TimeDistributed])
+def test_dense_layers_on_the_steps_to_neighbours_are_tiled(rng, each_alone):
+    start, points = keras.Input((None, 3)), rng.random((300, 3), np.float32) * [6, 2, 1]
+    steps = L.GatherPoints()(start, L.KNN(6, radius=0.5)(start)[0]) - start[:, :, None]
+    model = keras.Model(start, keras.ops.max(each_alone(keras.layers.Dense(4))(steps), 2))
+    assert_close(tso.receptive_field(model), [0.5] * 3)
+    tiled = tso.predict_tiled(model, points, tile_size=2, verbose=False)
+    assert_close(tiled, model(points[None])[0])
+
+
+@pytest.mark.parametrize(
+    "layer", [L.KNN(2), L.FarthestPoints(4), L.SetAbstraction(4, 2, [2])], ids=type
+)
+def test_points_that_a_keras_mask_hides_are_padding(rng, layer):
+    points = padded([rng.random((5, 3), np.float32), rng.random((2, 3), np.float32)])
+    start = keras.Input((None, 3))
+    model = keras.Model(start, layer(keras.layers.Masking()(start)))
+    keras.tree.map_structure(assert_equal, model(np.nan_to_num(points)), layer(points))
+
+
+def test_a_masked_array_is_refused():
+    with pytest.raises(ValueError, match="lose its mask"):
+        tso.knn(np.ma.masked_equal([[0.0], [1.0]], 0), 1)
+
+
 def test_a_set_abstraction_against_its_definition(rng):
     points, features = rng.random((30, 3)) + MAP_ORIGIN, rng.random((30, 2), np.float32)
     layer = L.SetAbstraction(5, 6, [4], radius=0.4)
@@ -111,6 +160,35 @@ def test_the_chamfer_loss_of_empty_and_masked_clouds(rng):
     points = np.r_[cloud, [[np.nan, 0]]][None]
     assert_equal(loss(cloud[None], L.MaskPadding()(points)), [0])
     check_gradients(lambda x: loss(points, x), [rng.random((1, 5, 2))])
+
+
+def test_the_chamfer_loss_leaves_out_a_sample_of_weight_0(rng):
+    cloud = rng.random((3, 2))
+    true, predicted = padded([cloud, cloud]), padded([cloud + 1, cloud[:0]])
+    loss = tso.losses.Chamfer(reduction="sum")
+    assert_close(loss(true, predicted, [2.0, 0.0]), 2 * loss(cloud, cloud + 1))
+    assert_close(loss(cloud, cloud + 1, 2.0), 2 * loss(cloud, cloud + 1))
+
+
+def test_the_squared_chamfer_loss_is_curved_at_0(rng):
+    cloud, shift = rng.random((5, 1)), tf.Variable(np.float64(0))
+    with tf.GradientTape() as outer:
+        with tf.GradientTape() as inner:
+            loss = tso.losses.Chamfer(squared=True)(cloud, cloud + shift)
+        slope = inner.gradient(loss, shift)
+    assert_close(outer.gradient(slope, shift), 4)
+
+
+def test_the_chamfer_loss_refuses_rounded_points_but_not_a_collapsed_prediction(rng):
+    loss, true = tso.losses.Chamfer(), rng.random((1, 50, 3))
+    assert np.isfinite(loss(true, np.float32(1 + true * 1e-6)))
+    masked = keras.layers.Masking()(np.r_[true[0] + MAP_ORIGIN, [[0, 0, 0]]][None])
+    with pytest.raises(BAD_INPUT, match="float64 from the start"):
+        loss(true + MAP_ORIGIN, masked)
+    with pytest.raises(TypeError, match="already rounded"):
+        loss(true, tf.cast(true, tf.bfloat16))
+    with pytest.raises(ValueError, match="leave out its `dtype`"):
+        tso.losses.Chamfer(dtype="float32")
 
 
 def test_fit_moves_a_cloud_onto_another_at_map_coordinates(rng):

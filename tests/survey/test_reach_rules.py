@@ -114,6 +114,14 @@ REFUSED = {
         lambda p, f: tf.reshape(tf.stack([f, -f]), [1, -1, 8]),
         "mixes the values",
     ),
+    "rows cut, shifted by a transpose and joined": (
+        lambda p, f: tf.reshape(tf.transpose(tf.reshape(f, [-1, 2])), [1, -1, 4]),
+        "mixes the values",
+    ),
+    "rows joined in pairs": (
+        lambda p, f: tf.reshape(tf.nn.softmax(tf.reshape(f, [-1, 8])), [1, -1, 4]),
+        "mixes the values",
+    ),
     "a window over rows": (
         lambda p, f: tf.nn.conv1d(f, np.stack([WEIGHTS] * 3), 1, "SAME"),
         "follow each other",
@@ -311,6 +319,7 @@ STEPS = [
     lambda x, axis: x + tf.gather(x, [0], axis=axis),
     lambda x, axis: tf.reduce_sum(tf.expand_dims(x, axis) * tf.expand_dims(x, axis + 1), axis),
     lambda x, axis: tf.reduce_max(tf.reshape(tf.stack([x, -x], axis), [1, -1, 2, 4]), 2),
+    lambda x, axis: tf.reshape(tf.cumsum(tf.reshape(x, [1, -1, 2]), axis), tf.shape(x)),
     lambda x, axis: tf.einsum(["bpc,bqc->bpc", "bpc,bpd->bpc"][axis - 1], x, x),
     lambda x, axis: x + tf.broadcast_to(x[(slice(None),) * axis + (slice(1),)], tf.shape(x)),
 ]

@@ -102,6 +102,12 @@ class RowSet:
     key: Hashable
     parts: tuple["RowSet", ...] = ()  # If it lists the rows of these, one set after another.
     taken_from: "RowSet | None" = None  # If it has some of the sites of that set.
+    split_from: "Count | None" = None  # If a reshape has cut each row of a set into several.
+
+    @classmethod
+    def counted_by(cls, count: "Count") -> "RowSet":
+        """Each row of a set, cut into `count.factor` rows that keep its anchor."""
+        return count.of if count.factor == 1 else cls("split", split_from=count)
 
     def lies_in(self, other: "RowSet") -> bool:
         return self == other or (self.taken_from is not None and self.taken_from.lies_in(other))

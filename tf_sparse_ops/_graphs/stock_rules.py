@@ -5,6 +5,7 @@ An op may do anything along the axes that do not hold the rows. Its rule says wh
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from tf_sparse_ops._graphs.reach import (
     Known,
     Node,
     Rows,
+    RowSet,
     Unbounded,
     combined,
     joined,
@@ -93,17 +95,17 @@ def _rearranged(node: Node, axis: int, keeps_columns: bool) -> Rows:
     return Rows(rows.of, axis, rows.reach, rows.frame if keeps_columns else None, rows.numbers)
 
 
-def _reshaped(node: Node, axis: int) -> list[Known]:
+def _reshaped(node: Node, axis: int) -> list[Rows]:
     before, after = shape_of(node.op.inputs[0])[-1], shape_of(node.op.outputs[0])[-1]
     return [_rearranged(node, axis, before is not None and before == after)]
 
 
-def _squeeze(node: Node) -> list[Known]:
+def _squeeze(node: Node) -> list[Rows]:
     ones = [axis for axis, size in enumerate(shape_of(node.op.inputs[0])) if size == 1]
     return _reshaped(node, _axis_without(node, node.op.get_attr("squeeze_dims") or ones))
 
 
-def _reshape(node: Node) -> list[Known]:
+def _reshape(node: Node) -> list[Rows]:
     before, own, count = shape_of(node.op.inputs[0]), _row_axis(node), Count(node.rows(0).of)
     after = [
         given if fixed is None else fixed
@@ -118,6 +120,24 @@ def _reshape(node: Node) -> list[Known]:
         kept = sum(None not in old and product(old) == product(new) for old, new in sides)
         if is_counted + kept >= 2:
             return _reshaped(node, axis)
+    return _recut(node, before, after)
+
+
+def _recut(node: Node, before: list[Any], after: list[Any]) -> list[Rows]:
+    """A reshape that cuts each row into several, or joins those again.
+
+    `Dense` does both, on a tensor such as `[B, P, k, C]`.
+    """
+    own, rows = _row_axis(node), node.rows(0)
+    whole = rows.of.split_from or Count(rows.of)
+    varying = [i for i, size in enumerate(after) if not isinstance(size, Integral) or size == -1]
+    if len(varying) == 1 and before.count(None) == 1:
+        axis = varying[0]
+        row_size, piece_size = whole.factor * product(before[own + 1 :]), product(after[axis + 1 :])
+        starts_alike = product(before[:own]) == product(after[:axis])
+        if starts_alike and row_size and piece_size and row_size % piece_size == 0:
+            pieces = RowSet.counted_by(Count(whole.of, int(row_size // piece_size)))
+            return [replace(_reshaped(node, axis)[0], of=pieces)]
     raise Unbounded("mixes the values of different rows")
 
 
@@ -126,7 +146,7 @@ def _transpose(node: Node) -> list[Known]:
     return [_rearranged(node, order.index(_row_axis(node)), order[-1] == len(order) - 1)]
 
 
-def _broadcast_to(node: Node) -> list[Known]:
+def _broadcast_to(node: Node) -> list[Rows]:
     shape = node.sizes(1)
     axis = _row_axis(node) + len(shape) - len(shape_of(node.op.inputs[0]))
     if row_axis_in(shape) != axis or shape[axis] != Count(node.rows(0).of):

@@ -75,28 +75,8 @@ TFSO_SHARED JointClouds WithoutQueries(const Clouds& points) {
 
 // A tree's leaves are runs of points along Hilbert's curve, through a cube of 1,024 cells a side.
 // Where one cell holds many points, they are sorted again in a cube of their own. So a point far
-// from the rest costs one more round, and cannot press the rest into a single cell.
+// from the rest does not leave the rest unsorted.
 constexpr int kCellBits = 10;
-
-struct CurveCube {
-  // Both are halved, so that no difference overflows.
-  double low[kTreeAxes];
-  double side;
-
-  TFSO_SHARED CurveCube(const double* lowest, const double* highest) : side(0) {
-    for (int a = 0; a < kTreeAxes; ++a) {
-      low[a] = lowest[a] / 2;
-      side = side > highest[a] / 2 - low[a] ? side : highest[a] / 2 - low[a];
-    }
-  }
-
-  // Otherwise its points are all the same, or too close to tell apart.
-  TFSO_SHARED bool HasCells() const { return side > 1e-300; }
-  TFSO_SHARED double CellsInUnit() const { return ((1 << kCellBits) - 0.5) / side; }
-  TFSO_SHARED uint32_t CellOf(double value, int axis, double cells_in_unit) const {
-    return uint32_t(int32_t((value / 2 - low[axis]) * cells_in_unit));
-  }
-};
 
 // A cell's place along the curve, by the method of cc/core/grids/curves.h. `Word` is uint32_t, or a
 // vector of them.

@@ -2,7 +2,7 @@
 // point that is farthest from all taken so far. The lower index wins a tie, and none is taken
 // twice.
 //
-// Of the points 5, 1, 3 and 9 on a line, it takes 0, 1, 3 and 2 in that order.
+// Of the points 5, 1, 3 and 9 on a line, it takes the indices 0, 1, 3 and 2.
 //
 // Distances are worked out as in neighbors.h, so every device takes the same points.
 #pragma once

@@ -1,11 +1,11 @@
 // Each query's k nearest points in its own sample, nearest first.
 //
-// Among the points 5, 1, 3 and 9 on a line, the query 2 has the three neighbours 1, 2 and 0, at the
-// distances 1, 1 and 3. The lower index won the tie.
+// Among the points 5, 1, 3 and 9 on a line, the query 2 has its three nearest at the indices 1, 2
+// and 0, with the distances 1, 1 and 3. The lower index won the tie.
 //
 // Squared distances are summed in float64, axis by axis, and no product is fused. So every device
 // ranks the points alike. A box's distance is rounded in the same steps, and so never exceeds that
-// of a point inside it.
+// of a point inside it. Points over 1e154 apart are all infinitely far, and so tie.
 #pragma once
 
 #include "cc/core/kernel.h"

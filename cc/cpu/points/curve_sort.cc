@@ -11,13 +11,37 @@ namespace {
 
 // The order within so few points would not make any leaf smaller.
 constexpr int64_t kLongestUnsortedRun = 8;
-constexpr int64_t kLongestShortRun = 2048;
+constexpr int64_t kLongestShortRun = kLongestSerialSort;
+constexpr uint32_t kLargestKey = (1u << kTreeAxes * kCellBits) - 1;
 
 struct Run {
   CurvePoint* points;
+  CurvePoint* spare;  // As much memory again, for the sort.
   int64_t count;
 
-  Run Part(int64_t begin, int64_t end) const { return {points + begin, end - begin}; }
+  Run Part(int64_t begin, int64_t end) const {
+    return {points + begin, spare + begin, end - begin};
+  }
+};
+
+struct CurveCube {
+  // Both are halved, so that no difference overflows.
+  double low[kTreeAxes];
+  double side;
+
+  CurveCube(const double* lowest, const double* highest) : side(0) {
+    for (int a = 0; a < kTreeAxes; ++a) {
+      low[a] = lowest[a] / 2;
+      side = side > highest[a] / 2 - low[a] ? side : highest[a] / 2 - low[a];
+    }
+  }
+
+  // Otherwise its points are all the same, or too close to tell apart.
+  bool HasCells() const { return side > 1e-300; }
+  double CellsInUnit() const { return ((1 << kCellBits) - 0.5) / side; }
+  uint32_t CellOf(double value, int axis, double cells_in_unit) const {
+    return uint32_t(int32_t((value / 2 - low[axis]) * cells_in_unit));
+  }
 };
 
 struct Bounds {
@@ -69,20 +93,23 @@ void ForCrowdedCells(Run run, Body body) {
   }
 }
 
+void SortRun(Device& device, Run run) {
+  const CurvePoint* sorted = SortByKey(device, run.points, run.count, kLargestKey, run.spare);
+  if (sorted != run.points) std::copy_n(sorted, run.count, run.points);
+}
+
 // Each round shrinks the cube a thousandfold, which bounds the depth of the recursion.
-void SortShortRun(const JointClouds& clouds, Run run) {
+void SortShortRun(Device& device, const JointClouds& clouds, Run run) {
   const Bounds bounds = BoundsOf(clouds, run);
   const CurveCube cube(bounds.low, bounds.high);
   if (!cube.HasCells()) return;
   FindKeys(clouds, cube, run);
-  std::sort(run.points, run.points + run.count, [](CurvePoint a, CurvePoint b) {
-    return (uint64_t{a.key} << 32 | a.row) < (uint64_t{b.key} << 32 | b.row);
-  });
-  ForCrowdedCells(run, [&](Run part) { SortShortRun(clouds, part); });
+  SortRun(device, run);
+  ForCrowdedCells(run, [&](Run part) { SortShortRun(device, clouds, part); });
 }
 
 // Returns whether it gave the points new keys.
-bool SortLongRun(Device& device, const JointClouds& clouds, Run run, CurvePoint* spare) {
+bool SortLongRun(Device& device, const JointClouds& clouds, Run run) {
   std::vector<Bounds> parts(CeilDiv(run.count, kRowGrain));
   device.ParallelRanges(run.count, kRowGrain, [&](int64_t begin, int64_t end) {
     parts[begin / kRowGrain] = BoundsOf(clouds, run.Part(begin, end));
@@ -96,9 +123,7 @@ bool SortLongRun(Device& device, const JointClouds& clouds, Run run, CurvePoint*
   device.ParallelRanges(run.count, kRowGrain, [&](int64_t begin, int64_t end) {
     FindKeys(clouds, cube, run.Part(begin, end));
   });
-  const CurvePoint* sorted =
-      SortByKey(device, run.points, run.count, (1u << kTreeAxes * kCellBits) - 1, spare);
-  if (sorted != run.points) std::copy_n(sorted, run.count, run.points);
+  SortRun(device, run);
   return true;
 }
 
@@ -112,19 +137,18 @@ void SortRuns(Device& device, const JointClouds& clouds, const std::vector<Run>&
   for (const Run& run : samples) {
     if (run.count > kLongestUnsortedRun) add(run);
   }
-  CurvePoint* spare = long_runs.empty() ? nullptr : device.Scratch<CurvePoint>(clouds.count());
   while (!long_runs.empty()) {
     const Run run = long_runs.back();
     long_runs.pop_back();
-    if (SortLongRun(device, clouds, run, spare)) ForCrowdedCells(run, add);
+    if (SortLongRun(device, clouds, run)) ForCrowdedCells(run, add);
   }
-  const int64_t grain = Max(1, kLongestShortRun * short_runs.size() / (short_points + 1));
+  const int64_t grain = Max(1, kRowGrain * short_runs.size() / (short_points + 1));
   device.ParallelRanges(short_runs.size(), grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) SortShortRun(clouds, short_runs[i]);
+    for (int64_t i = begin; i < end; ++i) SortShortRun(device, clouds, short_runs[i]);
   });
 }
 
-Run RealRowsOf(const JointClouds clouds, int64_t sample, CurvePoint* to) {
+int64_t ListRealRows(const JointClouds clouds, int64_t sample, CurvePoint* to) {
   int64_t count = 0;
   for (const auto& [part, first_row] :
        {std::pair{clouds.points, int64_t{0}}, {clouds.queries, clouds.points.count}}) {
@@ -133,7 +157,7 @@ Run RealRowsOf(const JointClouds clouds, int64_t sample, CurvePoint* to) {
       if (part.IsReal(row)) to[count++] = {0, uint32_t(first_row + row)};
     }
   }
-  return {to, count};
+  return count;
 }
 
 void Separate(Run run, int64_t sample, const SortedJointly& sorted) {
@@ -159,9 +183,11 @@ SortedJointly SortAlongCurve(Device& device, const JointClouds& clouds) {
   const Clouds& larger =
       clouds.points.count > clouds.queries.count ? clouds.points : clouds.queries;
   CurvePoint* joint = device.Scratch<CurvePoint>(clouds.count());
+  CurvePoint* spare = device.Scratch<CurvePoint>(clouds.count());
   std::vector<Run> samples(larger.samples);
   ForSamples(device, larger, [&](int64_t sample) {
-    samples[sample] = RealRowsOf(clouds, sample, joint + clouds.Begin(sample));
+    const int64_t begin = clouds.Begin(sample);
+    samples[sample] = {joint + begin, spare + begin, ListRealRows(clouds, sample, joint + begin)};
   });
   if (larger.axes <= kTreeAxes) SortRuns(device, clouds, samples);
 

@@ -7,7 +7,8 @@
 namespace tfso::cpu {
 
 struct CurvePoint {
-  // Once sorted, how many of the sample's points, as against queries, come before it.
+  // Its cell's place on the curve. Once it is sorted: how many of its sample's points come before
+  // it, where queries do not count.
   uint32_t key;
   uint32_t row;
 };

@@ -49,7 +49,7 @@ class Searcher {
     }
 
     if (tree.blocks) {
-      double homes[kLeafPoints];
+      double homes[kMostQueryLanes];
       for (int lane = 0; lane < lanes; ++lane) {
         homes[lane] =
             double(Min(queries[Min(lane, count - 1)].key / kLeafPoints, tree.full_leaves - 1));

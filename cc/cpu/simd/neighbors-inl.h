@@ -3,6 +3,8 @@
 
 #include "cc/cpu/simd/distances-inl.h"
 
+static_assert(kDoubles <= kMostQueryLanes);
+
 // A point as each query sees it, or the best that a node could hold.
 struct Candidate {
   Doubles distance, index;

@@ -5,6 +5,8 @@
 
 namespace tfso::cpu {
 
+constexpr int kMostQueryLanes = 8;
+
 struct QueryGroup {
   const double* coordinates;  // [axes, lanes]
   int64_t k;

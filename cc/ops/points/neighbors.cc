@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "cc/core/exact_floats.h"
 #include "cc/ops/points/clouds.h"
 
 namespace tfso::ops {
@@ -10,11 +11,14 @@ namespace {
 // The largest square whose root is within the radius. A distance that the op has returned in
 // float64 therefore counts when it is given back as the radius.
 double LargestSquareWithin(double radius) {
-  double square = radius * radius;
-  if (square < DBL_MIN || square > DBL_MAX / 2) return square;
-  while (std::sqrt(square) > radius) square = std::nextafter(square, 0.0);
-  while (std::sqrt(std::nextafter(square, DBL_MAX)) <= radius) {
-    square = std::nextafter(square, DBL_MAX);
+  if (radius == INFINITY) return radius;
+  const ExactFloats exact;  // As in the kernels.
+  // Being volatile, it is not worked on before the mode is set, or after that ends.
+  volatile double square = radius;
+  square = std::min(square * square, DBL_MAX);
+  while (std::sqrt(square) > radius) square = std::nextafter(double(square), 0.0);
+  while (square < DBL_MAX && std::sqrt(std::nextafter(double(square), DBL_MAX)) <= radius) {
+    square = std::nextafter(double(square), DBL_MAX);
   }
   return square;
 }

@@ -24,7 +24,7 @@ REGISTER_OP("SparseOps>FarthestPoints")
     .Attr("T: {float, double}")
     .Attr("has_splits: int >= 0 = 0")
     .SetShapeFn(InferFarthestPoints)
-    .Doc(R"(Takes each sample's first point, and then always the one farthest from all taken ones.
+    .Doc(R"(Takes a sample's first real point, and then always the one farthest from those taken.
 
 points: [P, D] or [B, P, D]. One that is not finite is padding.
 splits: [B + 1]. It makes [P, D] a ragged batch.

@@ -10,6 +10,7 @@ import tf_sparse_ops as tso
 from tests.gpu.fake_gpu.counters import counts_of
 from tests.gpu.fake_gpu.journal import card, on_gpu, recording
 from tests.helpers import assert_close, assert_equal, normal, random_grid, with_gradients
+from tests.neighbors_reference import CLOUDS
 from tests.ops.grids.test_tf32 import tf32
 from tf_sparse_ops._checks.tolerances import BETWEEN_KERNELS
 from tf_sparse_ops._ops.grids.attention import patch_attention
@@ -162,3 +163,10 @@ def test_int8_has_the_cpus_bits_on_tensor_cores_and_works_without_them(float_and
             assert_equal(int8(), wanted)
     with card(70):
         assert_close(int8(), wanted)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in CLOUDS if kind != "every scale"])
+def test_the_search_for_neighbours_does_not_try_all_pairs(rng, kind):
+    """All pairs would take 32 bytes for each point, or 128,000 for a query."""
+    points = on_gpu(tf.constant(CLOUDS[kind](rng, 4000, 3)))
+    assert counts_of(lambda: tso.knn(points, 4)).global_bytes / 4000 < 12_000

@@ -41,12 +41,12 @@ def test_any_cloud(kind, seed):
 @only_on_the_cpu
 @pytest.mark.parametrize("kind", reference.CLOUDS)
 def test_clouds_that_all_threads_sort_together(rng, kind):
-    points = reference.CLOUDS[kind](rng, 9000, 3)
+    points = reference.CLOUDS[kind](rng, 18_000, 3)
     indices, distances = tso.knn(points, 16)
-    wanted = reference.knn(points, points[::40], 16)
-    assert_equal(indices[::40], wanted[0])
-    assert_equal(distances[::40], wanted[1])
-    check(points, 3, points[::45] + rng.normal(0, 30, 3))
+    wanted = reference.knn(points, points[::160], 16)
+    assert_equal(indices[::160], wanted[0])
+    assert_equal(distances[::160], wanted[1])
+    check(points, 3, points[::180] + rng.normal(0, 30, 3))
 
 
 @pytest.mark.parametrize("k", [1, 6, 7, 256, 1024])
@@ -98,6 +98,14 @@ def test_a_returned_distance_is_within_itself_as_a_radius(rng):
     _, distances = tso.knn(points, 30, queries=points[:1])
     for rank, radius in enumerate(distances[0].numpy()):
         assert np.sum(tso.knn(points, 30, queries=points[:1], radius=radius)[0] >= 0) == rank + 1
+
+
+@pytest.mark.parametrize(
+    ("step", "radius", "found"),
+    [(1e-156, 1e-155, 1), (1e-156, 0, -1), (1e300, 1e200, -1), (0, 0, 1)],
+)
+def test_radii_whose_squares_leave_the_range_of_float64(step, radius, found):
+    assert_equal(tso.knn([[0], [step]], 2, radius=radius)[0][0], [0, found])
 
 
 def test_no_dtype_rounds_the_points():

@@ -15,6 +15,11 @@ def as_tensor(value: TensorLike, name: str) -> tf.Tensor:
     """Python numbers become float64 or int64, so that none is rounded."""
     if isinstance(value, tf.Tensor):
         return value
+    if np.ma.is_masked(value):
+        raise ValueError(
+            f"`{name}` is a masked array, and a tensor would lose its mask. Drop the masked rows, "
+            "or make padding of masked points with `.filled(np.nan)`."
+        )
     try:
         if not any(tf.is_tensor(part) for part in _parts(value)):
             value = np.asarray(value)

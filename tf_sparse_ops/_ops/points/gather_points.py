@@ -24,6 +24,7 @@ def gather_points(features: TensorLike, indices: TensorLike, *, fill: float = 0)
         features: `[P, C]`, or a padded or ragged batch `[B, P, C]`. Floats, integers and booleans
             keep their dtype, so these may also be the points themselves, or their classes. One
             cloud, or a ragged batch, may also have a single value for each point, with no axis C.
+            A padded batch needs that axis, as in `classes[..., None]`, or it would be one cloud.
         indices: Integers that count from the start of their sample. They may have any shape, which
             for a batch starts with B, and may be ragged.
         fill: What the index -1 gets. When you gather points, pass NaN, so that padding stays

@@ -5,6 +5,7 @@ changes no value in a layer that works on each point alone.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -32,6 +33,15 @@ def is_point_mask(mask: Any) -> bool:
 def point_mask_of(values: Any) -> tf.Tensor | None:
     mask = keras_mask_of(values)
     return mask if is_point_mask(mask) else None
+
+
+def without_masked_points(points: Any) -> Any:
+    """Makes padding of the points that a Keras mask hides. A point mask hides none."""
+    mask = keras_mask_of(points)
+    if mask is None or is_point_mask(mask):
+        return points
+    values = points if points.dtype.is_floating else tf.cast(points, tf.float64)
+    return tf.where(tf.cast(mask, tf.bool)[..., None], values, math.nan)
 
 
 def with_point_mask(values: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:

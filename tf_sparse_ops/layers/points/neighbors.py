@@ -11,6 +11,7 @@ from tf_sparse_ops._ops.points.gather_points import gather_points
 from tf_sparse_ops._ops.points.neighbors import checked_k, checked_radius, knn
 from tf_sparse_ops._ops.points.search_points import finely_placed_points
 from tf_sparse_ops.layers.base import Shape, SparseLayer, is_ragged, serializable
+from tf_sparse_ops.layers.points.masks import without_masked_points
 
 
 class PointLayer(SparseLayer):
@@ -34,9 +35,9 @@ def search_dtype(*clouds: Any) -> str:
 class KNN(PointLayer):
     """`tso.knn` as a layer: points `[B, P, D]` to indices and distances `[B, Q, k]`.
 
-    The call also takes `queries`. Pad with NaN: a Keras mask hides no point from the search.
-    Keras may have rounded float32 points, so those are refused where they lie too far from the
-    origin for their spacing.
+    The call also takes `queries`. Points that are not finite, or that a Keras mask hides, are
+    padding. Keras may have rounded float32 points, so those are refused where they lie too far from
+    the origin for their spacing.
 
     Args:
         k: The neighbours to find for each query, at most 1,024.
@@ -67,8 +68,11 @@ class KNN(PointLayer):
         )
 
     def call(self, points: tf.Tensor, queries: tf.Tensor | None = None) -> tuple[Any, Any]:
-        asking = None if queries is None else finely_placed_points(queries)
-        return knn(finely_placed_points(points), self.k, queries=asking, radius=self.radius)
+        points = finely_placed_points(without_masked_points(points), radius=self.radius)
+        if queries is not None:
+            queries = without_masked_points(queries)
+            queries = finely_placed_points(queries, among=points, radius=self.radius)
+        return knn(points, self.k, queries=queries, radius=self.radius)
 
 
 @serializable
@@ -97,7 +101,7 @@ class FarthestPoints(PointLayer):
         return keras.KerasTensor(shape, "int64")
 
     def call(self, points: tf.Tensor) -> tf.Tensor:
-        return farthest_points(finely_placed_points(points), self.count)
+        return farthest_points(finely_placed_points(without_masked_points(points)), self.count)
 
 
 @serializable

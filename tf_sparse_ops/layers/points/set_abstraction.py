@@ -15,7 +15,7 @@ from tf_sparse_ops._ops.points.gather_points import gather_points
 from tf_sparse_ops._ops.points.neighbors import checked_k, checked_radius, knn
 from tf_sparse_ops._ops.points.search_points import as_search_points, finely_placed_points
 from tf_sparse_ops.layers.base import Shape, serializable
-from tf_sparse_ops.layers.points.masks import with_point_mask
+from tf_sparse_ops.layers.points.masks import with_point_mask, without_masked_points
 from tf_sparse_ops.layers.points.neighbors import PointLayer, search_dtype
 
 
@@ -79,7 +79,8 @@ class SetAbstraction(PointLayer):
         if any(len(shape) != 3 or shape[-1] is None for shape in shapes):
             raise ValueError(
                 f"{self.name} takes points [batch, points, axes] and features [batch, points, "
-                f"channels] with known last sizes, but got {shapes}."
+                f"channels] with known last sizes, but got {shapes}. Give one cloud a batch axis, "
+                "and make a ragged batch with `ragged_rank=1`."
             )
         channels = sum(shape[-1] or 0 for shape in shapes)
         for (dense, norm), width in zip(self._stages(), self.filters, strict=True):
@@ -103,7 +104,8 @@ class SetAbstraction(PointLayer):
     def call(
         self, points: Any, features: Any = None, training: bool | None = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        points, features = _checked_inputs(finely_placed_points(points), features)
+        points = finely_placed_points(without_masked_points(points), radius=self.radius)
+        points, features = _checked_inputs(points, features)
         taken = farthest_points(points, self.count)
         centers = gather_points(points, taken, fill=math.nan)
         indices, _ = knn(points, self.k, queries=centers, radius=self.radius)
