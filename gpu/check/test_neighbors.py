@@ -67,5 +67,5 @@ def test_point_rows():
 
     assert_equal(rows(1, True), [[2, -1], [3, 4]])
     assert_equal(rows(2, False), [[2, -1], [3, -1]])
-    with pytest.raises(ValueError, match="entry 3 is 2"):
+    with pytest.raises(RuntimeError, match="entry 3 is 2"):
         rows(2, True)
