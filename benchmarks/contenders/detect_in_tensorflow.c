@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
   Check(status);
   const char* tag = "serve";
   TF_Graph* graph = TF_NewGraph();
-  TF_Session* session = TF_LoadSessionFromSavedModel(TF_NewSessionOptions(), NULL, argv[1], &tag, 1, graph, NULL, status);
+  TF_Session* session = TF_LoadSessionFromSavedModel(TF_NewSessionOptions(), NULL, argv[1], &tag, 1,
+                                                     graph, NULL, status);
   Check(status);
 
   const int64_t count = sweep.st_size / 16;
@@ -34,7 +35,8 @@ int main(int argc, char** argv) {
     if (fread(points + 3 * i, 4, 3, file) != 3 || fread(features + i, 4, 1, file) != 1) return 2;
   }
 
-  const TF_Output feeds[] = {{TF_GraphOperationByName(graph, argv[4]), 0}, {TF_GraphOperationByName(graph, argv[5]), 0}};
+  const TF_Output feeds[] = {{TF_GraphOperationByName(graph, argv[4]), 0},
+                             {TF_GraphOperationByName(graph, argv[5]), 0}};
   const TF_Output fetch = {TF_GraphOperationByName(graph, argv[6]), 0};
   TF_Tensor* boxes;
   TF_SessionRun(session, NULL, feeds, inputs, 2, &fetch, &boxes, 1, NULL, 0, NULL, status);

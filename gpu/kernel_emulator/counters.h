@@ -9,8 +9,8 @@ namespace tfso::gpu::emulator {
 struct Counters {
   // Scalar multiply-adds issued on tensor cores, whether or not their factors were padding.
   int64_t multiply_adds;
-  // The same in instructions, of 16 x 8 x 16 for a half type and of 16 x 8 x 8 for TF32. Each takes a
-  // tensor core equally long. It counts in halves, for the short instruction of sm_75.
+  // The same in instructions, of 16 x 8 x 16 for a half type and of 16 x 8 x 8 for TF32. Each takes
+  // a tensor core equally long. It counts in halves, for the short instruction of sm_75.
   int64_t half_mmas;
   // The passes through shared memory's banks that CopyAsync, LoadMatrices and LoadShared took, and
   // how many they would take with no conflicts.
