@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import keras
 import numpy as np
@@ -14,6 +15,8 @@ pytest.register_assert_rewrite("tests.helpers")
 os.environ["AUTOGRAPH_STRICT_CONVERSION"] = "1"
 # The tolerances are for float32. A GPU would otherwise multiply in the coarser TF32.
 tf.config.experimental.enable_tensor_float_32_execution(False)
+# A shell starts a background job with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # XLA cannot compile for the fake GPU.
 collect_ignore = ["layers/test_xla.py"] if fake_gpu.IS_ACTIVE else ["gpu/on_fake_gpu"]
