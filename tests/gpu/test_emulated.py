@@ -17,7 +17,7 @@ OVERFLOW = "AddressSanitizer: heap-buffer-overflow"
 def tree(tmp_path_factory):
     """A copy of the sources, for the tests below to damage."""
     root = tmp_path_factory.mktemp("tree")
-    for folder in ("build_support", "cc/core", "gpu", "tests"):
+    for folder in ("build_support", "cc/core", "gpu", "tests", "tf_sparse_ops/_checks"):
         shutil.copytree(ROOT / folder, root / folder)
     return root
 

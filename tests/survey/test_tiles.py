@@ -94,6 +94,7 @@ NOT_LOCAL = [
     "other networks",
     "padded",
     "attention",
+    "neighbors",
 ]
 
 
