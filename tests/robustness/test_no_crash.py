@@ -20,7 +20,9 @@ def fuzz(run, seed, rounds, **environment):
     report = json.loads(printed.splitlines()[-1])
     outcomes = report["outcomes"]
     assert [record.name for record in all_records() if not record.is_named_in(outcomes)] == []
-    assert all(counts["returned"] and counts["refused"] for counts in outcomes.values())
+    assert all(counts["returned"] for counts in outcomes.values())
+    never_refused = [name for name, counts in outcomes.items() if "refused" not in counts]
+    assert never_refused == ["sparse_ops_gelu"]  # It takes one tensor, of any shape.
     return report["library"]
 
 
