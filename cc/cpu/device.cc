@@ -89,6 +89,8 @@ struct Loop {
 
 }  // namespace
 
+int Device::threads() const { return ThreadsOfHost(); }
+
 void Device::ParallelFor(int64_t tasks, const std::function<void(int64_t, int)>& body) {
   const int workers = Workers(tasks);
   if (workers == 1) {

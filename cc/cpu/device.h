@@ -12,7 +12,8 @@ namespace tfso::cpu {
 
 class Device : public ScratchLender {
  public:
-  virtual int threads() const = 0;
+  // How many threads to share work among.
+  int threads() const;
 
   // Runs `body(task, worker)` for every task. `worker` is below Workers(tasks), and no two calls
   // that overlap share one. Of the tasks that throw, the first one's exception comes back.
@@ -38,9 +39,19 @@ class Device : public ScratchLender {
   }
 
  private:
+  virtual int ThreadsOfHost() const = 0;
+
   // Calls `work(worker)` for each worker below `count`, on any threads. It may return before the
   // others have even started, but not before `work(0)` has returned.
   virtual void RunWorkers(int count, const std::function<void(int worker)>& work) = 0;
+};
+
+// For a routine that takes a device, when it is called inside a parallel loop. It lends no memory.
+class OneThread final : public Device {
+ private:
+  int ThreadsOfHost() const override { return 1; }
+  void* Allocate(int64_t) override { throw std::bad_alloc(); }
+  void RunWorkers(int, const std::function<void(int)>& work) override { work(0); }
 };
 
 // Rows in a task of a light loop: tens of microseconds, about what waking a thread costs.

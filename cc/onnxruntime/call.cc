@@ -97,7 +97,7 @@ void RuntimeCall::RequireNothingLeftOver() const {
 
 // The runtime does not tell the size of its pool, so this is the most that could be of use. In a
 // smaller pool the first workers take all the tasks, and results do not depend on the count.
-int RuntimeCall::threads() const {
+int RuntimeCall::ThreadsOfHost() const {
   static const int count = [] {
     cpu_set_t allowed;
     const bool is_known = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;

@@ -24,10 +24,9 @@ class RuntimeCall final : public ops::Call, public cpu::Device {
   // After the op has run. A file may give a node an input or an output that the op does not have.
   void RequireNothingLeftOver() const;
 
-  int threads() const override;
-
  private:
   ops::Tensor ViewOf(const OrtValue* value, const char* name) const;
+  int ThreadsOfHost() const override;
   void RunWorkers(int count, const std::function<void(int)>& work) override;
   void* Allocate(int64_t bytes) override;
 

@@ -21,8 +21,6 @@ class CpuCall final : public TensorFlowCall, public cpu::Device {
  public:
   using TensorFlowCall::TensorFlowCall;
 
-  int threads() const override { return workers().num_threads; }
-
  private:
   static bool IsLarge(DataType type, const tensorflow::TensorShape& shape) {
     return double(shape.num_elements()) * tensorflow::DataTypeSize(type) >= cpu::kLeastPooledBytes;
@@ -42,6 +40,8 @@ class CpuCall final : public TensorFlowCall, public cpu::Device {
   const tensorflow::DeviceBase::CpuWorkerThreads& workers() const {
     return *context_->device()->tensorflow_cpu_worker_threads();
   }
+
+  int ThreadsOfHost() const override { return workers().num_threads; }
 
   void RunWorkers(int count, const std::function<void(int)>& work) override {
     for (int worker = 1; worker < count; ++worker) {

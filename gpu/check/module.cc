@@ -22,6 +22,7 @@
 #include "gpu/check/boxes.h"
 #include "gpu/check/grid.h"
 #include "gpu/check/interpolation.h"
+#include "gpu/check/lovasz.h"
 #include "gpu/check/neighbors.h"
 #include "gpu/check/other_convolutions.h"
 #include "gpu/check/row_functions.h"
@@ -311,6 +312,7 @@ PYBIND11_MODULE(tfso_gpu, m) {
   DefineBoxFunctions(m);
   DefineInterpolationFunctions(m);
   DefineNeighborFunctions(m);
+  m.def("lovasz", LovaszLoss);
   DefineOtherConvolutions(m);
   DefineRowFunctions(m);
   m.def("poisons", [] { return poisons; });

@@ -16,7 +16,7 @@ namespace tfso::cpu {
 namespace {
 
 class TestDevice : public Device {
-  int threads() const override { return 3; }
+  int ThreadsOfHost() const override { return 3; }
   // The first worker then does every task.
   void RunWorkers(int, const std::function<void(int)>& work) override { work(0); }
   void* Allocate(int64_t bytes) override {

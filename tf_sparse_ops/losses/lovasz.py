@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_sparse_ops._ops.plumbing.tensors import as_tensor, guarded
+from tf_sparse_ops._ops.arrays.lovasz import lovasz
+from tf_sparse_ops._ops.plumbing.tensors import as_tensor, guarded, real_of
 from tf_sparse_ops.layers.base import serializable
 from tf_sparse_ops.layers.points.masks import keras_mask_of
 
@@ -18,7 +19,8 @@ class LovaszSoftmax(keras.losses.Loss):
 
     Labels are integers `[...]`, and predictions `[..., classes]`. All points of a batch count as
     one set, so the loss is one number. A point with a `sample_weight` of 2 counts as two points,
-    and a point with a weight of 0 is left out. A batch with no label gives 0.
+    and a point with a weight of 0 is left out. The weights get no gradient. A batch with no label
+    gives 0.
 
     Args:
         from_logits: Predictions are logits. Otherwise they are probabilities, and a value outside 0
@@ -64,18 +66,22 @@ class LovaszSoftmax(keras.losses.Loss):
         counts = weights != 0
         if self.ignore_class is not None:
             counts &= labels != self.ignore_class
-        kept = tf.where(counts)[:, 0]
-        labels, weights, scores = (tf.gather(part, kept) for part in (labels, weights, y_pred))
-        truth = _one_hot(labels, tf.shape(scores)[1])
+        real, classes = real_of(y_pred.dtype), tf.shape(y_pred)[1]
+        labels = _checked_labels(tf.where(counts, labels, 0), classes)
+        weights = tf.stop_gradient(tf.cast(tf.where(counts, weights, 0), real))
+        # Padding may hold NaN. 1 is both a logit and a probability.
+        scores = tf.cast(tf.where(counts[:, None], y_pred, 1), real)
         probabilities = (
             tf.nn.softmax(scores) if self.from_logits else _checked_probabilities(scores)
         )
-        loss = _lovasz(truth, probabilities, weights)
+        loss = lovasz(probabilities, labels, weights)
         if self.crossentropy:
+            truth = tf.one_hot(labels, classes, dtype=real)
             errors = keras.ops.categorical_crossentropy(truth, scores, self.from_logits)
             mean = tf.math.divide_no_nan(tf.reduce_sum(errors * weights), tf.reduce_sum(weights))
             loss += self.crossentropy * mean
-        return loss[None]  # Keras scales a vector for the number of replicas, but not a scalar.
+        # Keras scales a vector for the number of replicas, but not a scalar.
+        return tf.cast(loss, y_pred.dtype)[None]
 
     def get_config(self) -> dict[str, Any]:
         own = ("from_logits", "ignore_class", "crossentropy")
@@ -95,28 +101,9 @@ def _checked_probabilities(scores: tf.Tensor) -> tf.Tensor:
     return guarded(scores, tf.size(strays) == 0, message, strays)
 
 
-def _one_hot(labels: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
-    is_class = labels[:, None] == tf.cast(tf.range(classes), labels.dtype)
-    strays = tf.boolean_mask(labels, ~tf.reduce_any(is_class, 1))[:1]
+def _checked_labels(labels: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+    """As int64."""
+    is_class = (labels >= 0) & (labels < tf.cast(classes, labels.dtype))
+    strays = tf.boolean_mask(labels, ~(is_class & (labels == tf.floor(labels))))[:1]
     message = "A label must be a class from 0 up or `ignore_class`. The classes, and a stray label:"
-    return guarded(tf.cast(is_class, labels.dtype), tf.size(strays) == 0, message, classes, strays)
-
-
-def _lovasz(truth: tf.Tensor, probabilities: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    """The first two are `[points, classes]`."""
-    present = tf.where(tf.reduce_any(truth > 0, 0))[:, 0]
-    truth, probabilities = (
-        tf.gather(tf.transpose(part), present) for part in (truth, probabilities)
-    )
-    errors = tf.where(truth > 0, 1 - probabilities, probabilities)
-    order = tf.argsort(tf.stop_gradient(errors), direction="DESCENDING", stable=True)
-
-    # Points are taken as wrong one after another, worst first. Each is charged the IoU that this
-    # costs. Those steps are differences of numbers near 1, which float32 would lose.
-    sizes = tf.cast(tf.gather(weights, order), tf.float64)
-    hits = sizes * tf.cast(tf.gather(truth, order, batch_dims=1), tf.float64)
-    total = tf.reduce_sum(hits, 1, keepdims=True)
-    missed = 1 - (total - tf.cumsum(hits, 1)) / (total + tf.cumsum(sizes - hits, 1))
-    steps = missed - tf.pad(missed, [[0, 0], [1, 0]])[:, :-1]
-    charges = tf.gather(errors, order, batch_dims=1) * tf.cast(steps, errors.dtype)
-    return tf.math.divide_no_nan(tf.reduce_sum(charges), tf.cast(tf.size(present), errors.dtype))
+    return guarded(tf.cast(labels, tf.int64), tf.size(strays) == 0, message, classes, strays)
