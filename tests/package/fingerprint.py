@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
+from tf_sparse_ops._ops.plumbing.library import raw_ops
 
 threads, runs = map(int, sys.argv[1:3])
 tf.config.threading.set_intra_op_parallelism_threads(threads)
@@ -31,6 +32,24 @@ network = keras.Sequential(
 network(tso.layers.GridInput(4, 3))
 
 
+wide_layers = [tso.layers.Linear(96), tso.layers.SubmanifoldConv(96, 2)]
+wide_grid, _ = tso.voxelize(np.arange(9000.0)[:, None], rng.random((9000, 70), np.float32), 1.0)
+for layer in wide_layers:
+    layer(wide_grid)
+
+
+def sliced_kernel_gradients():
+    """These have so few chunks and taps that threads share the input channels too."""
+    with tf.GradientTape() as tape:
+        outputs = [tf.square(layer(wide_grid)["features"]) for layer in wide_layers]
+    return tape.gradient(outputs, [layer.kernel for layer in wide_layers])
+
+
+def lovasz_with_gradient(logits):
+    labels, weights = np.arange(len(logits)) % 5, np.ones(len(logits), np.float32)
+    return raw_ops.sparse_ops_lovasz(logits, labels, weights)
+
+
 def digest(_):
     with tf.GradientTape() as tape:
         tape.watch(features)
@@ -41,6 +60,7 @@ def digest(_):
         output = tso.to_points(tso.add([tso.unpool(coarse, grid, 2), grid, context]), site)
         output += tso.interpolate(grid, points, 0.05, normalize=True)
     results = [output, *tape.gradient(output, [features, *network.trainable_weights], upstream)]
+    results += [*sliced_kernel_gradients(), *lovasz_with_gradient(output)]
     return hashlib.sha256(b"".join(result.numpy().tobytes() for result in results)).hexdigest()
 
 

@@ -42,7 +42,7 @@ class Passes {
         size_(rows * channels),
         width_(std::lcm(channels, int64_t{16})),
         block_(width_ * Max(16, 8192 / width_)),
-        chunk_(block_ * Max(8, CeilDiv(size_, block_ * kMaxChunks))),
+        chunk_(block_ * Max(CeilDiv(48 << 10, block_), CeilDiv(size_, block_ * kMaxChunks))),
         chunks_(CeilDiv(size_, chunk_)),
         buffers_(device.Scratch<Real>(2 * device.Workers(chunks_), Min(block_, size_))) {}
 

@@ -100,8 +100,9 @@ class ConvBlocks {
   int64_t BlockRows(int64_t rows, int64_t row_bytes) const {
     const int threads = device_.threads();
     const int64_t fitting = Clamp(kBlockBytes / row_bytes, 384, 2048);
-    const int64_t blocks = RoundUp(Max(CeilDiv(rows, fitting), 4 * threads), threads);
-    return RoundUp(Max(CeilDiv(rows, blocks), 96), 16);
+    // With few rows, each thread gets equally many blocks, so that none is left to finish alone.
+    const int64_t each = Max(CeilDiv(rows, fitting * threads), Clamp(rows / (96 * threads), 1, 4));
+    return RoundUp(Max(CeilDiv(rows, each * threads), 48), 8);
   }
 
   ColumnTerms<Real> TermsOf(const Normalization& norm) const {

@@ -38,7 +38,7 @@ void MapDoubles(const GeluArgs& args, int64_t begin, int64_t end) {
 
 void Gelu(Device& device, const GeluArgs& args) {
   const auto map = args.dtype == DType::kFloat64 ? MapDoubles : MapFloats;
-  device.ParallelRanges(args.count, StreamGrain(SizeOf(args.dtype)),
+  device.ParallelRanges(args.count, 8 * kBlock,
                         [&](int64_t begin, int64_t end) { map(args, begin, end); });
 }
 

@@ -13,42 +13,47 @@ namespace {
 // for each tap, that is under 1% of the chunk's work.
 constexpr int64_t kChunkRowsPerTap = 384;
 constexpr int64_t kMaxChunks = 64;
+// Each slice reads all of the gradient's rows again, which fewer channels or products cannot repay.
+constexpr int64_t kLeastSliceChannels = 16;
+constexpr double kLeastSliceProducts = 1 << 20;
 
 // Keeps the rounding error of a chunk's sums from growing with its rows. Whenever a tap has summed
 // another `run` pairs, its sums move to float64 totals and start again from zero.
 template <class Real>
 class TapTotals {
  public:
-  // `sums` and `totals` are [taps, tap_size]. `totals` need not be initialised.
-  TapTotals(Real* sums, double* totals, int64_t taps, int64_t tap_size, int64_t run)
-      : sums_(sums), totals_(totals), tap_size_(tap_size), run_(run), pairs_(taps) {}
+  // Each tap has `size` sums, which start `step` after the previous tap's, and are cleared here.
+  // `totals` is [taps, size], and need not be initialised.
+  TapTotals(Real* sums, int64_t step, double* totals, int64_t taps, int64_t size, int64_t run)
+      : sums_(sums), totals_(totals), step_(step), size_(size), run_(run), pairs_(taps) {
+    for (int64_t tap = 0; tap < taps; ++tap) std::fill_n(sums + tap * step, size, Real{0});
+  }
 
   // Call it after adding so many pairs to a tap's sums.
   void Count(int64_t tap, int64_t pairs) {
     const int64_t runs_before = pairs_[tap] / run_;
     pairs_[tap] += pairs;
     if (pairs_[tap] / run_ == runs_before) return;
-    Real* sums = sums_ + tap * tap_size_;
-    double* totals = totals_ + tap * tap_size_;
-    if (runs_before == 0) std::fill_n(totals, tap_size_, 0.0);
-    for (int64_t i = 0; i < tap_size_; ++i) totals[i] += sums[i];
-    std::fill_n(sums, tap_size_, Real{0});
+    Real* sums = sums_ + tap * step_;
+    double* totals = totals_ + tap * size_;
+    if (runs_before == 0) std::fill_n(totals, size_, 0.0);
+    for (int64_t i = 0; i < size_; ++i) totals[i] += sums[i];
+    std::fill_n(sums, size_, Real{0});
   }
 
   // Adds the totals back into the sums.
   void Finish() const {
     for (int64_t tap = 0; tap < int64_t(pairs_.size()); ++tap) {
       if (pairs_[tap] < run_) continue;
-      for (int64_t i = tap * tap_size_; i < (tap + 1) * tap_size_; ++i) {
-        sums_[i] = Real(totals_[i] + sums_[i]);
-      }
+      Real* sums = sums_ + tap * step_;
+      for (int64_t i = 0; i < size_; ++i) sums[i] = Real(totals_[tap * size_ + i] + sums[i]);
     }
   }
 
  private:
   Real* const sums_;
   double* const totals_;
-  const int64_t tap_size_;
+  const int64_t step_, size_;
   const int64_t run_;
   std::vector<int64_t> pairs_;
 };
@@ -58,29 +63,47 @@ template <class Real>
 void AddCopies(Device& device, const KernelGradArgs& args, const ConvPlan& plan, int64_t chunks,
                Real* copies) {
   const KernelLayout& layout = args.layout;
-  const int64_t tap_size = plan.groups * plan.matrix_size();
-  const int64_t copy_size = layout.taps * tap_size;
+  const int64_t rows = layout.taps * plan.groups * plan.depth;
   Real* result = args.dtype == DTypeOf<Real>()
                      ? static_cast<Real*>(args.kernel_grad)
                      : device.Scratch<Real>(layout.taps, layout.tap_size());
-  device.ParallelRanges(
-      layout.taps, StreamGrain(chunks * tap_size * sizeof(Real)), [&](int64_t begin, int64_t end) {
-        for (int64_t tap = begin; tap < end; ++tap) {
-          Real* total = copies + tap * tap_size;
-          for (int64_t chunk = 1; chunk < chunks; ++chunk) {
-            for (int64_t i = 0; i < tap_size; ++i) total[i] += total[chunk * copy_size + i];
-          }
-          for (int64_t group = 0; group < plan.groups; ++group) {
-            for (int64_t k = 0; k < plan.depth; ++k) {
-              const Real* from = total + (group * plan.depth + k) * plan.width;
-              Real* row = result + layout.Start(tap, group) + k * plan.depth_step;
-              for (int64_t c = 0; c < plan.columns; ++c) row[c * plan.column_step] = from[c];
-            }
-          }
-          const int64_t start = layout.Start(tap, 0);
-          Write(args.dtype, result + start, layout.tap_size(), args.kernel_grad, start);
-        }
-      });
+  // Whole cache lines of a transposed kernel's columns go to one task.
+  const int64_t grain = RoundUp(StreamGrain(chunks * plan.width * sizeof(Real)), 16);
+  device.ParallelRanges(rows, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t chunk = 1; chunk < chunks; ++chunk) {
+      const Real* copy = copies + chunk * rows * plan.width;
+      for (int64_t i = begin * plan.width; i < end * plan.width; ++i) copies[i] += copy[i];
+    }
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t matrix = row / plan.depth;
+      const Real* from = copies + row * plan.width;
+      Real* to = result + layout.Start(matrix / plan.groups, matrix % plan.groups) +
+                 row % plan.depth * plan.depth_step;
+      for (int64_t c = 0; c < plan.columns; ++c) to[c * plan.column_step] = from[c];
+    }
+  });
+  if (result == args.kernel_grad) return;
+  device.ParallelRanges(layout.taps * layout.tap_size(), StreamGrain(sizeof(Real)),
+                        [&](int64_t begin, int64_t end) {
+                          Write(args.dtype, result + begin, end - begin, args.kernel_grad, begin);
+                        });
+}
+
+// How many slices of input channels to cut each of so many tasks into, to give every thread work.
+int64_t CountSlices(const Device& device, const Table& table, const ConvPlan& plan, int64_t tasks) {
+  if (plan.groups > 1 || tasks >= 4 * device.threads()) return 1;
+  const double products = double(table.outputs) * table.taps * plan.matrix_size() / tasks;
+  const int64_t most =
+      Min(plan.depth / kLeastSliceChannels, int64_t(std::min(products / kLeastSliceProducts, 1e3)));
+  // The fewest slices with which the last round of tasks leaves the fewest threads idle.
+  const auto rounds_with = [&](int64_t slices) {
+    return double(CeilDiv(tasks * slices, device.threads())) / slices;
+  };
+  int64_t best = 1;
+  for (int64_t slices = 2; slices <= Min(most, device.threads()); ++slices) {
+    if (rounds_with(slices) < 0.9 * rounds_with(best)) best = slices;
+  }
+  return best;
 }
 
 template <class Real>
@@ -100,26 +123,29 @@ void Correlate(Device& device, const KernelGradArgs& args) {
   const int64_t chunk_rows = CeilDiv(table.outputs, chunks);
   const int64_t block_rows =
       Clamp(kBlockBytes / ((stride + plan.input_stride) * sizeof(Real)), 512, 2048);
-  // A task is one chunk and a band of taps. No sum spans two taps, so the number of bands may
-  // depend on the threads without changing a bit.
+  // A task is one chunk, a band of taps and a slice of the input channels. No sum spans two taps or
+  // channels, so the numbers of bands and slices may depend on the threads without changing a bit.
   const int64_t bands = Min(table.taps, CeilDiv(4 * device.threads(), chunks));
+  const int64_t slices = CountSlices(device, table, plan, chunks * bands);
   Real* copies = device.Scratch<Real>(chunks * table.taps, tap_size);
-  const int workers = device.Workers(chunks * bands);
+  const int workers = device.Workers(chunks * bands * slices);
   const PairLists<Real> lists(device, table, workers, block_rows);
   // Either run is at most about 200 additions, since the inner loops add a batch of pairs at once.
   const int64_t run = plan.depthwise ? 1024 : 8192;
   const int64_t totals_size = chunk_rows < run ? 0 : CeilDiv(table.taps, bands) * tap_size;
   double* all_totals = device.Scratch<double>(workers, totals_size);
 
-  device.ParallelFor(chunks * bands, [&](int64_t task, int worker) {
-    const int64_t chunk = task / bands;
-    const int64_t band = task % bands;
+  device.ParallelFor(chunks * bands * slices, [&](int64_t task, int worker) {
+    const int64_t chunk = task / slices / bands;
+    const int64_t band = task / slices % bands;
+    const int64_t slice = task % slices;
     const int64_t first_tap = table.taps * band / bands;
     const int64_t end_tap = table.taps * (band + 1) / bands;
-    Real* const sums = copies + (chunk * table.taps + first_tap) * tap_size;
-    std::fill_n(sums, (end_tap - first_tap) * tap_size, Real{0});
-    TapTotals<Real> totals(sums, all_totals + worker * totals_size, end_tap - first_tap, tap_size,
-                           run);
+    const int64_t channel = plan.depth * slice / slices;
+    const int64_t depth = plan.depth * (slice + 1) / slices - channel;
+    Real* const sums = copies + (chunk * table.taps + first_tap) * tap_size + channel * plan.width;
+    TapTotals<Real> totals(sums, tap_size, all_totals + worker * totals_size, end_tap - first_tap,
+                           plan.groups * depth * plan.width, run);
 
     const int64_t end = Min(table.outputs, (chunk + 1) * chunk_rows);
     for (int64_t first = chunk * chunk_rows; first < end; first += block_rows) {
@@ -130,8 +156,8 @@ void Correlate(Device& device, const KernelGradArgs& args) {
           if (plan.depthwise) {
             simd.correlate_depthwise(pairs, features, block, plan.width, matrix);
           } else {
-            simd.correlate(pairs, {features + group * plan.depth, plan.input_stride},
-                           {block + group * plan.width, stride}, plan.depth, plan.width, matrix);
+            simd.correlate(pairs, {features + group * plan.depth + channel, plan.input_stride},
+                           {block + group * plan.width, stride}, depth, plan.width, matrix);
           }
         }
         totals.Count(tap - first_tap, pairs.count);

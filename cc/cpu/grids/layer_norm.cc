@@ -26,7 +26,7 @@ class Blocks {
       : device_(device),
         norm_(norm),
         block_rows_(Clamp(kBlockValues / norm.channels, 1, kMostRowsToNormalize)),
-        chunk_rows_(block_rows_ * Max(16, CeilDiv(norm.rows, block_rows_ * kMostChunks))) {}
+        chunk_rows_(block_rows_ * Max(8, CeilDiv(norm.rows, block_rows_ * kMostChunks))) {}
 
   int64_t chunks() const { return CeilDiv(norm_.rows, chunk_rows_); }
 
