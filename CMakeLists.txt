@@ -44,6 +44,15 @@ tfso_add_tensorflow_unit(cpu_only_op_kernels ${TFSO_SOURCES_tensorflow})
 target_precompile_headers(cpu_only_op_kernels REUSE_FROM op_kernel_headers)
 target_compile_options(cpu_only_op_kernels PRIVATE -Og)
 
+# For a benchmark: the library with its parallel loops replayed on simulated cores.
+add_library(tf_sparse_ops_simulated MODULE EXCLUDE_FROM_ALL benchmarks/simulated_cores.cc
+  "$<FILTER:$<TARGET_OBJECTS:kernels>,EXCLUDE,cc/cpu/device[.]>")
+target_link_libraries(tf_sparse_ops_simulated PRIVATE cpu_only_op_kernels cpu_ops tensorflow)
+set(folder "${CMAKE_BINARY_DIR}/simulated/tf_sparse_ops")
+set_target_properties(tf_sparse_ops_simulated PROPERTIES
+  OUTPUT_NAME tf_sparse_ops LIBRARY_OUTPUT_DIRECTORY "${folder}")
+file(WRITE "${folder}/tensorflow_version.txt" "${TFSO_TENSORFLOW_VERSION}")
+
 # For tests: both libraries, with all code that sees no TensorFlow under sanitizers.
 add_library(sanitizers INTERFACE)
 target_compile_options(sanitizers INTERFACE

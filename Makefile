@@ -29,7 +29,8 @@ build: venv
 	chmod +x $(BIN)/tso
 
 build-tests: build
-	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_fake_gpu tf_sparse_ops_sanitized
+	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_fake_gpu \
+	  tf_sparse_ops_sanitized tf_sparse_ops_simulated
 
 demo: build
 	rm -rf out/demo
@@ -95,6 +96,7 @@ format: venv
 	@$(BIN)/clang-format -i $(CPP_FILES)
 
 bench: build $(VENV)/.peers
+	$(BIN)/cmake --build build --parallel $(JOBS) --target tf_sparse_ops_simulated
 	$(BIN)/python -m benchmarks --out $(RESULTS) $(SUITES)
 
 venv: $(VENV)/.ready

@@ -4,6 +4,7 @@ import collections
 from unittest import mock
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 import tf_sparse_ops as tso
@@ -33,11 +34,11 @@ def network_model(name, size):
     return keras.Model(inputs, tso.layers.ToPoints()(grid, site))
 
 
-def _step(name, scan, training):
+def _step(name, scan, training, rows=slice(None)):
     """A function of the inputs. The backbone has no head, so its loss is its map's mean."""
     model, optimizer = network_model(name, workloads.voxel_size(scan)), keras.optimizers.SGD(1e-3)
     optimizer.build(model.trainable_weights)
-    labels = workloads.labels(scan)[None]
+    labels = workloads.labels(scan)[None, rows]
 
     def train(inputs):
         with tf.GradientTape() as tape:
@@ -51,8 +52,18 @@ def _step(name, scan, training):
     return train if training else model
 
 
-def network(name, scan, training):
-    step, inputs = tf.function(_step(name, scan, training)), unet_inputs(workloads.points(scan))
+def _points_of_nearest_sites(scan, sites):
+    """The rows of the points in so many voxels, those nearest to the origin."""
+    cells = np.floor(workloads.points(scan) / workloads.voxel_size(scan))
+    voxels, voxel_of = np.unique(cells, axis=0, return_inverse=True)
+    nearest = np.argsort(np.linalg.norm(voxels, axis=1), kind="stable")[:sites]
+    return np.flatnonzero(np.isin(voxel_of.ravel(), nearest))
+
+
+def network(name, scan, training, sites=None):
+    rows = slice(None) if sites is None else _points_of_nearest_sites(scan, sites)
+    step = tf.function(_step(name, scan, training, rows))
+    inputs = unet_inputs(workloads.points(scan)[rows])
     return lambda: step(inputs)
 
 
