@@ -15,7 +15,7 @@ constexpr int64_t kChunkRowsPerTap = 384;
 constexpr int64_t kMaxChunks = 64;
 // Each slice reads all of the gradient's rows again, which fewer channels or products cannot repay.
 constexpr int64_t kLeastSliceChannels = 16;
-constexpr double kLeastSliceProducts = 1 << 20;
+constexpr double kLeastSliceProducts = 4 << 20;
 
 // Keeps the rounding error of a chunk's sums from growing with its rows. Whenever a tap has summed
 // another `run` pairs, its sums move to float64 totals and start again from zero.
