@@ -22,7 +22,7 @@ from tf_sparse_ops._ops.records.index import all_records, examples_in_one_dtype
 from tf_sparse_ops._ops.records.inputs import make_inputs
 from tf_sparse_ops._ops.records.running import run_example
 
-PORTABLE = [record for record in all_records() if not record.only_for_training]
+PORTABLE = [record for record in all_records() if record.needs_portable_form]
 EXAMPLES = examples_in_one_dtype(tf.float64, PORTABLE)
 
 

@@ -63,7 +63,7 @@ def test_the_dtypes_are_those_of_the_op(record):
 @every_record
 def test_an_op_of_inference_has_a_portable_form(record):
     has_form = record.is_named_in(vars(STOCK_FORMS))
-    if record.only_for_training:
+    if not record.needs_portable_form:
         assert not has_form, f"{record.name} is `only_for_training`, so it needs no portable form."
     else:
         assert has_form, f"Give {record.name} a form in _deploy/portable."
@@ -107,7 +107,7 @@ def test_host_memory_names_arguments_of_the_op(record):
 
 
 def test_every_portable_form_is_of_an_op():
-    assert len(vars(STOCK_FORMS)) == sum(not record.only_for_training for record in all_records())
+    assert len(vars(STOCK_FORMS)) == sum(record.needs_portable_form for record in all_records())
 
 
 @every_record

@@ -37,7 +37,7 @@ class Case:
     def has_portable_form(self) -> bool:
         """A gradient's op needs no form, unless a case calls it directly, with no other op."""
         return any(
-            not record.only_for_training for record in all_records() if record.name in self.ops
+            record.needs_portable_form for record in all_records() if record.name in self.ops
         )
 
     @property

@@ -20,5 +20,6 @@ RECORDS = [
         has_no_rule,
         dtypes=[tf.float32, tf.float64],
         only_for_training=True,
+        is_loss=True,
     )
 ]

@@ -38,6 +38,8 @@ class OpRecord:
             in each.
         only_for_training: Inference never runs it, so it needs no portable form. TensorFlow derives
             the gradients of the portable forms itself.
+        is_loss: It is only for training, but is no op's gradient. So it does need a portable form,
+            or `tso check` would have nothing to compare it with on a CPU.
         instruction_sets: Those that it has loops of its own for, as `tso.build_info` names them.
             The tests of its family are run again on each.
         has_xla_kernel: XLA can compile it.
@@ -57,6 +59,7 @@ class OpRecord:
     takes_row_counts: bool = False
     dtypes: Sequence[tf.DType] = DTYPES
     only_for_training: bool = False
+    is_loss: bool = False
     instruction_sets: Sequence[str] = ()
     has_xla_kernel: bool = False
     host_memory: Collection[str] = ()
@@ -67,6 +70,10 @@ class OpRecord:
     @property
     def example_dtypes(self) -> Sequence[tf.DType]:
         return self.dtypes or [tf.float32]
+
+    @property
+    def needs_portable_form(self) -> bool:
+        return self.is_loss or not self.only_for_training
 
     def is_named_in(self, raw_names: Iterable[str]) -> bool:
         """Whether the op is among these attributes of `raw_ops`, such as `sparse_ops_to_dense`."""
