@@ -1,4 +1,4 @@
-// The part of ONNX Runtime's C API that this library uses, in version 17.
+// The part of ONNX Runtime's C API that this library uses, in version 18.
 //
 // Its wheels have no headers, and `pip install` must need no other download, so the API is declared
 // here. Later versions only append to it. tests/onnx/api_matches.cc holds this to the real header.
@@ -17,7 +17,7 @@ struct OrtValue;
 
 namespace tfso::ort {
 
-constexpr uint32_t kApiVersion = 17;
+constexpr uint32_t kApiVersion = 18;
 
 // Values of the API's enums.
 constexpr int kFail = 1, kInvalidArgument = 2;
@@ -85,6 +85,10 @@ struct CustomOp {
   AnyFunction InferOutputShapeFn;
   int (*GetStartVersion)(const CustomOp*);
   int (*GetEndVersion)(const CustomOp*);
+  AnyFunction GetMayInplace;
+  AnyFunction ReleaseMayInplace;
+  size_t (*GetAliasMap)(int** inputs, int** outputs);
+  void (*ReleaseAliasMap)(int* inputs, int* outputs);
 };
 
 // The functions of one runtime, as methods. A process may hold several runtimes.

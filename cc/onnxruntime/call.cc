@@ -80,6 +80,7 @@ Tensor RuntimeCall::NewOutput(int index, const Shape& shape, const char* /*reusa
 void RuntimeCall::PassOn(int index, const char* input, int position) {
   const Tensor from = List(input).at(position);
   char* to = static_cast<char*>(Output(index, from.type, from.shape).memory);
+  if (to == from.memory) return;
   ParallelRanges(
       from.count() * from.type.bytes, cpu::StreamGrain(1), [&](int64_t begin, int64_t end) {
         std::memcpy(to + begin, static_cast<const char*>(from.memory) + begin, end - begin);

@@ -2,6 +2,7 @@
 //
 // To the runtime each takes any tensors and gives any. Besides the op's own attributes, a node has
 // `inputs`, which names each of its tensors, and `format`. _deploy/onnx/own_ops.py writes them.
+#include <algorithm>
 #include <deque>
 #include <mutex>
 
@@ -27,6 +28,24 @@ struct Kernel {
   std::unique_ptr<const ops::Op> op;
 };
 
+// `CheckGrids` stands before every layer, and returns its first inputs as they are. With this, the
+// runtime gives each of those outputs its input's memory. Any further ones are copied.
+void PassFeaturesOnInPlace(CustomOp& op) {
+  static int places[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  op.GetAliasMap = [](int** inputs, int** outputs) {
+    *inputs = *outputs = places;
+    return std::size(places);
+  };
+  op.ReleaseAliasMap = [](int*, int*) {};
+}
+
+// Otherwise an output of such an op would be written over some other input.
+void RequireFeaturesFirst(const std::vector<std::string>& input_names) {
+  const auto is_features = [](const std::string& name) { return name == "features"; };
+  TFSO_REQUIRE(std::is_partitioned(input_names.begin(), input_names.end(), is_features),
+               "The node's first inputs must be its `features`.");
+}
+
 OrtStatus* CreateKernel(const CustomOp* op, const AnyFunction* table, const OrtKernelInfo* node,
                         void** kernel) {
   const Api api(table);
@@ -34,6 +53,7 @@ OrtStatus* CreateKernel(const CustomOp* op, const AnyFunction* table, const OrtK
     const NodeAttributes attributes(api, node);
     TFSO_REQUIRE(attributes.Int("format") <= kFormat,
                  "A later version of tf_sparse_ops wrote this file. Use that version's library.");
+    if (op->GetAliasMap) RequireFeaturesFirst(attributes.Strings("inputs"));
     *kernel = new Kernel{api, attributes.Strings("inputs"),
                          static_cast<const NamedOp*>(op)->make(attributes)};
   });
@@ -83,6 +103,7 @@ OrtCustomOpDomain* DomainOf(const AnyFunction* table) {
   ThrowIfError(api, api.CreateCustomOpDomain("tf_sparse_ops", &domain));
   for (const auto& [name, make] : ops::RegisteredOps()) {
     custom_ops->push_back({Callbacks(), name, make});
+    if (name == "CheckGrids") PassFeaturesOnInPlace(custom_ops->back());
     ThrowIfError(api, api.CustomOpDomain_Add(domain, &custom_ops->back()));
   }
   return (*domains)[table] = domain;

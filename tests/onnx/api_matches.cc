@@ -74,8 +74,10 @@ CHECK_FIELD(CustomOp, OrtCustomOp, KernelComputeV2);
 CHECK_FIELD(CustomOp, OrtCustomOp, InferOutputShapeFn);
 CHECK_FIELD(CustomOp, OrtCustomOp, GetStartVersion);
 CHECK_FIELD(CustomOp, OrtCustomOp, GetEndVersion);
-// The next field came with version 18.
-static_assert(sizeof(CustomOp) == offsetof(OrtCustomOp, GetMayInplace));
+CHECK_FIELD(CustomOp, OrtCustomOp, GetMayInplace);
+CHECK_FIELD(CustomOp, OrtCustomOp, ReleaseMayInplace);
+CHECK_FIELD(CustomOp, OrtCustomOp, GetAliasMap);
+CHECK_FIELD(CustomOp, OrtCustomOp, ReleaseAliasMap);
 
 static_assert(kApiVersion <= ORT_API_VERSION);
 static_assert(kFail == ORT_FAIL && kInvalidArgument == ORT_INVALID_ARGUMENT);
