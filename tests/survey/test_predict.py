@@ -1,10 +1,13 @@
 """What `tso predict` writes, for files of any format, unit and sensor."""
 
 import os
+import shutil
+from types import SimpleNamespace
 
 import laspy
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tf_sparse_ops as tso
 from tests.helpers import assert_equal, data_path, needs_data
@@ -20,8 +23,10 @@ from tests.survey.commands import (
     tso_command,
     yard,
 )
+from tf_sparse_ops._survey import scorer
 from tf_sparse_ops._survey.fields import Fields
 from tf_sparse_ops._survey.sources import Stated, inspect_files
+from tf_sparse_ops.io.las import laz
 
 pytestmark = pytest.mark.xdist_group("commands")  # They share one loaded model.
 FOOT, US_FOOT = 0.3048, 1200 / 3937
@@ -264,3 +269,30 @@ def test_real_files_of_old_versions_and_with_several_records(model, tmp_path):
         copy, classes = tmp_path / source.name, tso.io.read(source)["classification"]
         tso.io.write(copy, {"classification": classes}, like=copy)
         assert copy.read_bytes() == source.read_bytes()
+
+
+def test_the_head_in_parts_gives_the_bits_of_the_model(network, monkeypatch):
+    monkeypatch.setattr(scorer, "_HEAD_POINTS", 100)
+    inputs, score = inputs_of(yard(0)), scorer.Scorer(network)
+    expected = network(inputs).numpy()[0]
+    for count in (0, 1, 200, 250):
+        wanted = 7 * np.arange(count)
+        tile = scorer.Tile(*(tf.constant(each[0]) for each in inputs), tf.constant(wanted))
+        assert_equal(score(tile), expected[wanted])
+
+
+def test_a_laz_is_decompressed_once_unless_the_disk_is_short(model, tmp_path, monkeypatch):
+    path, counts = write_las(tmp_path / "a.laz", yard(0), point_format=6), []
+    decompress = laz.Codec.decompress
+
+    def counted(codec, data, table):
+        counts[-1] += sum(points for points, _ in table)
+        return decompress(codec, data, table)
+
+    monkeypatch.setattr(laz.Codec, "decompress", counted)
+    for name, free in (("ample", 10**9), ("short", 10**5)):
+        counts.append(0)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        assert tso_command("predict", model, path, "--out", tmp_path / name, "--confidence") == 0
+    assert counts == [3000, 6000]
+    assert contents(tmp_path / "ample") == contents(tmp_path / "short")

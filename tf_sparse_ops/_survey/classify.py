@@ -8,6 +8,8 @@
 A tile takes the files in the order of their names, so the result does not depend on the tiles.
 """
 
+import functools
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,16 +23,18 @@ from tf_sparse_ops._ops.plumbing.buffer_pool import limit_buffer_pool
 from tf_sparse_ops._survey import clouds, moments
 from tf_sparse_ops._survey.fields import Fields, Renames, renamed
 from tf_sparse_ops._survey.folders import new_folder_in
-from tf_sparse_ops._survey.jobs import Job, Runner, run_here
+from tf_sparse_ops._survey.jobs import Halfway, Job, Runner, run_here
 from tf_sparse_ops._survey.models import LoadedModel, load_model
+from tf_sparse_ops._survey.scorer import read_tile
 from tf_sparse_ops._survey.sources import Source, require_none
-from tf_sparse_ops._survey.spill import Spill, Unpacked, joined_records, spill_file
+from tf_sparse_ops._survey.spill import Spill, Unpacked, spill_file
 from tf_sparse_ops.io.files import replacing
 from tf_sparse_ops.models.segmenter import Segmenter
 
 TILE_POINTS = 2_500_000
 # Tiles differ in size, so a larger pool would mostly hold the wrong buffers.
-_POOL_BYTES = 256 << 20
+_POOL_BYTES = 512 << 20
+_MOST_OF_FREE_DISK = 0.1  # For bytes that only save time.
 _DENSEST = 1e-4  # A spacing, in voxels. No scanner comes near it, and degrees lie beyond it.
 _SAMPLES_IN_A_TILE = 2000  # So many estimate its count within a few percent.
 
@@ -64,12 +68,23 @@ Receiver = Callable[[Spill, Answer], Any]
 
 
 def unpack(
-    sources: Sequence[Source], fields: Fields, work: Path, settings: Settings
+    sources: Sequence[Source],
+    fields: Fields,
+    work: Path,
+    settings: Settings,
+    *,
+    for_copies: bool = False,
 ) -> dict[Path, Unpacked]:
     """Reports every file whose points cannot be read."""
     folder = new_folder_in(work)
+    room = _MOST_OF_FREE_DISK * shutil.disk_usage(folder).free if for_copies else 0
+    totals = np.cumsum([source.decompressed_size for source in sources])
+    step = settings.sample_step
     jobs = [
-        Job(_spill_or_fail, (source, fields, folder / f"{number}.spill", settings.sample_step))
+        Job(
+            _spill_or_fail,
+            (source, fields, folder / f"{number}.spill", step, bool(totals[number] < room)),
+        )
         for number, source in enumerate(sources)
     ]
     results = [result for _, result in sorted(_with_progress(settings.runner, jobs, "file"))]
@@ -77,9 +92,9 @@ def unpack(
     return {file.spill.source.path: file for file in results}
 
 
-def _spill_or_fail(source: Source, fields: Fields, path: Path, step: int) -> Unpacked | str:
+def _spill_or_fail(*arguments: Any) -> Unpacked | str:
     try:
-        return spill_file(source, fields, path, step)
+        return spill_file(*arguments)
     except ValueError as error:
         return str(error)
 
@@ -160,23 +175,19 @@ def _answer_path(spill: Spill, tile: int) -> Path:
 
 def _classify_tile(
     model_path: Path, question: Question, spills: Sequence[Spill], core: Box, region: Box, tile: int
-) -> None:
+) -> Halfway:
     loaded = load_model(model_path)
     limit_buffer_pool(_POOL_BYTES)
-    rows, parts = zip(*(spill.within(region) for spill in spills), strict=True)
-    records = joined_records(parts)
-    del parts
-    scores = loaded.scorer([records["points"], records["features"]])
-    is_own = core.holds(records["points"])
-    del records
+    tile_points, own_rows = read_tile(spills, core, region)
     codes = _compact(renamed(np.array(loaded.model.classes), question.renames))
-    start = 0
-    for spill, numbers in zip(spills, rows, strict=True):
-        own = np.flatnonzero(is_own[start : start + len(numbers)])
-        answer = _answer(scores[start + own], codes, question)
-        with replacing(_answer_path(spill, tile)) as path:
-            np.savez(path, rows=numbers[own], **answer)
-        start += len(numbers)
+
+    def store(scores: np.ndarray) -> None:
+        ends = np.cumsum([len(numbers) for numbers in own_rows])[:-1]
+        for spill, numbers, own in zip(spills, own_rows, np.split(scores, ends), strict=True):
+            with replacing(_answer_path(spill, tile)) as path:
+                np.savez(path, rows=numbers, **_answer(own, codes, question))
+
+    return Halfway(functools.partial(loaded.scorer, tile_points), store)
 
 
 def _compact(classes: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ therefore run it again when a worker is lost.
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_FOR_WORKERS = 5, 20
@@ -17,13 +18,57 @@ class Job(NamedTuple):
     after: Sequence[int] = ()  # The places of earlier jobs in the same list that must finish first.
 
 
+class Halfway(NamedTuple):
+    """A job may return this for its result to be `finish(compute())`.
+
+    `compute` may run on another thread, beside other jobs. It must not touch a file, and should
+    hardly need Python's lock, which lazrs holds for long.
+    """
+
+    compute: Callable[[], Any]
+    finish: Callable[[Any], Any]
+
+
 # Yields each job's place in the list and its result, as they finish.
 Runner = Callable[[Sequence[Job]], Iterator[tuple[int, Any]]]
 
 
 def run_here(jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-    for place, job in enumerate(jobs):
-        yield place, job.function(*job.arguments)
+    """While one job computes, the jobs before it finish and the one after it starts.
+
+    All reading and writing stays on this thread, where Ctrl-C arrives.
+    """
+    helper = ThreadPoolExecutor(1)
+    waiting: dict[int, Callable[[], Any]] = {}  # In order.
+
+    def finish_waiting() -> Iterator[tuple[int, Any]]:
+        for place in list(waiting):
+            yield place, waiting.pop(place)()
+
+    try:
+        for place, job in enumerate(jobs):
+            if job.after:
+                waiting[place] = _Call(job)
+                continue
+            rest, computes = _start(job, helper)
+            yield from finish_waiting()
+            if computes:
+                waiting[place] = rest
+            else:
+                yield place, rest()
+        yield from finish_waiting()
+    finally:
+        helper.shutdown(cancel_futures=True)
+
+
+def _start(job: Job, helper: ThreadPoolExecutor) -> tuple[Callable[[], Any], bool]:
+    """Returns a call that gives the job's result, and whether the helper has work from it."""
+    result = job.function(*job.arguments)
+    if not isinstance(result, Halfway):
+        return lambda: result, False
+    # Only the helper holds on to `compute`, so that its large inputs are freed after their use.
+    finish, computed = result.finish, helper.submit(result.compute)
+    return lambda: finish(computed.result()), True
 
 
 @contextlib.contextmanager
@@ -82,10 +127,14 @@ def cluster_runner(scheduler: str) -> Iterator[Runner]:
 
 
 class _Call:
-    """Hides a job's arguments from Dask, which would search them for futures and rebuild them."""
+    """Runs a whole job.
+
+    It also hides the arguments from Dask, which would search them for futures and rebuild them.
+    """
 
     def __init__(self, job: Job) -> None:
         self._job, self.__name__ = job, job.function.__name__
 
     def __call__(self) -> Any:
-        return self._job.function(*self._job.arguments)
+        result = self._job.function(*self._job.arguments)
+        return result.finish(result.compute()) if isinstance(result, Halfway) else result

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 
-from tf_sparse_ops._deploy.tiles.predict import TileScorer, with_rounding
+from tf_sparse_ops._deploy.tiles.predict import with_rounding
+from tf_sparse_ops._deploy.tiles.traced_model import TracedModel
 from tf_sparse_ops._survey.fields import Fields
+from tf_sparse_ops._survey.scorer import Scorer, specs_of
 from tf_sparse_ops._survey.spellings import spellings_of
 from tf_sparse_ops.models.segmenter import Segmenter
 
@@ -19,13 +22,13 @@ class LoadedModel:
         self.path, self.model = path, keras.saving.load_model(path, compile=False)
 
     @functools.cached_property
-    def scorer(self) -> TileScorer:
-        no_points = np.zeros(0, Fields(self.model.field_names).record_type())
-        return TileScorer(self.model, [no_points["points"], no_points["features"]])
+    def scorer(self) -> Scorer:
+        return Scorer(self.model)
 
     @functools.cached_property
     def halo(self) -> np.ndarray:
-        return with_rounding(self.scorer.traced.reach())
+        specs = [tf.TensorSpec([1, *spec.shape], spec.dtype) for spec in specs_of(self.model)]
+        return with_rounding(TracedModel(self.model, specs).reach())
 
 
 # A worker keeps the model between its jobs. Each run has its own copy of the file.

@@ -73,7 +73,9 @@ class Outputs(NamedTuple):
         if self.confidence and answer.confidence is not None:
             cloud |= dict.fromkeys(_names_in(source, self.confidence), answer.confidence)
         folder = new_folder_in(spill.path.parent)
-        files = write_aside(self.path_for(source.path), cloud, source.path, source.columns, folder)
+        files = write_aside(
+            self.path_for(source.path), cloud, spill.open_source(), source.columns, folder
+        )
         return [Written(place, file, digest_of_file(file)) for place, file in files.items()]
 
 

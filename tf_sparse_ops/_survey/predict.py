@@ -105,7 +105,9 @@ class _Run:
     def _unpack(self, paths: set[Path]) -> None:
         needed = [s for s in self._sources if s.path in paths and s.path not in self._unpacked]
         if needed:
-            self._unpacked |= unpack(needed, self._fields, self._work, self._settings)
+            self._unpacked |= unpack(
+                needed, self._fields, self._work, self._settings, for_copies=True
+            )
 
     def _origin(self, path: Path) -> str:
         near = [self._inputs[other] for other in self._neighbours[path]]

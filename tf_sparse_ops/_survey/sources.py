@@ -34,6 +34,7 @@ class Source(NamedTuple):
     system: System | None
     factors: tuple[float, float]  # Its horizontal and vertical positions are multiplied by these.
     companions: Sequence[Path]
+    decompressed_size: int
 
 
 Check = Callable[[Source, CloudFile], Iterable[str]]
@@ -62,7 +63,14 @@ def inspect_files(
         own = system.metres if system is not None and in_metres else None
         factors = stated.metres or own or (1.0, 1.0)
         source = Source(
-            path, stated.columns, file.count, file.fields(), system, factors, file.companions()
+            path,
+            stated.columns,
+            file.count,
+            file.fields(),
+            system,
+            factors,
+            file.companions(),
+            file.decompressed_size(),
         )
         if "points" not in source.fields:
             problems.append(f"{path} has no x, y and z, only the fields {list(source.fields)}.")

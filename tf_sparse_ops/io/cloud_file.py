@@ -39,6 +39,7 @@ class CloudFile(abc.ABC):
 
     path: Path
     count: int
+    decompressed: Path | None = None  # If it is set, the points are read from there.
 
     @abc.abstractmethod
     def chunks(self, size: int) -> Iterator[Cloud]:
@@ -58,6 +59,14 @@ class CloudFile(abc.ABC):
     def companions(self) -> list[Path]:
         """Files beside this one, of the same stem, that a copy needs too."""
         return []
+
+    def decompressed_size(self) -> int:
+        """The bytes of `decompressed_blocks`. It is 0 where reading again costs little."""
+        return 0
+
+    def decompressed_blocks(self) -> Iterator[np.ndarray]:
+        """The bytes of the points, which a caller may keep in a file for `decompressed`."""
+        return iter(())
 
 
 class RecordFile(CloudFile):

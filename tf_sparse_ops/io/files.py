@@ -99,17 +99,16 @@ def write(
     """
     target = Path(path)
     with _hidden_folder(target.resolve().parent) as folder:
-        template = None if like is None else Path(like)
+        template = None if like is None else open_file(Path(like), columns)
         for place, file in write_aside(target, cloud, template, columns, Path(folder)).items():
             take_place_of(place.resolve(), file)  # A link keeps pointing at the file.
 
 
 def write_aside(
-    path: Path, cloud: Mapping[str, Any], like: Path | None, columns: Columns, folder: Path
+    path: Path, cloud: Mapping[str, Any], template: CloudFile | None, columns: Columns, folder: Path
 ) -> dict[Path, Path]:
     """Does `write`'s work in `folder`. Returns where each file belongs, and where it lies."""
     file_format = _format_of(path)
-    template = None if like is None else open_file(like, columns)
     with naming("write", path):
         arrays = _checked_cloud(cloud)
         if template is not None and not isinstance(template, file_format.File):

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_sparse_ops import layers
+from tf_sparse_ops._ops.grids.grid import SparseGrid
 from tf_sparse_ops._ops.grids.pool import avg_pool, max_pool
 from tf_sparse_ops._ops.plumbing.checks import Sizes
 from tf_sparse_ops._ops.points.cloud import as_positions
@@ -112,15 +113,27 @@ class Segmenter(Network):
         return [name for group in self.relative for name in group]
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        voxels, site, own = self.context_of(inputs, training)
+        rows = PointRows(voxels, site)
+        both = self.head_inputs(voxels, rows.take(site), rows.take(own))
+        return rows.padded(self.head(rows.grid(both), training=training))
+
+    def context_of(
+        self, inputs: Any, training: bool | None
+    ) -> tuple[SparseGrid, tf.Tensor, tf.Tensor]:
+        """The U-Net's output, and each point's site and own features."""
         points, features = checked_pair(inputs, self.name)
         points = tf.cast(as_positions(points), tf.float64)
         own = [self._rescaled(points, features), self._heights(points)]
         own = tf.concat([tf.cast(part, self.variable_dtype) for part in own], -1)
         voxels, site = self.voxelize(points, own)
-        rows = PointRows(voxels, site)
-        context = to_points(self.unet(voxels, training=training), rows.take(site))
-        both = tf.concat([context, tf.cast(rows.take(own), context.dtype)], 1)
-        return rows.padded(self.head(rows.grid(both), training=training))
+        return self.unet(voxels, training=training), site, own
+
+    @staticmethod
+    def head_inputs(voxels: SparseGrid, site: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
+        """For any rows of what `context_of` gives."""
+        context = to_points(voxels, site)
+        return tf.concat([context, tf.cast(own, context.dtype)], 1)
 
     def _rescaled(self, points: tf.Tensor, features: tf.Tensor) -> tf.Tensor:
         means, spreads = np.reshape([field[1:] for field in self.fields], (-1, 2)).T

@@ -81,6 +81,12 @@ class File(CloudFile):
         beside = [self.path.with_suffix(suffix) for suffix in _WAVEFORM_SUFFIXES]
         return [path for path in beside if path.is_file()]
 
+    def decompressed_size(self) -> int:
+        return 0 if self.codec is None else self.count * self.point_format.size
+
+    def decompressed_blocks(self) -> Iterator[np.ndarray]:
+        return iter(()) if self.codec is None else self._blocks(CHUNK_POINTS)
+
     def records_of(self, array: np.ndarray) -> Any:
         return laspy.ScaleAwarePointRecord(array, self.point_format, self.scales, self.offsets)
 
@@ -99,18 +105,19 @@ class File(CloudFile):
 
     def _blocks(self, points: int) -> Iterator[np.ndarray]:
         """The bytes of about so many points at a time."""
-        if self.codec is not None:
+        size = points * self.point_format.size
+        if self.decompressed is not None:
+            if self.decompressed.stat().st_size != self.decompressed_size():
+                raise ValueError("it has changed since its points were decompressed.")
+            yield from _blocks_of(self.decompressed, 0, self.decompressed_size(), size)
+        elif self.codec is not None:
             for group in in_groups(self.stored_chunks, points):
                 yield self._decompressed(self.codec, group)
-            return
-        size = points * self.point_format.size
-        for start in range(self.layout.header["points_start"], self.points_end, size):
-            # The pages of a memory map would count toward the process's memory.
-            block = np.fromfile(
-                self.path, np.uint8, min(size, self.points_end - start), offset=start
-            )
-            self._refuse_blanks(block)
-            yield block
+        else:
+            start = self.layout.header["points_start"]
+            for block in _blocks_of(self.path, start, self.points_end, size):
+                self._refuse_blanks(block)
+                yield block
 
     def _refuse_blanks(self, block: np.ndarray) -> None:
         """A broken download may have its full size, and zeros where points are missing."""
@@ -137,6 +144,12 @@ class File(CloudFile):
         steps = np.array([(array[axis].min(), array[axis].max()) for axis in "XYZ"]).T
         ends, slack = steps * self.scales + self.offsets, np.abs(self.scales)
         return bool(np.all((ends >= lows - slack) & (ends <= highs + slack)))
+
+
+def _blocks_of(path: Path, start: int, end: int, size: int) -> Iterator[np.ndarray]:
+    # The pages of a memory map would count toward the process's memory.
+    for place in range(start, end, size):
+        yield np.fromfile(path, np.uint8, min(size, end - place), offset=place)
 
 
 def in_groups(chunks: Iterable[laz.Chunk], points: int) -> Iterator[list[laz.Chunk]]:
