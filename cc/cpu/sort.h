@@ -10,10 +10,6 @@
 
 namespace tfso::cpu {
 
-// Given a `spare`, a sort of so few items uses nothing of its device, and may run in a parallel
-// loop.
-constexpr int64_t kLongestSerialSort = 4 * kRowGrain;
-
 // A stable radix sort on `item.key`, which is at most `largest`. Returns `items` or `spare`,
 // whichever holds the result. Without a `spare` as long as `items`, it takes scratch memory.
 template <class Item>
@@ -31,7 +27,8 @@ Item* SortByKey(Device& device, Item* items, int64_t count, uint64_t largest,
   if (passes == 0) return items;
   const int digit_bits = CeilDiv(bits, passes);
   const int64_t digits = int64_t{1} << digit_bits;
-  const int64_t grain = Max(kLongestSerialSort, CeilDiv(count, 2 * device.threads()));
+  // One thread adds up all chunks' counters, so a chunk must have more items than counters.
+  const int64_t grain = Max(4 * digits, CeilDiv(count, 2 * device.threads()));
   const int64_t chunks = CeilDiv(count, grain);
   if (!spare) spare = device.Scratch<Item>(count);
   std::vector<int64_t> counters(chunks * digits);

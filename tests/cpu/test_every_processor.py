@@ -15,8 +15,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("processors")]
 SOURCES = [
     "tests/cpu/convolutions.cc",
     "cc/cpu/device.cc",
-    *(f"cc/cpu/grids/{name}_conv.cc" for name in ("sparse", "int8", "bfloat16")),
-    *(f"cc/cpu/simd/{name}_conv.cc" for name in ("sparse", "int8", "bfloat16")),
+    *(f"cc/cpu/grids/{name}_conv.cc" for name in ("sparse", "nonzero", "int8", "bfloat16")),
+    *(f"cc/cpu/simd/{name}_conv.cc" for name in ("sparse", "nonzero", "int8", "bfloat16")),
     *(f"cc/cpu/simd/{name}.cc" for name in ("batch_norm", "convert", "isa")),
 ]
 OBJECTS = ROOT / "build/CMakeFiles/kernels.dir"

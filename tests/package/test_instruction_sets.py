@@ -9,8 +9,8 @@ from tf_sparse_ops._ops.records.index import families
 
 INFO = tso.build_info()
 *NARROWER_SETS, WIDEST_SET = INFO["cpu_isas"]
-# These check several families at once.
-SHARED_TESTS = ["test_golden.py", "boxes/test_infinite_boxes.py"]
+# These are not named after one family.
+SHARED_TESTS = ["test_golden.py", "boxes/test_infinite_boxes.py", "grids/test_nonzero_conv.py"]
 
 
 def files_of_families_with(isa):

@@ -166,7 +166,9 @@ void ForTasks(Device& device, const Attention& attention, Body body) {
   std::vector<Worker<T>> workers;
   for (int i = 0; i < device.Workers(tasks); ++i) workers.emplace_back(device, attention);
   device.ParallelFor(tasks, [&](int64_t task, int worker) {
-    body(workers[worker], stretches[task / attention.heads], task % attention.heads);
+    // Backwards, so that a sample's last stretch, which is its longest, starts early in each head.
+    const Division at(task, stretches.size());
+    body(workers[worker], stretches[stretches.size() - 1 - at.remainder], at.quotient);
   });
 }
 

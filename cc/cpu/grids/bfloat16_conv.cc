@@ -38,7 +38,7 @@ void ConvolveBfloat16(Device& device, const SparseConvArgs& args, const Bfloat16
   const uint32_t* features = static_cast<const uint32_t*>(args.features);
   const uint32_t* weights = PairedWeights(device, args, plan);
   const float* bias = args.bias ? blocks.PaddedRows(args.dtype, args.bias) : nullptr;
-  blocks.Run(bias, [&](int64_t tap, Pairs pairs, float* sums) {
+  blocks.Run(bias, [&](int64_t tap, Pairs pairs, float* sums, int) {
     for (int64_t group = 0; group < plan.groups; ++group) {
       const uint32_t* matrix = weights + (tap * plan.groups + group) * depth * plan.width;
       simd.accumulate(pairs, {features + group * depth, input_stride}, {matrix, depth, plan.width},

@@ -29,17 +29,18 @@ class ConvBlocks {
     return Padded<Real>(device_, dtype, values, rows * plan_.groups, plan_.columns, plan_.width);
   }
 
+  int64_t block_rows() const { return block_rows_; }
+  int workers() const { return device_.Workers(CeilDiv(args_.table.outputs, block_rows_)); }
+
   // A block's sums start as the row `start`, or as zeros if that is null. They then pass through
-  // `add_tap(tap, pairs, sums)` for each tap, and through `finish(sums, first_row, rows)`.
+  // `add_tap(tap, pairs, sums, worker)` for each tap, and through `finish(sums, first_row, rows)`.
   template <class AddTap, class Finish>
   void Run(const Real* start, AddTap&& add_tap, Finish&& finish) const {
     const Table& table = args_.table;
     const int64_t blocks = CeilDiv(table.outputs, block_rows_);
-    const PairLists<Real> lists(device_, table, device_.Workers(blocks), block_rows_);
+    const PairLists<Real> lists(device_, table, workers(), block_rows_);
     const bool is_in_place = args_.dtype == DTypeOf<Real>() && plan_.width == plan_.columns;
-    Real* buffers = is_in_place
-                        ? nullptr
-                        : device_.Scratch<Real>(device_.Workers(blocks) * block_rows_, stride_);
+    Real* buffers = is_in_place ? nullptr : device_.Scratch<Real>(workers() * block_rows_, stride_);
 
     device_.ParallelFor(blocks, [&](int64_t block, int worker) {
       const int64_t first = block * block_rows_;
@@ -48,7 +49,7 @@ class ConvBlocks {
                                : buffers + worker * block_rows_ * stride_;
       Start(start, sums, rows);
       lists.ForTaps(worker, 0, table.taps, first, rows,
-                    [&](int64_t tap, Pairs pairs) { add_tap(tap, pairs, sums); });
+                    [&](int64_t tap, Pairs pairs) { add_tap(tap, pairs, sums, worker); });
       finish(sums, first, rows);
       NormalizeAndStore(sums, first, rows);
     });
@@ -61,9 +62,9 @@ class ConvBlocks {
 
   // For a small output that is summed in place. Threads share its columns instead of its rows, so
   // that each reads only a part of the weights, and has all of a tap's pairs to fill its tiles.
-  // It calls `add_tap(tap, pairs, sums, first_column, columns)`.
-  template <class AddTap>
-  void RunByColumns(const Real* start, AddTap&& add_tap) const {
+  // It calls `add_tap(tap, pairs, sums, first_column, columns)`, and then `finish` as above.
+  template <class AddTap, class Finish>
+  void RunByColumns(const Real* start, AddTap&& add_tap, Finish&& finish) const {
     const Table& table = args_.table;
     Real* sums = static_cast<Real*>(args_.output);
     const int64_t columns = RoundUp(CeilDiv(stride_, device_.threads()), kColumnStep);
@@ -76,13 +77,12 @@ class ConvBlocks {
         add_tap(tap, pairs, sums, first, Min(columns, stride_ - first));
       });
     });
+    finish(sums, 0, table.outputs);
     NormalizeAndStore(sums, 0, table.outputs);
   }
 
   // Whether that would keep as many threads at work as `Run` does.
-  bool HasColumnsForItsThreads() const {
-    return stride_ / kColumnStep >= device_.Workers(CeilDiv(args_.table.outputs, block_rows_));
-  }
+  bool HasColumnsForItsThreads() const { return stride_ / kColumnStep >= workers(); }
 
  private:
   // A cache line, so that threads share none. It is whole vectors in every instruction set.
@@ -101,7 +101,8 @@ class ConvBlocks {
     const int threads = device_.threads();
     const int64_t fitting = Clamp(kBlockBytes / row_bytes, 384, 2048);
     // With few rows, each thread gets equally many blocks, so that none is left to finish alone.
-    const int64_t each = Max(CeilDiv(rows, fitting * threads), Clamp(rows / (96 * threads), 1, 4));
+    const int64_t each =
+        Max(CeilDiv(rows, fitting * threads), Clamp(rows / (96 * threads), 1, threads > 4 ? 8 : 4));
     return RoundUp(Max(CeilDiv(rows, each * threads), 48), 8);
   }
 

@@ -122,7 +122,7 @@ void Int8Conv(Device& device, const Int8ConvArgs& args, const Int8Loops& simd) {
   // The integer sums lie in the block's floats until it is finished. Zero is the same in both.
   blocks.Run(
       nullptr,
-      [&](int64_t tap, Pairs pairs, float* sums) {
+      [&](int64_t tap, Pairs pairs, float* sums, int) {
         simd.accumulate(pairs, {levels.words, depth}, {weights + tap * depth * width, depth, width},
                         terms ? terms + tap * width : nullptr,
                         {reinterpret_cast<int32_t*>(sums), width});

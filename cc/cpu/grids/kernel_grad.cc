@@ -125,7 +125,9 @@ void Correlate(Device& device, const KernelGradArgs& args) {
       Clamp(kBlockBytes / ((stride + plan.input_stride) * sizeof(Real)), 512, 2048);
   // A task is one chunk, a band of taps and a slice of the input channels. No sum spans two taps or
   // channels, so the numbers of bands and slices may depend on the threads without changing a bit.
-  const int64_t bands = Min(table.taps, CeilDiv(4 * device.threads(), chunks));
+  // Bands are unequal, since the centre tap has every row, and many threads need more to even out.
+  const int64_t tasks_of_thread = device.threads() > 4 ? 10 : 4;
+  const int64_t bands = Min(table.taps, CeilDiv(tasks_of_thread * device.threads(), chunks));
   const int64_t slices = CountSlices(device, table, plan, chunks * bands);
   Real* copies = device.Scratch<Real>(chunks * table.taps, tap_size);
   const int workers = device.Workers(chunks * bands * slices);

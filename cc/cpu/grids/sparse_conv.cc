@@ -2,6 +2,7 @@
 
 #include "cc/cpu/grids/bfloat16_conv.h"
 #include "cc/cpu/grids/conv_blocks.h"
+#include "cc/cpu/grids/nonzero_conv.h"
 #include "cc/cpu/simd/isa.h"
 
 namespace tfso::cpu {
@@ -36,6 +37,13 @@ void Convolve(Device& device, const SparseConvArgs& args) {
   const ConvBlocks<Real> blocks(device, args, plan, plan.input_stride * sizeof(Real));
   const Real* features = Padded<Real>(device, args.dtype, args.features, args.table.inputs,
                                       args.layout.inputs(), plan.input_stride);
+  const Real* bias = args.bias ? blocks.PaddedRows(args.dtype, args.bias) : nullptr;
+  const bool may_skip_zeros = MaySkipZeros(args);
+  if constexpr (std::is_same_v<Real, float>) {
+    const bool tries = may_skip_zeros && args.table.outputs > kMostRowsUnpacked;
+    if (tries && ConvolveNonzeros(device, args, plan, blocks, features, bias)) return;
+  }
+
   const bool fits_the_tile =
       args.dtype == DTypeOf<Real>() && plan.column_step == 1 && plan.width == plan.columns;
   const Real* packed = fits_the_tile && args.table.outputs <= kMostRowsUnpacked
@@ -47,17 +55,21 @@ void Convolve(Device& device, const SparseConvArgs& args) {
   };
 
   const auto accumulate = args.fused_multiply_add ? simd.accumulate : simd.accumulate_unfused;
-  const Real* bias = args.bias ? blocks.PaddedRows(args.dtype, args.bias) : nullptr;
+  const auto finish = [&](Real* sums, int64_t, int64_t rows) {
+    if (may_skip_zeros) DropSignsOfZeros(sums, rows * plan.output_stride);
+  };
   if (!packed && args.layout.groups == 1 && blocks.HasColumnsForItsThreads()) {
     blocks.RunByColumns(
-        bias, [&](int64_t tap, Pairs pairs, Real* sums, int64_t first, int64_t columns) {
+        bias,
+        [&](int64_t tap, Pairs pairs, Real* sums, int64_t first, int64_t columns) {
           const Rows<const Real> weights = weights_of(tap, 0);
           accumulate(pairs, {features, plan.input_stride}, {weights.data + first, weights.stride},
                      plan.depth, columns, {sums + first, plan.output_stride});
-        });
+        },
+        finish);
     return;
   }
-  blocks.Run(bias, [&](int64_t tap, Pairs pairs, Real* sums) {
+  const auto add_tap = [&](int64_t tap, Pairs pairs, Real* sums, int) {
     if (plan.depthwise) {
       simd.accumulate_depthwise(pairs, features, weights_of(tap, 0).data, plan.width,
                                 args.fused_multiply_add, sums);
@@ -67,7 +79,8 @@ void Convolve(Device& device, const SparseConvArgs& args) {
       accumulate(pairs, {features + group * plan.depth, plan.input_stride}, weights_of(tap, group),
                  plan.depth, plan.width, {sums + group * plan.width, plan.output_stride});
     }
-  });
+  };
+  blocks.Run(bias, add_tap, finish);
 }
 
 }  // namespace

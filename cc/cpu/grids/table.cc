@@ -82,7 +82,7 @@ struct FineKeys {
         count(fine.count),
         keys(device.Scratch<uint64_t>(count + kLookahead)) {
     if (!space.has_keys()) return;
-    device.ParallelRanges(count, 4 * kRowGrain, [&](int64_t begin, int64_t end) {
+    device.ParallelRanges(count, kRowGrain, [&](int64_t begin, int64_t end) {
       SampleBox box = SampleBox::Empty(-1);
       for (int64_t row = begin; row < end; ++row) {
         const int64_t* coord = fine.coords + row * (1 + kDims);

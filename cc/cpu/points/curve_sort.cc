@@ -11,7 +11,7 @@ namespace {
 
 // The order within so few points would not make any leaf smaller.
 constexpr int64_t kLongestUnsortedRun = 8;
-constexpr int64_t kLongestShortRun = kLongestSerialSort;
+constexpr int64_t kLongestShortRun = 4 * kRowGrain;
 constexpr uint32_t kLargestKey = (1u << kTreeAxes * kCellBits) - 1;
 
 struct Run {
@@ -99,13 +99,14 @@ void SortRun(Device& device, Run run) {
 }
 
 // Each round shrinks the cube a thousandfold, which bounds the depth of the recursion.
-void SortShortRun(Device& device, const JointClouds& clouds, Run run) {
+void SortShortRun(const JointClouds& clouds, Run run) {
   const Bounds bounds = BoundsOf(clouds, run);
   const CurveCube cube(bounds.low, bounds.high);
   if (!cube.HasCells()) return;
   FindKeys(clouds, cube, run);
-  SortRun(device, run);
-  ForCrowdedCells(run, [&](Run part) { SortShortRun(device, clouds, part); });
+  OneThread alone;
+  SortRun(alone, run);
+  ForCrowdedCells(run, [&](Run part) { SortShortRun(clouds, part); });
 }
 
 // Returns whether it gave the points new keys.
@@ -144,7 +145,7 @@ void SortRuns(Device& device, const JointClouds& clouds, const std::vector<Run>&
   }
   const int64_t grain = Max(1, kRowGrain * short_runs.size() / (short_points + 1));
   device.ParallelRanges(short_runs.size(), grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) SortShortRun(device, clouds, short_runs[i]);
+    for (int64_t i = begin; i < end; ++i) SortShortRun(clouds, short_runs[i]);
   });
 }
 

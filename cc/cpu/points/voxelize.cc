@@ -110,7 +110,7 @@ KeySpace FindSites(Device& device, const SiteSearch& search, Locate locate) {
       std::copy_n(cells[sorted[i].slot].data(), 1 + kDims, coords + row * (1 + kDims));
     }
   });
-  device.ParallelRanges(search.points, 4 * kRowGrain,
+  device.ParallelRanges(search.points, kRowGrain,
                         [=, site = search.site](int64_t begin, int64_t end) {
                           for (int64_t i = begin; i < end; ++i) {
                             site[i] = site[i] < 0 ? -1 : row_of[site[i]];

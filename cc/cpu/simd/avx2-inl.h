@@ -13,6 +13,9 @@ inline unsigned LanesBelow(__m256d a, __m256d b) {
 inline unsigned LanesAtMost(__m256d a, __m256d b) {
   return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ));
 }
+inline unsigned LanesNotZero(__m256 a) {
+  return _mm256_movemask_ps(_mm256_cmp_ps(a, __m256{}, _CMP_NEQ_UQ));
+}
 
 inline void StreamStore(__m256 bits, float* to) { _mm256_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }

@@ -9,6 +9,7 @@ inline __m512d MulAdd(__m512d a, __m512d b, __m512d c) { return _mm512_fmadd_pd(
 inline __m512d SquareRoot(__m512d a) { return _mm512_maskz_sqrt_pd(0xff, a); }
 inline unsigned LanesBelow(__m512d a, __m512d b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 inline unsigned LanesAtMost(__m512d a, __m512d b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+inline unsigned LanesNotZero(__m512 a) { return _mm512_cmp_ps_mask(a, __m512{}, _CMP_NEQ_UQ); }
 
 inline void StreamStore(__m512 bits, float* to) { _mm512_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }

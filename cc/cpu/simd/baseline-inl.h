@@ -33,6 +33,13 @@ unsigned LanesAtMost(V a, V b) {
   return unsigned(a[0] <= b[0]) | unsigned(a[1] <= b[1]) << 1;
 }
 
+// A bit for each of four floats that is not zero. NaN has one.
+template <class V>
+unsigned LanesNotZero(V a) {
+  return unsigned(a[0] != 0) | unsigned(a[1] != 0) << 1 | unsigned(a[2] != 0) << 2 |
+         unsigned(a[3] != 0) << 3;
+}
+
 #ifdef __x86_64__
 inline void StreamStore(__m128 bits, float* to) { _mm_stream_ps(to, bits); }
 inline void FinishStreaming() { _mm_sfence(); }

@@ -10,8 +10,8 @@
 //   return TFSO_FOR_CHOSEN_ISA(kLoops<Real>);
 //
 // The loops may use vector-inl.h, and what every instruction set's own file defines: kVectorBytes,
-// kRegisters, MulAdd, SquareRoot, LanesBelow, LanesAtMost, StreamStore, FinishStreaming,
-// CompactStep, WidenStep and NarrowStep.
+// kRegisters, MulAdd, SquareRoot, LanesBelow, LanesAtMost, LanesNotZero, StreamStore,
+// FinishStreaming, CompactStep, WidenStep and NarrowStep.
 #pragma once
 
 #include "cc/cpu/simd/prelude.h"
