@@ -11,7 +11,7 @@ from benchmarks.tables import Row, Table
 
 RECORDED = Path(__file__).with_name("results")  # What the docs show.
 _PACKAGES = {"keras", "numpy", "opencv-python-headless", "powerboxes", "spconv", "tensorflow"}
-_PACKAGES |= {"fpsample", "napf", "onnxruntime", "pykdtree", "scipy", "torch"}
+_PACKAGES |= {"fpsample", "napf", "onnxruntime", "pykdtree", "scipy", "spconv-triton", "torch"}
 
 
 def _processor() -> str:
@@ -22,9 +22,9 @@ def _processor() -> str:
     return ", ".join([name, *(f"{field} {fields[field]}" for field in known)])
 
 
-def write(path: Path, tables: list[Table]) -> None:
+def write(path: Path, tables: list[Table], **hardware: str) -> None:
     installed = {package.name: package.version for package in importlib.metadata.distributions()}
-    machine = {"processor": _processor(), "cores": len(os.sched_getaffinity(0))}
+    machine = {"processor": _processor(), "cores": len(os.sched_getaffinity(0)), **hardware}
     machine |= {name: installed[name] for name in sorted(_PACKAGES & set(installed))}
     # A line for each row keeps the differences between two runs readable.
     bodies = [

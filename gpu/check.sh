@@ -5,8 +5,8 @@
 #   gpu/check.sh [--emulated] [build] [test] [sanitize] [bench]
 #
 # Without steps it takes all four. --emulated rehearses on the host, under AddressSanitizer.
-# TFSO_CUDA, TFSO_CUDA_ARCHITECTURES and WERROR mean what they do to `make`, so TFSO_CUDA=ON lets
-# the build step run on a machine with no GPU.
+# TFSO_CUDA, TFSO_CUDA_ARCHITECTURES, WERROR and RESULTS mean what they do to `make`, so
+# TFSO_CUDA=ON lets the build step run on a machine with no GPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -38,7 +38,7 @@ for step in ${*:-build test sanitize bench}; do
         compute-sanitizer --tool $tool --error-exitcode 1 "${run[@]}" "${tests[@]}" "${small[@]}"
       done ;;
     sanitize/ON) echo "The tests already ran under AddressSanitizer." ;;
-    bench/*) "${run[@]}" gpu/check/bench.py ;;
+    bench/*) PYTHONPATH+=:$PWD/gpu/check "${run[@]}" -m bench --out "${RESULTS:-out/bench}" ;;
     *) echo "Unknown step: $step" >&2; exit 2 ;;
   esac
 done

@@ -11,16 +11,33 @@ namespace tfso::gpu {
 
 // As in gpu/grids/conv_kernels.cuh, which only a CUDA compiler can read.
 void PlainConv(Device& device, const SparseConvArgs& args, TiledTable tiled);
+void PlainInt8Conv(Device& device, Int8ConvArgs args, TiledTable tiled);
 void PlainKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tiled);
 
 // `weights` are the kernel, the input scale, the zero point and the output scale.
-inline Array ConvolveInt8(const Array& features, const Array& entries, const Arrays& weights) {
+inline Array ConvolveInt8(const Array& features, const Array& entries, const Arrays& weights,
+                          bool plainly) {
   CheckDevice device;
   const Table table = TableOf(entries, features.shape[0]);
   const Array output({table.outputs, weights[3].size()}, "float32");
-  Int8Conv(device, {table, nullptr, features.shape[1], output.shape[1], features.data<float>(),
-                    weights[0].data<int8_t>(), weights[1].data<float>(), weights[2].data<int8_t>(),
-                    weights[3].data<float>(), nullptr, output.data<float>(), nullptr, nullptr});
+  const Int8ConvArgs args{table,
+                          nullptr,
+                          features.shape[1],
+                          output.shape[1],
+                          features.data<float>(),
+                          weights[0].data<int8_t>(),
+                          weights[1].data<float>(),
+                          weights[2].data<int8_t>(),
+                          weights[3].data<float>(),
+                          nullptr,
+                          output.data<float>(),
+                          nullptr,
+                          nullptr};
+  if (plainly) {
+    PlainInt8Conv(device, args, TiledFormOf(device, table, nullptr));
+  } else {
+    Int8Conv(device, args);
+  }
   return output;
 }
 

@@ -117,7 +117,8 @@ def test_half_types_without_tensor_cores(rng, dtype, name):
 @pytest.mark.parametrize(
     ("inputs", "outputs"), [(7, 5), (8, 16), (16, 70), (40, 32), (20, 48), (9, 64), (64, 128)]
 )
-def test_int8(rng, inputs, outputs):
+@pytest.mark.parametrize("plainly", [False, True], ids=["tensor cores", "plain"])
+def test_int8(rng, inputs, outputs, plainly):
     convolution = Convolution(rng, "float32", Case(70, inputs, outputs))
     features, table = convolution.host[0], convolution.table[0]
     kernel = rng.integers(-128, 128, (3, -(-inputs // 4), outputs, 4), np.int8)
@@ -130,11 +131,11 @@ def test_int8(rng, inputs, outputs):
     expected = reference.convolve(levels, matrices, convolution.pairs, convolution.host[2], False)[
         0
     ]
-    assert_close(gpu.convolve_int8(put(features), table, weights), expected, "float32")
+    assert_close(gpu.convolve_int8(put(features), table, weights, plainly), expected, "float32")
 
     row = convolution.pairs[0][0][0]
     features[row, 3] = np.inf
-    is_finite = np.isfinite(get(gpu.convolve_int8(put(features), table, weights)))
+    is_finite = np.isfinite(get(gpu.convolve_int8(put(features), table, weights, plainly)))
     np.testing.assert_array_equal(is_finite, np.tile((get(table) != row).all(0)[:, None], outputs))
 
 

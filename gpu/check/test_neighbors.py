@@ -53,9 +53,19 @@ def test_farthest_points(rng, kind, dtype, axes):
     assert_equal(gpu.farthest_points(batch, 9), [reference.farthest_points(x, 9) for x in samples])
 
 
-def test_farthest_points_with_several_buckets_for_a_thread(rng):
-    [sample], batch = batch_of(rng, "uniform", [8300], 3, "float32")
-    assert_equal(gpu.farthest_points(batch, 6), [reference.farthest_points(sample, 6)])
+def check_farthest_points(rng, sizes, count):
+    samples, batch = batch_of(rng, "uniform", sizes, 3, "float32")
+    expected = [reference.farthest_points(sample, count) for sample in samples]
+    assert_equal(gpu.farthest_points(batch, count), expected)
+
+
+def test_farthest_points_of_samples_that_share_a_span(rng):
+    check_farthest_points(rng, [1100, 40, 2300], 30)
+
+
+def test_large_farthest_points(rng):
+    """A warp takes its spans in two turns."""
+    check_farthest_points(rng, [600_000, 20_000], 200)
 
 
 def test_point_rows():

@@ -4,6 +4,7 @@
 // exactly, in any dtype and on any GPU.
 #pragma once
 
+#include "cc/core/grids/int8_conv.h"
 #include "cc/core/grids/sparse_conv.h"
 #include "gpu/grids/tiled_table.h"
 #include "gpu/launch.cuh"
@@ -13,6 +14,7 @@ namespace tfso::gpu {
 
 void MmaConv(Device& device, const SparseConvArgs& args, TiledTable tiled);
 void PlainConv(Device& device, const SparseConvArgs& args, TiledTable tiled);
+void PlainInt8Conv(Device& device, Int8ConvArgs args, TiledTable tiled);
 void MmaKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tiled);
 void PlainKernelGrad(Device& device, const KernelGradArgs& args, TiledTable tiled);
 

@@ -36,8 +36,16 @@ struct LevelOperands {
   }
 };
 
-// For a GPU without tensor cores.
-void ConvolveAsFloats(Device& device, Int8ConvArgs args, SparseConvArgs conv, TiledTable tiled) {
+SparseConvArgs WithoutOperands(const Int8ConvArgs& args) {
+  const KernelLayout layout{args.table.taps, 1, args.inputs, args.outputs, false, false};
+  return {DType::kFloat32, args.table, args.order,  layout,    nullptr,
+          nullptr,         args.bias,  args.output, args.then, args.residual};
+}
+
+}  // namespace
+
+void PlainInt8Conv(Device& device, Int8ConvArgs args, TiledTable tiled) {
+  SparseConvArgs conv = WithoutOperands(args);
   const int64_t level_count = args.table.inputs * args.inputs;
   const int64_t weight_count = conv.layout.taps * conv.layout.tap_size();
   float* levels = device.Scratch<float>(level_count);
@@ -57,18 +65,14 @@ void ConvolveAsFloats(Device& device, Int8ConvArgs args, SparseConvArgs conv, Ti
   PlainConv(device, conv, tiled);
 }
 
-}  // namespace
-
 void Int8Conv(Device& device, const Int8ConvArgs& args) {
   if (args.table.outputs == 0) return;
-  const KernelLayout layout{args.table.taps, 1, args.inputs, args.outputs, false, false};
-  const SparseConvArgs conv{DType::kFloat32, args.table, args.order,  layout,    nullptr,
-                            nullptr,         args.bias,  args.output, args.then, args.residual};
+  const SparseConvArgs conv = WithoutOperands(args);
   const TiledTable tiled = TiledFormOf(device, args.table, args.order);
-  if (UsesTensorCores(device, DType::kFloat16, layout)) {
+  if (UsesTensorCores(device, DType::kFloat16, conv.layout)) {
     LaunchMmaConv(device, conv, tiled, LevelOperands{args});
   } else {
-    ConvolveAsFloats(device, args, conv, tiled);
+    PlainInt8Conv(device, args, tiled);
   }
 }
 
