@@ -44,6 +44,7 @@ class Timer:
     def close(self) -> None:
         for process in self._processes.values():
             process.shutdown()
+        self._processes.clear()
 
     def result(self, case: Case) -> Any:
         """What the case's function returns, such as a profile."""

@@ -52,7 +52,7 @@ def _step(name, scan, training, rows=slice(None)):
     return train if training else model
 
 
-def _points_of_nearest_sites(scan, sites):
+def points_of_nearest_sites(scan, sites):
     """The rows of the points in so many voxels, those nearest to the origin."""
     cells = np.floor(workloads.points(scan) / workloads.voxel_size(scan))
     voxels, voxel_of = np.unique(cells, axis=0, return_inverse=True)
@@ -61,7 +61,7 @@ def _points_of_nearest_sites(scan, sites):
 
 
 def network(name, scan, training, sites=None):
-    rows = slice(None) if sites is None else _points_of_nearest_sites(scan, sites)
+    rows = slice(None) if sites is None else points_of_nearest_sites(scan, sites)
     step = tf.function(_step(name, scan, training, rows))
     inputs = unet_inputs(workloads.points(scan)[rows])
     return lambda: step(inputs)

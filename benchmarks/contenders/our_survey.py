@@ -21,29 +21,37 @@ from benchmarks import workloads
 from benchmarks.survey_flaws import flawed_copies
 from tf_sparse_ops._command.main import main
 from tf_sparse_ops._survey import models
+from tf_sparse_ops._survey.crops import Crops
 
 TILE_METRES, COPIES = 50, 5
 
 
-def _run(*arguments: object) -> None:
+def run_command(*arguments: object) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
         assert main([str(argument) for argument in arguments]) == 0
 
 
-def _tiles(part: str) -> list[Path]:
+def tiles(part: str) -> list[Path]:
     return sorted((workloads.data_folder() / "survey" / part).glob("*.laz"))
 
 
-def train(folder: str) -> float:
-    """Saves the model that the defaults give, and returns the seconds that this took."""
+def train(folder: str) -> tuple[float, float]:
+    """Saves the model that the defaults give. Returns the seconds in all, and of a median step."""
+    batch, starts = Crops.batch, []
+
+    def timed_batch(crops: Crops, *arguments: Any) -> Any:
+        starts.append(time.perf_counter())
+        return batch(crops, *arguments)
+
     start = time.perf_counter()
-    _run("train", *_tiles("train"), "--out", Path(folder, "float32.keras"))
-    return time.perf_counter() - start
+    with mock.patch.object(Crops, "batch", timed_batch):
+        run_command("train", *tiles("train"), "--out", Path(folder, "float32.keras"))
+    return time.perf_counter() - start, float(np.median(np.diff(starts)))
 
 
 def quantize(folder: str) -> None:
     model, inputs = keras.saving.load_model(Path(folder, "float32.keras")), []
-    for cloud in map(tso.io.read, _tiles("train")):
+    for cloud in map(tso.io.read, tiles("train")):
         features = np.stack([cloud[name] for name in model.field_names], 1)
         inputs.append([cloud["points"][None], features[None]])
     tso.quantize(model, inputs).save(Path(folder, "int8.keras"))
@@ -53,13 +61,13 @@ def scores(folder: str, model: str, files: str, *options: str) -> dict[str, Any]
     """The JSON of `tso evaluate`. `files` is a path in the reference data, or a whole one."""
     result = Path(folder, "scores.json")
     paths = Path(folder, f"{model}.keras"), workloads.data_folder() / files
-    _run("evaluate", *paths, "--json", result, *options)
+    run_command("evaluate", *paths, "--json", result, *options)
     return json.loads(result.read_text())
 
 
 def scores_with_flaws(folder: str) -> dict[str, dict[str, Any]]:
     """Of the float model, on copies of the test tile."""
-    [source], copies = _tiles("test"), Path(folder, "flawed")
+    [source], copies = tiles("test"), Path(folder, "flawed")
     copies.mkdir()
     clouds = dict(flawed_copies(tso.io.read(source)))
     for name, cloud in clouds.items():
@@ -80,7 +88,7 @@ def _write_in_feet(source: Path, path: Path) -> None:
 
 def prepare(folder: str, side: int) -> None:
     """Writes `side` x `side` files that adjoin."""
-    [source], files = _tiles("test"), Path(folder, str(side))
+    [source], files = tiles("test"), Path(folder, str(side))
     files.mkdir()
     tile = tso.io.read(source)
     cloud = {name: np.concatenate([values] * COPIES**2) for name, values in tile.items()}
@@ -98,7 +106,7 @@ def predict(folder: str, side: int) -> tuple[float, float, float]:
     def timed_load(model: models.LoadedModel, path: Path) -> None:
         start = time.perf_counter()
         load(model, path)
-        assert model.halo is not None  # Asking for it traces the model.
+        assert model.halo is not None and model.scorer  # Asking for these traces the model.
         loading.append(time.perf_counter() - start)
 
     with (
@@ -106,7 +114,7 @@ def predict(folder: str, side: int) -> tuple[float, float, float]:
         mock.patch.object(models.LoadedModel, "__init__", timed_load),
     ):
         start = time.perf_counter()
-        _run("predict", Path(folder, "float32.keras"), files, "--out", out)
+        run_command("predict", Path(folder, "float32.keras"), files, "--out", out)
         seconds = time.perf_counter() - start - sum(loading)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
         count = sum(len(tso.io.read(path)["points"]) for path in Path(out).glob("*.laz"))

@@ -33,8 +33,11 @@ def run(timer: Timer) -> Iterator[Table]:
     if not workloads.available_scans(1):
         return
     with tempfile.TemporaryDirectory() as folder:
-        seconds = timer.result_in_new_process(Case("our_survey", "train", (folder,)))
-        yield Table("survey training", [{"`tso train`, s": number(seconds)}])
+        seconds, step = timer.result_in_new_process(Case("our_survey", "train", (folder,)))
+        yield Table(
+            "survey training",
+            [{"`tso train`, s": number(seconds), "a step, ms": number(1e3 * step)}],
+        )
         yield from _accuracies(timer, folder)
         yield Table("survey times", _times(timer, folder))
 
