@@ -11,8 +11,15 @@ import pytest
 
 import tf_sparse_ops as tso
 from tests.helpers.las_files import write_las
-from tests.survey.commands import assert_refused, contents, random_segmenter, tso_command, yard
-from tf_sparse_ops._survey import folders, jobs, outputs
+from tests.survey.commands import (
+    assert_refused,
+    contents,
+    random_segmenter,
+    rows_of,
+    tso_command,
+    yard,
+)
+from tf_sparse_ops._survey import classify, folders, jobs, outputs
 
 pytestmark = pytest.mark.xdist_group("commands")
 LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -109,6 +116,34 @@ def test_ctrl_c_keeps_the_finished_files(model, strip, tmp_path, monkeypatch, ca
     assert sorted(os.listdir(tmp_path)) == [".tso-outputs.jsonl", "a.laz", "b.las"]
     assert tso_command("predict", model, strip, "--out", tmp_path) == 0
     assert "Skipping 2 of 6" in capsys.readouterr().out
+
+
+def test_ctrl_c_inside_a_c_function_is_no_traceback(model, strip, tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(classify, "read_tile", interrupted)
+    assert tso_command("predict", model, strip, "--out", tmp_path) == 130
+
+
+@pytest.mark.parametrize("name", ["a.laz", "a.las", "a.ply"])
+@pytest.mark.parametrize("moment", ["spill_file", "read_tile"])
+def test_an_input_that_changes_meanwhile_is_refused(
+    model, tmp_path, monkeypatch, capsys, name, moment
+):
+    """The new file has the same points in another order, and the old file's time."""
+    path, out, step = tmp_path / name, tmp_path / "out", getattr(classify, moment)
+    tso.io.write(path, yard(0))
+    before = path.stat()
+
+    def change_and_go_on(*arguments):
+        tso.io.write(path, rows_of(yard(0), slice(None, None, -1)))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return step(*arguments)
+
+    monkeypatch.setattr(classify, moment, change_and_go_on)
+    assert_refused(capsys, f"{name} has changed since", "predict", model, path, "--out", out)
+    assert contents(out) == {}
 
 
 def test_a_full_disk_gets_a_plain_line(model, tmp_path, capsys):

@@ -111,7 +111,10 @@ def with_plain_errors(
             with warnings.catch_warnings():
                 warnings.showwarning = say  # type: ignore[assignment]
                 run(options)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemError) as error:
+            # Ctrl-C inside one of TensorFlow's C functions may come out as a `SystemError`.
+            if not _comes_from_ctrl_c(error):
+                raise
             message, status = "Interrupted. Run the same command to go on.", 128 + signal.SIGINT
         except (ImportError, OSError, ValueError) as error:
             message, status = str(error), 1
@@ -127,3 +130,9 @@ def with_plain_errors(
         return status
 
     return guarded
+
+
+def _comes_from_ctrl_c(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None

@@ -88,6 +88,7 @@ def unpack(
         for number, source in enumerate(sources)
     ]
     results = [result for _, result in sorted(_with_progress(settings.runner, jobs, "file"))]
+    require_none([change for source in sources for change in source.changes()])
     require_none([result for result in results if isinstance(result, str)])
     return {file.spill.source.path: file for file in results}
 

@@ -129,6 +129,7 @@ class _Run:
             self._deliver(path, files)
 
     def _deliver(self, path: Path, files: Sequence[Written]) -> None:
+        require_none(self._unpacked[path].spill.source.changes())
         self._ledger.look_again()  # A run may take hours.
         for place, file, digest in files:
             if self._ledger.is_foreign(place):

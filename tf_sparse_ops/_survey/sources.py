@@ -26,6 +26,17 @@ class Stated(NamedTuple):
     metres: tuple[float, float] | None = None  # In a horizontal and in a vertical unit.
 
 
+Stamp = tuple[int, int, int] | None
+
+
+def _stamp_of(path: Path) -> Stamp:
+    """A program can put the time of the last write back, but not that of the last change."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 class Source(NamedTuple):
     path: Path
     columns: Columns
@@ -35,6 +46,19 @@ class Source(NamedTuple):
     factors: tuple[float, float]  # Its horizontal and vertical positions are multiplied by these.
     companions: Sequence[Path]
     decompressed_size: int
+    stamps: Sequence[Stamp]  # Of the file and its companions, from before they were read.
+
+    def changes(self) -> list[str]:
+        """A file that changes between two readings would be taken partly as each version.
+
+        Only the process that inspected it may ask, since another machine may see other times.
+        """
+        paths = self.path, *self.companions
+        return [
+            f"{path} has changed since this command started. Run it again."
+            for path, stamp in zip(paths, self.stamps, strict=True)
+            if _stamp_of(path) != stamp
+        ]
 
 
 Check = Callable[[Source, CloudFile], Iterable[str]]
@@ -54,6 +78,7 @@ def inspect_files(
     sources, problems = [], []
     for path in paths:
         try:
+            stamp = _stamp_of(path)
             file = open_file(path, stated.columns)
             with naming("read", path):
                 system = file.system()
@@ -71,6 +96,7 @@ def inspect_files(
             factors,
             file.companions(),
             file.decompressed_size(),
+            [stamp, *map(_stamp_of, file.companions())],
         )
         if "points" not in source.fields:
             problems.append(f"{path} has no x, y and z, only the fields {list(source.fields)}.")

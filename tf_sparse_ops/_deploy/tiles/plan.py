@@ -78,8 +78,9 @@ def cut_to_count(most_points: float, halo: np.ndarray) -> Cutter:
         worth = np.where(extent > halo, extent / np.maximum(halo, 1e-6 * extent.max() + 1e-300), 0)
         if not worth.any():  # The scores are still right.
             warnings.warn(
-                "A tile is over its limit of points, and cannot be made smaller: too many lie "
-                f"within the halo of {halo.round(3).tolist()}. It may need more memory.",
+                "A tile is over its limit of points, and cannot be made smaller, since the model "
+                f"must see as far as {halo.round(3).tolist()} around each point along the axes. "
+                "It may need more memory.",
                 stacklevel=2,
             )
             return None
