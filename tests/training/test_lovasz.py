@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tf_sparse_ops as tso
-from tests.helpers import BAD_INPUT, assert_equal, check_gradients, with_gradients
+from tests.helpers import BAD_INPUT, assert_close, assert_equal, check_gradients, with_gradients
 
 Lovasz = tso.losses.LovaszSoftmax
 
@@ -83,3 +83,21 @@ def test_it_is_saved_with_its_settings():
 def test_logits_given_as_probabilities_are_refused():
     with pytest.raises(tf.errors.InvalidArgumentError, match="`from_logits=True`"):
         tso.losses.LovaszSoftmax()([0, 1], [[4.0, -1.0], [0.5, 0.5]])
+
+
+def test_a_logit_of_minus_infinity_rules_its_class_out():
+    loss, logits = Lovasz(True, crossentropy=1), tf.constant([[1, 0, -np.inf], [0, 2, -np.inf]])
+    value, [grad] = with_gradients(lambda x: loss([0, 1], x), [logits], 1)
+    expected, [narrow] = with_gradients(lambda x: loss([0, 1], x), [logits[:, :2]], 1)
+    assert_close(value, expected.numpy())
+    assert_close(tf.convert_to_tensor(grad), np.pad(tf.convert_to_tensor(narrow), [(0, 0), (0, 1)]))
+
+
+def test_only_the_ratios_of_the_weights_count(rng):
+    loss, logits = Lovasz(True, crossentropy=1), rng.standard_normal((3, 2))
+    assert_close(loss([0, 1, 1], logits, [3e38] * 3), loss([0, 1, 1], logits).numpy())
+
+
+def test_a_negative_weight_is_refused():
+    with pytest.raises(BAD_INPUT, match="must not be negative"):
+        Lovasz()([0, 1], np.full((2, 2), 0.5), [1, -1])

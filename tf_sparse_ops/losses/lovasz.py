@@ -55,9 +55,11 @@ class LovaszSoftmax(keras.losses.Loss):
         points = tf.shape(y_pred)[:-1]
         labels = tf.reshape(tf.cast(as_tensor(y_true, "y_true"), self.dtype), points)
         weights = tf.ones_like(labels)
-        for given in (sample_weight, mask):
-            if given is not None:
-                weights *= _spread(tf.cast(as_tensor(given, "sample_weight"), self.dtype), labels)
+        if sample_weight is not None:
+            given = tf.cast(as_tensor(sample_weight, "sample_weight"), self.dtype)
+            weights *= _spread(_checked_weights(given), labels)
+        if mask is not None:
+            weights *= _spread(tf.cast(mask, self.dtype), labels)
         flat = tf.reshape(y_pred, [-1, tf.shape(y_pred)[-1]])
         return super().__call__((tf.reshape(labels, [-1]), tf.reshape(weights, [-1])), flat)
 
@@ -76,12 +78,19 @@ class LovaszSoftmax(keras.losses.Loss):
         )
         loss = lovasz(probabilities, labels, weights)
         if self.crossentropy:
-            truth = tf.one_hot(labels, classes, dtype=real)
-            errors = keras.ops.categorical_crossentropy(truth, scores, self.from_logits)
-            mean = tf.math.divide_no_nan(tf.reduce_sum(errors * weights), tf.reduce_sum(weights))
-            loss += self.crossentropy * mean
+            errors = tf.cast(self._crossentropies(labels, scores), tf.float64)
+            shares = tf.cast(weights, tf.float64)
+            mean = tf.math.divide_no_nan(tf.reduce_sum(errors * shares), tf.reduce_sum(shares))
+            loss += self.crossentropy * tf.cast(mean, real)
         # Keras scales a vector for the number of replicas, but not a scalar.
         return tf.cast(loss, y_pred.dtype)[None]
+
+    def _crossentropies(self, labels: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+        truth = tf.one_hot(labels, tf.shape(scores)[1], dtype=scores.dtype)
+        if not self.from_logits:
+            return keras.ops.categorical_crossentropy(truth, scores)
+        # A logit of minus infinity rules its class out, and must not be multiplied by 0.
+        return -tf.reduce_sum(tf.where(truth > 0, tf.nn.log_softmax(scores), 0), 1)
 
     def get_config(self) -> dict[str, Any]:
         own = ("from_logits", "ignore_class", "crossentropy")
@@ -93,6 +102,13 @@ def _spread(weights: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     if weights.shape.rank > labels.shape.rank:
         return tf.squeeze(weights, -1)
     return weights[(..., *[None] * (labels.shape.rank - weights.shape.rank))]
+
+
+def _checked_weights(weights: tf.Tensor) -> tf.Tensor:
+    flat = tf.reshape(weights, [-1])
+    strays = tf.boolean_mask(flat, flat < 0)[:1]
+    message = "A `sample_weight` must not be negative. Give 0 to a point to leave it out. One is:"
+    return guarded(weights, tf.size(strays) == 0, message, strays)
 
 
 def _checked_probabilities(scores: tf.Tensor) -> tf.Tensor:
