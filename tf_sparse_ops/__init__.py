@@ -43,7 +43,7 @@ from tf_sparse_ops._ops.points.neighbors import knn
 from tf_sparse_ops._ops.points.voxelize import from_coords, voxelize
 from tf_sparse_ops.models.state_dicts.state_dict import load_state_dict
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _keras_hooks.install()
 
